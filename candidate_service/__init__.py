@@ -1,0 +1,1 @@
+"""Retrieval: neighbours, content, two-tower vectors and hot lists."""

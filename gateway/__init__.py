@@ -1,0 +1,1 @@
+"""The public face: events, staging, the cascade, and its gRPC and HTTP servers."""

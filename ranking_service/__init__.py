@@ -1,0 +1,1 @@
+"""Ranking: biased matrix factorisation, the blend, and diversification."""

@@ -1,0 +1,1 @@
+"""What every Recascade service stands on, and the Python client (`recascade.client`)."""

@@ -1,0 +1,1 @@
+"""The catalogue: items, their attributes, and which of them a list may show."""

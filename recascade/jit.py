@@ -1,0 +1,42 @@
+"""How inner loops are compiled: serial, without the GIL, and cached across starts."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from xxhash import xxh3_64_hexdigest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_PACKAGES = ("recascade", "candidate_service", "ranking_service", "gateway", "recascade_app")
+
+
+@cache
+def _sources(module: str) -> bytes:
+    """The source of a module that holds kernels, and of our modules with kernels or records that it imports from."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    imported = [line.split()[1].decode() for line in source.splitlines() if line.startswith(b"from ")]
+    ours = [name for name in imported if name.split(".")[0] in _PACKAGES and name != module]
+    own = source if b"@kernel" in source or b"np.dtype(" in source else b""
+    return own + b"".join(_sources(name) for name in ours)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use.
+
+    Numba's cache notices edits only in a function's own file, and by default writes beside the code,
+    which may be read-only. So each module gets a folder named after all the source that it can inline.
+    """
+    default = numba.config.CACHE_DIR
+    root = Path(default or platformdirs.user_cache_dir("recascade"))
+    numba.config.CACHE_DIR = str(root / xxh3_64_hexdigest(_sources(function.__module__)))
+    try:
+        return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
+    finally:
+        numba.config.CACHE_DIR = default

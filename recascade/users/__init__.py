@@ -1,0 +1,1 @@
+"""Users as stored: their events, their profile, and what they contribute to the counts."""

@@ -1,0 +1,1 @@
+"""Code generated from protos/recascade/v1 by `make protos`."""
