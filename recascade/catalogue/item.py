@@ -1,8 +1,14 @@
 """An item as it is stored, and what the store knows about its data as a whole."""
 
+import time
 from enum import IntEnum
 
 import msgspec
+from msgspec import UNSET, UnsetType
+
+from recascade.errors import DataLoss
+
+FACTS_KEY = 0
 
 Scalar = str | int | float | bool
 Attributes = dict[str, Scalar | list[Scalar]]
@@ -13,6 +19,8 @@ class Standing(IntEnum):
     EVENTS_ONLY = 1
     """Known only because an event named it."""
     DELETED = 2
+    STAND_IN = 3
+    """Known only because a variant names it as its parent. It shows that variant's fields."""
 
 
 class Item(msgspec.Struct, omit_defaults=True, gc=False):
@@ -35,6 +43,22 @@ class Item(msgspec.Struct, omit_defaults=True, gc=False):
     """When it took this standing, by the wall clock."""
 
 
+class ItemPatch(msgspec.Struct, gc=False):
+    """The fields of an item that a write gives. A time or an attribute that is None is removed."""
+
+    item_id: str
+    title: str | UnsetType = UNSET
+    description: str | UnsetType = UNSET
+    categories: list[str] | UnsetType = UNSET
+    tags: list[str] | UnsetType = UNSET
+    attributes: dict[str, Scalar | list[Scalar] | None] = {}
+    embedding: bytes | UnsetType = UNSET
+    parent_id: str | UnsetType = UNSET
+    hidden: bool | UnsetType = UNSET
+    publish_time: int | UnsetType | None = UNSET
+    expire_time: int | UnsetType | None = UNSET
+
+
 class Facts(msgspec.Struct, omit_defaults=True, frozen=True):
     """Kept under key 0 of the catalogue, so that every process learns of a change with the next request."""
 
@@ -42,3 +66,30 @@ class Facts(msgspec.Struct, omit_defaults=True, frozen=True):
     """Once true, items known only from events are not listed."""
     rating_scale: tuple[float, float] | None = None
     embedding_width: int = 0
+    purged_through: int = 0
+    """Records of a `PURGEABLE` standing up to this catalogue version count as absent, and leave the store."""
+
+
+PURGEABLE = (Standing.DELETED, Standing.STAND_IN)
+
+encode = msgspec.msgpack.Encoder(order="deterministic").encode
+"""Equal records give equal bytes, which is how a write that changes nothing is noticed."""
+_ITEM, _FACTS = msgspec.msgpack.Decoder(Item), msgspec.msgpack.Decoder(Facts)
+
+
+def decode_item(data: bytes) -> Item:
+    try:
+        return _ITEM.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise DataLoss("a stored item is corrupt; restore a backup") from error
+
+
+def decode_facts(data: bytes) -> Facts:
+    try:
+        return _FACTS.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise DataLoss("the catalogue's stored facts are corrupt; restore a backup") from error
+
+
+def now_ms() -> int:
+    return int(time.time() * 1000)

@@ -1,0 +1,34 @@
+"""How long items live."""
+
+from pydantic import Field
+
+from recascade.catalogue.item import Item, Standing
+from recascade.settings import Section
+
+DAY_MS = 24 * 3600 * 1000
+NEVER = 2**62
+"""Later than any time. Its negative is earlier than any."""
+
+
+class CatalogueConfig(Section):
+    default_lifetime_days: float | None = Field(default=None, gt=0, le=100_000)
+    """An item with no expire_time is listed this long after its publish_time, or else after it was added."""
+    forget_after_days: float | None = Field(default=None, gt=0, le=100_000)
+    """Items are deleted this long after they expire, and deleted items' ids are dropped this long after that.
+
+    Ids are dropped only once a catalogue file has been imported. Unset, every item and id is kept for ever.
+    """
+
+    def birth(self, item: Item) -> int:
+        """When the item was new, or -NEVER if age means nothing for it."""
+        if item.publish_time is not None:
+            return item.publish_time
+        return item.since if self.default_lifetime_days and item.standing != Standing.STAND_IN else -NEVER
+
+    def expiry(self, item: Item) -> int:
+        """The first moment at which the item is too old to list."""
+        if item.expire_time is not None:
+            return item.expire_time
+        if self.default_lifetime_days and (birth := self.birth(item)) != -NEVER:
+            return birth + round(self.default_lifetime_days * DAY_MS)
+        return NEVER

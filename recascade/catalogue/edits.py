@@ -1,0 +1,192 @@
+"""Every write to the catalogue."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from recascade import limits
+from recascade.catalogue.config import CatalogueConfig
+from recascade.catalogue.drafts import Draft, Index, pages
+from recascade.catalogue.forgetting import Forgotten, forget_old, tombstone
+from recascade.catalogue.item import FACTS_KEY, Facts, Item, ItemPatch, Standing, decode_item, now_ms
+from recascade.catalogue.validation import check_item
+from recascade.errors import InvalidArgument
+from recascade.ids import item_key, item_keys
+from recascade.store.protocol import Store
+
+Mode = Literal["put", "patch", "upsert"]
+
+_PLAIN_FIELDS = tuple(name for name in ItemPatch.__struct_fields__ if name not in ("item_id", "attributes"))
+
+
+class Editor:
+    """Calls block and are safe from any thread or process. Each is stored whole or not at all.
+
+    An item that would not change is not written. Bad input raises `InvalidArgument`, which names `items[i]`.
+    An id that comes twice in a call is applied twice, in order.
+    """
+
+    def __init__(self, store: Store, config: CatalogueConfig = CatalogueConfig()) -> None:  # noqa: B008
+        self._store, self._config, self._index = store, config, Index(store)
+
+    def put_items(self, items: Sequence[Item | ItemPatch]) -> int:
+        """Add or replace items. An `ItemPatch` that does not give `hidden` keeps it. Returns the records written."""
+        return len(self._write(items, "put")[0])
+
+    def patch_items(self, patches: Sequence[ItemPatch]) -> list[str]:
+        """Change the fields and attributes given. Returns the ids that are not in the catalogue."""
+        return self._write(patches, "patch")[1]
+
+    def upsert_items(self, patches: Sequence[ItemPatch]) -> int:
+        """As `patch_items`, but adds the items that are missing or deleted. Returns the records written."""
+        return len(self._write(patches, "upsert")[0])
+
+    def delete_item(self, item_id: str) -> bool:
+        """Returns whether there was such an item. The id is remembered either way, so no later event can list it."""
+        key = item_key(item_id)
+
+        def plan(draft: Draft) -> bool:
+            draft.load([key])
+            item = _held(draft, key, item_id, "item_id")
+            if item is None or item.standing != Standing.DELETED:
+                draft.put(key, tombstone(item or Item(item_id)))
+            return item is not None and item.standing != Standing.DELETED
+
+        return self._index.edit(plan)
+
+    def note_event_items(self, item_ids: Iterable[str]) -> int:
+        """Record ids that events name and the catalogue lacks. Returns how many were new. Deleted items stay so."""
+        ids = list(item_ids)
+        named = dict(zip(item_keys(ids), ids, strict=True))
+
+        def unknown() -> list[int]:
+            return [
+                key for key, version in zip(named, self._index.versions(named).tolist(), strict=True) if not version
+            ]
+
+        def plan(draft: Draft) -> int:
+            keys, now = unknown(), now_ms()
+            draft.load(keys)
+            for key in keys:
+                draft.put(key, Item(named[key], standing=Standing.EVENTS_ONLY, since=now))
+            return len(keys)
+
+        with self._index.lock:
+            return self._index.edit(plan) if unknown() else 0
+
+    def update_facts(self, **changes: Any) -> Facts:
+        """Set the named fields of `Facts`, and return them all."""
+
+        def plan(draft: Draft) -> Facts:
+            draft.facts = replace(draft.facts, **changes)
+            return draft.facts
+
+        return self._index.edit(plan)
+
+    def forget_old(self) -> Forgotten:
+        """Apply `forget_after_days`, if it is set. This reads the whole catalogue, so it is for the background."""
+        return forget_old(self._index, self._config)
+
+    def _write(self, given: Sequence[Item | ItemPatch], mode: Mode) -> tuple[set[int], list[str]]:
+        for place, patch in enumerate(given):
+            check_item(patch, f"items[{place}]")
+        keys = item_keys(patch.item_id for patch in given)
+
+        def plan(draft: Draft) -> tuple[set[int], list[str]]:
+            draft.load(keys)
+            now, not_found, places = now_ms(), [], {}
+            for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
+                held = _held(draft, key, patch.item_id, f"items[{place}].item_id")
+                if mode == "patch" and not _is_patchable(held, draft.facts):
+                    not_found.append(patch.item_id)
+                    continue
+                item = _patched(_base(held, patch.item_id, mode, now), patch)
+                if len(item.attributes) > limits.ATTRIBUTES:
+                    raise InvalidArgument(f"items[{place}] would have more than {limits.ATTRIBUTES} attributes")
+                draft.put(key, item)
+                places[key] = place
+            written = {key: (item, place) for key, place in places.items() if (item := draft.items[key])}
+            self._settle_width(draft, written)
+            _settle_parents(draft, {key: place for key, (item, place) in written.items() if item.parent_id}, now)
+            return draft.changed, not_found
+
+        return self._index.edit(plan)
+
+    def _settle_width(self, draft: Draft, written: dict[int, tuple[Item, int]]) -> None:
+        """The first vector sets the width. It can change once no item is left with a vector of the old one."""
+        widths = {place: len(item.embedding) // 4 for item, place in written.values() if item.embedding}
+        if not widths:
+            return
+        width, stored = next(iter(widths.values())), draft.facts.embedding_width
+        if stored not in (0, width):
+            records = (record for page in pages(self._store) for record in page if record.key != FACTS_KEY)
+            if stored in widths.values() or any(
+                r.key not in written and decode_item(r.data).embedding for r in records
+            ):
+                width = stored
+        for place, found in widths.items():
+            if found != width:
+                raise InvalidArgument(
+                    f"items[{place}].embedding has {found} numbers, but other items' have {width}; "
+                    "to change the width, first write every item without an embedding"
+                )
+        draft.facts = replace(draft.facts, embedding_width=width)
+
+
+def _held(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
+    item = draft.items[key]
+    if item is not None and item.item_id != item_id:
+        raise InvalidArgument(f"{path} {item_id!r} has the same hash as the item {item.item_id!r}; change one id")
+    return item
+
+
+def _is_patchable(item: Item | None, facts: Facts) -> bool:
+    if item is None or item.standing == Standing.DELETED:
+        return False
+    return item.standing != Standing.EVENTS_ONLY or not facts.catalogue_imported
+
+
+def _base(held: Item | None, item_id: str, mode: Mode, now: int) -> Item:
+    """What the given fields are laid over."""
+    if held is None or held.standing == Standing.DELETED:
+        return Item(item_id, since=now)
+    if mode == "patch":
+        return held
+    since = held.since if held.standing == Standing.CATALOGUED else now
+    if mode == "put":
+        return Item(item_id, hidden=held.hidden, since=since)
+    return replace(held, standing=Standing.CATALOGUED, since=since)
+
+
+def _patched(base: Item, patch: Item | ItemPatch) -> Item:
+    fields = {name: value for name in _PLAIN_FIELDS if (value := getattr(patch, name)) is not UNSET}
+    if patch.attributes:
+        merged = {**base.attributes, **patch.attributes}
+        fields["attributes"] = {name: value for name, value in merged.items() if value is not None}
+    return replace(base, **fields)
+
+
+def _settle_parents(draft: Draft, places: dict[int, int], now: int) -> None:
+    """Give each of these variants a parent, a stand-in if need be, and refuse a cycle."""
+    parent_of: dict[int, int] = {}
+    level = list(places)
+    while level:
+        named = {key: item.parent_id for key in level if (item := draft.items[key]) and item.parent_id}
+        parent_of.update(zip(named, item_keys(named.values()), strict=True))
+        draft.load(parent_of[key] for key in named)
+        for key in named:
+            if key not in places:
+                continue
+            parent = _held(draft, parent_of[key], named[key], f"items[{places[key]}].parent_id")
+            if parent is None or parent.standing == Standing.EVENTS_ONLY:
+                draft.put(parent_of[key], replace(parent or Item(named[key]), standing=Standing.STAND_IN, since=now))
+        level = [parent for parent in {parent_of[key] for key in named} if parent not in parent_of]
+    reached_from: dict[int, int] = {}
+    for start, place in places.items():
+        key = start
+        while key in parent_of and key not in reached_from:
+            reached_from[key], key = start, parent_of[key]
+        if reached_from.get(key) == start:
+            raise InvalidArgument(f"items[{place}].parent_id leads to a cycle: an item cannot be its own variant")

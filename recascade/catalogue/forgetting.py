@@ -1,0 +1,93 @@
+"""Lets a catalogue that turns over level off: long-expired items are deleted, and old deletions leave the store."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from recascade.catalogue.config import DAY_MS, CatalogueConfig
+from recascade.catalogue.drafts import Draft, Index, pages
+from recascade.catalogue.families import Families
+from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Item, Standing, decode_item, now_ms
+from recascade.ids import item_key
+from recascade.key_table import KeyTable
+
+
+class Forgotten(NamedTuple):
+    deleted: int
+    purged: int
+
+
+class _Seen(NamedTuple):
+    version: int
+    parent: int
+    purgeable: bool
+    due: bool
+    """Old enough: to purge if it is purgeable, or else to delete."""
+
+
+def tombstone(item: Item) -> Item:
+    """What is left of a deleted item. A variant's events still count for its parent."""
+    return Item(item.item_id, parent_id=item.parent_id, standing=Standing.DELETED, since=now_ms())
+
+
+def forget_old(index: Index, config: CatalogueConfig) -> Forgotten:
+    if config.forget_after_days is None:
+        return Forgotten(0, 0)
+    cutoff = now_ms() - round(config.forget_after_days * DAY_MS)
+    seen: dict[int, _Seen] = {}
+    scanned = 0
+
+    def plan(draft: Draft) -> tuple[int, dict[int, int]]:
+        nonlocal scanned
+        for records in pages(index.store, scanned):
+            scanned = records[-1].version
+            seen.update(
+                (key, _see(decode_item(data), v, cutoff, config)) for key, v, data in records if key != FACTS_KEY
+            )
+        # A late event for a purged id makes it an item known only from events, which is unlisted only after an import.
+        purged = _plan_purge(draft, seen) if draft.facts.catalogue_imported else {}
+        expired = [key for key, each in seen.items() if each.due and not each.purgeable]
+        draft.load(expired)
+        doomed = {key: item for key in expired if (item := draft.items[key]) and config.expiry(item) <= cutoff}
+        for key, item in doomed.items():
+            draft.put(key, tombstone(item))
+        return len(doomed), purged
+
+    deleted, purged = index.edit(plan)
+    if purged:
+        index.store.purge_items(purged)
+    return Forgotten(deleted, len(purged))
+
+
+def _see(item: Item, version: int, cutoff: int, config: CatalogueConfig) -> _Seen:
+    purgeable = item.standing in PURGEABLE
+    due = (item.since if purgeable else config.expiry(item)) <= cutoff
+    return _Seen(version, item_key(item.parent_id) if item.parent_id else 0, purgeable, due)
+
+
+def _plan_purge(draft: Draft, seen: dict[int, _Seen]) -> dict[int, int]:
+    """Move `purged_through` up, which is how every copy learns what to drop. Returns the versions to purge, by key."""
+    needed = _in_living_families(seen)
+    candidates = {key: each for key, each in seen.items() if each.purgeable}
+    ripe = [each.version for key, each in candidates.items() if each.due and key not in needed]
+    through = max([draft.facts.purged_through, *ripe])
+    passed = {key: each for key, each in candidates.items() if each.version <= through}
+    # Those that must stay are written again, which puts them past the mark.
+    staying = [key for key, each in passed.items() if key in needed or not each.due]
+    draft.load(passed)
+    for key in staying:
+        if item := draft.items[key]:
+            draft.put(key, replace(item, since=max(now_ms(), item.since + 1)))
+    draft.facts = replace(draft.facts, purged_through=through)
+    return {key: each.version for key, each in passed.items() if key not in draft.changed}
+
+
+def _in_living_families(seen: dict[int, _Seen]) -> set[int]:
+    """Purging a deleted parent, or the last of a parent's deleted variants, would list the rest of the family."""
+    keys = np.fromiter(seen, np.int64)
+    parents = KeyTable(keys).find(np.array([each.parent for each in seen.values()], np.int64))
+    families, top = Families(parents), np.arange(len(keys))
+    top[families.rows] = families.tops
+    living = top[np.array([not each.purgeable for each in seen.values()], bool)]
+    return set(keys[np.isin(top, living)].tolist())
