@@ -1,0 +1,25 @@
+"""The typed Python client, over gRPC. It loads none of the server's numerical libraries.
+
+with Client("127.0.0.1:50051") as client:
+    client.write_events([{"user_id": "ada", "item_id": "tent", "action": "purchase"}])
+    print(client.recommend("ada").item_ids)
+"""
+
+from recascade.client.arguments import Boost, Event, Filter, Item, ListOptions, MaxPer, User, with_event_ids
+from recascade.client.batcher import AsyncEventBatcher, EventBatcher
+from recascade.client.clients import AsyncClient, Client
+
+__all__ = [
+    "AsyncClient",
+    "AsyncEventBatcher",
+    "Boost",
+    "Client",
+    "Event",
+    "EventBatcher",
+    "Filter",
+    "Item",
+    "ListOptions",
+    "MaxPer",
+    "User",
+    "with_event_ids",
+]

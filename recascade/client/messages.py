@@ -1,0 +1,162 @@
+"""Plain Python values to protobuf messages, and messages to results.
+
+Protobuf's own constructors would split a text given for a list into letters, read a time without a zone as UTC, and
+not say which field was wrong. So values are checked here first, against the message's descriptor.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import msgspec
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+from google.protobuf.message import Message
+from google.protobuf.struct_pb2 import Struct, Value
+
+from recascade.errors import InvalidArgument
+
+M = TypeVar("M", bound=Message)
+T = TypeVar("T")
+Converter = Callable[[Any], Any]
+
+
+class _BadValue(Exception):
+    """Gathers the path to the value on its way up."""
+
+    def __init__(self, problem: str, path: str = "") -> None:
+        self.problem, self.path = problem, path
+
+
+def to_message(kind: type[M], fields: Mapping[str, Any], path: str = "") -> M:
+    """Raises InvalidArgument, naming the field under `path`."""
+    try:
+        return kind(**_fields(kind.DESCRIPTOR, fields))
+    except _BadValue as bad:
+        raise InvalidArgument(f"{(path + bad.path).lstrip('.')} {bad.problem}") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidArgument(f"{path or kind.DESCRIPTOR.name} cannot be sent: {error}") from None
+
+
+def to_plain(message: Message) -> dict[str, Any]:
+    return MessageToDict(message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True)
+
+
+def to_result(message: Message, kind: type[T]) -> T:
+    # Not strict, since protobuf writes 64-bit integers as text.
+    return msgspec.convert(to_plain(message), kind, strict=False)
+
+
+def _fields(descriptor: Any, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise _BadValue(f"must be a dict, not {type(given).__name__}")
+    converters, fields = _converters(descriptor), {}
+    for name, value in given.items():
+        if name not in converters:
+            raise _BadValue(f"is not a field; the fields are {', '.join(converters)}", f".{name}")
+        try:
+            if value is not None:
+                fields[name] = converters[name](value)
+        except _BadValue as bad:
+            raise _BadValue(bad.problem, f".{name}{bad.path}") from None
+    return fields
+
+
+@cache
+def _converters(descriptor: Any) -> dict[str, Converter]:
+    return {field.name: _each(_single(field)) if field.is_repeated else _single(field) for field in descriptor.fields}
+
+
+def _single(field: FieldDescriptor) -> Converter:
+    if field.name in ("any_of", "none_of"):
+        return _filter_value
+    if nested := field.message_type:
+        return _WELL_KNOWN.get(nested.full_name) or (lambda value: _fields(nested, value))
+    return _SCALARS.get(field.type, lambda value: value)
+
+
+def _each(convert: Converter) -> Converter:
+    def convert_all(values: Any) -> list[Any]:
+        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+            raise _BadValue(f"must be a list, not {type(values).__name__}")
+        converted: list[Any] = []
+        try:
+            for value in values:
+                converted.append(convert(value))
+        except _BadValue as bad:
+            raise _BadValue(bad.problem, f"[{len(converted)}]{bad.path}") from None
+        return converted
+
+    return convert_all
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return str(value)
+    raise _BadValue(f"must be text or a whole number, not {type(value).__name__}")
+
+
+def _filter_value(value: Any) -> str:
+    return msgspec.json.encode(value).decode() if isinstance(value, bool | float) else _text(value)
+
+
+def _number(value: Any) -> float:
+    if not isinstance(value, Real | Decimal):
+        raise _BadValue(f"must be a number, not {type(value).__name__}")
+    return float(value)
+
+
+def _integer(value: Any) -> int:
+    if not isinstance(value, Integral) or not -(2**31) <= int(value) < 2**31:
+        raise _BadValue(f"must be a whole number of 32 bits, not {value!r}")
+    return int(value)
+
+
+def _time(value: Any) -> datetime:
+    try:
+        moment = msgspec.convert(value, datetime) if isinstance(value, str) else value
+    except msgspec.ValidationError:
+        moment = None
+    if not isinstance(moment, datetime):
+        raise _BadValue(f"must be a datetime or an RFC 3339 time, not {value!r}")
+    if moment.utcoffset() is None:
+        raise _BadValue("has no time zone; give one, as in datetime.now(UTC)")
+    return moment
+
+
+def _json(value: Any) -> Any:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, date):
+        return (_time(value) if isinstance(value, datetime) else value).isoformat()
+    if isinstance(value, Mapping):
+        return {_text(name): _json(entry) for name, entry in value.items()}
+    return _each(_json)(value) if isinstance(value, Iterable) else _number(value)
+
+
+def _parsed(kind: type[Message]) -> Converter:
+    def parse(value: Any) -> Message:
+        try:
+            return ParseDict(_json(value), kind())
+        except ParseError as error:
+            raise _BadValue(f"cannot be sent: {error}") from None
+
+    return parse
+
+
+_SCALARS: dict[int, Converter] = {
+    FieldDescriptor.TYPE_STRING: _text,
+    FieldDescriptor.TYPE_DOUBLE: _number,
+    FieldDescriptor.TYPE_FLOAT: _number,
+    FieldDescriptor.TYPE_INT32: _integer,
+}
+_WELL_KNOWN: dict[str, Converter] = {
+    "google.protobuf.Timestamp": _time,
+    "google.protobuf.Struct": _parsed(Struct),
+    "google.protobuf.Value": _parsed(Value),
+}
