@@ -1,0 +1,82 @@
+"""Files that appear whole or not at all, and a directory of them."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+from urllib.parse import quote, unquote
+
+from recascade.errors import NotFound, Unavailable
+
+ABANDONED_SECONDS = 3600
+"""A part-written file that has not grown for this long belongs to a process that died."""
+
+
+@contextmanager
+def disk_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"cannot {doing}: {error.strerror or error}") from error
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[IO[bytes]]:
+    """An owner-only file that durably takes the place of `path` if the block ends well."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".part")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    directory = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
+
+
+def no_such_file(name: str) -> NotFound:
+    return NotFound(f"the store has no file named {name!r}")
+
+
+class Folder:
+    """Named files in one directory. Names are escaped, so none can lead outside it."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+
+    def path(self, name: str) -> Path:
+        return self._directory / f"{quote(name, safe='')}.bin"
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[IO[bytes]]:
+        with disk_errors(f"write the file {name!r} in {self._directory}"):
+            self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._drop_abandoned()
+            with written_whole(self.path(name)) as file:
+                yield file
+
+    def put(self, name: str, source: Path) -> None:
+        with source.open("rb") as original, self.writing(name) as file:
+            shutil.copyfileobj(original, file, 1 << 20)
+
+    def delete(self, name: str) -> None:
+        with disk_errors(f"delete the file {name!r} in {self._directory}"):
+            self.path(name).unlink(missing_ok=True)
+
+    def names(self) -> list[str]:
+        return sorted(unquote(path.name.removesuffix(".bin")) for path in self._directory.glob("*.bin"))
+
+    def _drop_abandoned(self) -> None:
+        for path in self._directory.glob("*.part"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - ABANDONED_SECONDS:
+                    path.unlink()

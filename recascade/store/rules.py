@@ -1,0 +1,42 @@
+"""What both back ends decide in the same way."""
+
+from collections.abc import Sequence
+
+from recascade.errors import FailedPrecondition
+from recascade.ids import SESSION
+from recascade.store.protocol import FORMAT, Commit, FeedEntry, FeedTrimmed, Totals
+
+
+def check_format(found: int, what: str) -> None:
+    if found > FORMAT:
+        raise FailedPrecondition(
+            f"{what} has format {found}, newer than format {FORMAT} that this Recascade reads; upgrade Recascade"
+        )
+
+
+def growth(commit: Commit) -> Totals:
+    """What a commit adds to the totals. It applies only at the expected versions, so those say who existed."""
+    users = sessions = 0
+    for user, version, profile, _, _ in commit.users:
+        if step := bool(profile) - bool(version):
+            if user.startswith(SESSION):
+                sessions += step
+            else:
+                users += step
+    return Totals(users, sessions, commit.events)
+
+
+def unread_spans(after: Sequence[int], heads: Sequence[int], limit: int) -> list[tuple[int, int, int]]:
+    """The partition, first offset and last offset of what a reader at `after` gets next."""
+    spans = []
+    for partition, (offset, head) in enumerate(zip(after, heads, strict=True)):
+        if offset > head:
+            raise FeedTrimmed(f"offset {offset} of partition {partition} is past its head, {head}")
+        if offset < head:
+            spans.append((partition, offset + 1, min(head, offset + limit)))
+    return spans
+
+
+def check_unbroken(entries: Sequence[FeedEntry], spans: Sequence[tuple[int, int, int]]) -> None:
+    if len(entries) != sum(last - first + 1 for _, first, last in spans):
+        raise FeedTrimmed("the next entries of the feed have been trimmed")

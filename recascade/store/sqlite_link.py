@@ -1,0 +1,196 @@
+"""Connections to the embedded database, and statements that carry many rows in one call.
+
+Python's sqlite3 gives up the GIL for every row and column that it reads and every statement that it runs. Beside a
+busy event loop, getting it back costs far more than the work, so rows go in and come out in bulk.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import accumulate, chain, pairwise
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from recascade.errors import DataLoss, RecascadeError, Unavailable
+
+ROWS_PER_STATEMENT = 1024
+SCRUB_WAIT_MS = 20
+"""How long emptying the write-ahead log waits for readers. Writers wait behind it."""
+SCRUB_RETRY_SECONDS = 1.0
+
+_PRAGMAS = """
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -16384;
+    PRAGMA wal_autocheckpoint = 8192;
+    PRAGMA journal_size_limit = 67108864;
+"""
+
+
+def _explained(error: sqlite3.Error, path: Path) -> RecascadeError | sqlite3.Error:
+    """The error for a user, or the same one if it is a bug of ours."""
+    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED | sqlite3.SQLITE_PROTOCOL:
+            return _locked(path)
+        case sqlite3.SQLITE_FULL:
+            return Unavailable(f"the disk that holds {path} is full; free some space")
+        case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
+            return Unavailable(f"cannot use {path}: {error}; check the disk's free space and the file's permissions")
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return DataLoss(f"{path} is corrupt ({error}); restore a backup into a new directory")
+    return error
+
+
+def _locked(path: Path) -> Unavailable:
+    return Unavailable(f"{path} is locked by another writer; try again, or raise the store's lock_seconds")
+
+
+@cache
+def _values(count: int, width: int) -> str:
+    return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
+
+
+def in_bulk(sql: str, rows: Sequence[Sequence[Any]]) -> Iterator[tuple[str, list[Any]]]:
+    """Statements and their parameters, with `rows` in place of {rows}.
+
+    Rows of NULLs, which `sql` must ignore, pad each to a power of two, so that few statements are ever compiled.
+    """
+    for start in range(0, len(rows), ROWS_PER_STATEMENT):
+        part = rows[start : start + ROWS_PER_STATEMENT]
+        count, width = 1 << (len(part) - 1).bit_length(), len(part[0])
+        yield _filled(sql, count, width), [*chain.from_iterable(part), *[None] * ((count - len(part)) * width)]
+
+
+@cache
+def _filled(sql: str, count: int, width: int) -> str:
+    return sql.format(rows=_values(count, width))
+
+
+@cache
+def _folded(query: str, numbers: tuple[str, ...], blobs: tuple[str, ...]) -> str:
+    lists = [f"group_concat({column})" for column in (*numbers, *(f"length({blob})" for blob in blobs))]
+    joined = [f"CAST(group_concat({blob}, '') AS BLOB)" for blob in blobs]
+    return f"SELECT {', '.join(lists + joined)} FROM ({query})"
+
+
+class Link:
+    """One connection. It closes when its last user lets go, so no thread can close it under another."""
+
+    def __init__(self, path: Path, lock_seconds: float) -> None:
+        self._path = path
+        try:
+            self._connection = sqlite3.connect(
+                f"{path.as_uri()}?mode=rw",
+                uri=True,
+                timeout=lock_seconds,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=256,
+            )
+            self._connection.executescript(_PRAGMAS)
+        except sqlite3.Error as error:
+            raise _explained(error, path) from None
+
+    def __del__(self) -> None:
+        with suppress(AttributeError):  # It never opened.
+            self._connection.close()
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise _explained(error, self._path) from None
+
+    def run_bulk(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        for statement, parameters in in_bulk(sql, rows):
+            self.run(statement, parameters)
+
+    def gather(
+        self, query: str, parameters: Sequence[Any], numbers: tuple[str, ...], blobs: tuple[str, ...] = ()
+    ) -> list[Any]:
+        """The rows of a query whose columns are `numbers` and then `blobs`, fetched as one row and taken apart."""
+        try:
+            (row,) = self.run(_folded(query, numbers, blobs), parameters)
+        except sqlite3.DataError:  # Together they pass SQLite's limit on one value, a gigabyte.
+            return self.run(query, parameters)
+        if row[0] is None:
+            return []
+        listed = len(numbers) + len(blobs)
+        columns = [msgspec.json.decode(f"[{text}]") for text in row[:listed]]
+        for column, joined in enumerate(row[listed:], len(numbers)):
+            joined = joined or b""
+            columns[column] = [joined[start:end] for start, end in pairwise(accumulate(columns[column], initial=0))]
+        return list(zip(*columns, strict=True))
+
+    @contextmanager
+    def transaction(self, begin: str) -> Iterator[None]:
+        self.run(begin)
+        try:
+            yield
+            self.run("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.run("ROLLBACK")
+
+
+class Database:
+    """A connection for each thread, and one writer at a time."""
+
+    def __init__(self, path: Path, lock_seconds: float) -> None:
+        self.path = path
+        self._lock_seconds = lock_seconds
+        self._threads = threading.local()
+        self._closed = False
+        # SQLite waits for its own lock by sleeping and polling. Threads of one process queue here instead.
+        self._writer = threading.Lock()
+        self._scrub_at: float | None = None
+
+    def close(self) -> None:
+        self._closed = True
+        self._threads = threading.local()
+
+    def connect(self) -> Link:
+        if self._closed:
+            raise Unavailable("the store is closed")
+        return Link(self.path, self._lock_seconds)
+
+    def link(self) -> Link:
+        try:
+            return self._threads.link
+        except AttributeError:
+            link = self._threads.link = self.connect()
+            return link
+
+    @contextmanager
+    def write(self) -> Iterator[Link]:
+        link = self.link()
+        if not self._writer.acquire(timeout=self._lock_seconds):
+            raise _locked(self.path)
+        try:
+            with link.transaction("BEGIN IMMEDIATE"):
+                yield link
+            if self._scrub_at is not None and self._scrub_at <= time.monotonic():
+                self._scrub(link)
+        finally:
+            self._writer.release()
+
+    def scrub_after_write(self) -> None:
+        """Empty the write-ahead log when this write ends: `secure_delete` leaves old copies of pages there."""
+        self._scrub_at = self._scrub_at or time.monotonic()
+
+    def _scrub(self, link: Link) -> None:
+        self._scrub_at = time.monotonic() + SCRUB_RETRY_SECONDS
+        link.run(f"PRAGMA busy_timeout = {SCRUB_WAIT_MS}")
+        # The write is already durable, so a long reader or a full disk only puts this off to a later write.
+        with suppress(Unavailable):
+            ((busy, _, _),) = link.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not busy:
+                self._scrub_at = None
+        link.run(f"PRAGMA busy_timeout = {round(self._lock_seconds * 1000)}")

@@ -1,0 +1,81 @@
+"""The embedded store's tables, and creating or checking them."""
+
+import fcntl
+import os
+import sqlite3
+from pathlib import Path
+
+from recascade.errors import FailedPrecondition
+from recascade.store.config import StoreConfig
+from recascade.store.folder import disk_errors
+from recascade.store.protocol import FORMAT
+from recascade.store.rules import check_format
+from recascade.store.sqlite_link import Database
+
+FILE_NAME = "recascade.db"
+APPLICATION_ID = int.from_bytes(b"Rcsc")
+OLDEST_SQLITE = (3, 37)
+"""Older ones lack STRICT tables, and cut `group_concat` short at a zero byte."""
+OFFSET_BITS = 48
+"""A feed row's id is its partition and then this many bits of offset."""
+
+_TABLES = (
+    # The log comes last, so that reading a profile stops short of the log's overflow pages.
+    """CREATE TABLE users (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, part INTEGER NOT NULL, version INTEGER NOT NULL,
+        expires_at INTEGER NOT NULL, profile BLOB NOT NULL, log BLOB NOT NULL) STRICT""",
+    "CREATE INDEX users_by_part ON users (part)",
+    "CREATE INDEX users_by_expiry ON users (expires_at) WHERE expires_at > 0",
+    """CREATE TABLE parts (
+        part INTEGER PRIMARY KEY, head INTEGER NOT NULL DEFAULT 0, users INTEGER NOT NULL DEFAULT 0,
+        sessions INTEGER NOT NULL DEFAULT 0, events INTEGER NOT NULL DEFAULT 0) STRICT""",
+    "CREATE TABLE feed (id INTEGER PRIMARY KEY, change BLOB NOT NULL) STRICT",
+    "CREATE TABLE items (version INTEGER PRIMARY KEY, key INTEGER NOT NULL UNIQUE, data BLOB NOT NULL) STRICT",
+    "CREATE TABLE catalogue (version INTEGER NOT NULL) STRICT",
+    "INSERT INTO catalogue VALUES (0)",
+    "CREATE TABLE documents (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+def open_database(directory: Path, config: StoreConfig) -> Database:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise FailedPrecondition(
+            f"the embedded store needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, and this Python has "
+            f"{sqlite3.sqlite_version}; use a newer Python build, or Redis"
+        )
+    database = Database(directory / FILE_NAME, config.lock_seconds)
+    with disk_errors(f"open the store at {directory}"):
+        if directory.exists() and not directory.is_dir():
+            raise FailedPrecondition(f"the store {directory} is a file; give a directory, which need not exist yet")
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Processes that start together take turns: the switch to WAL fails rather than waits for a lock.
+        turn = os.open(directory, os.O_RDONLY)
+        try:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            _create_or_check(database, config.partitions)
+        finally:
+            os.close(turn)
+    return database
+
+
+def _create_or_check(database: Database, partitions: int) -> None:
+    # Closing any descriptor of an open database would drop this process's locks on it, so touch only a new one.
+    if not database.path.exists():
+        database.path.touch(mode=0o600)
+    link = database.link()
+    ((application, found, tables),) = link.run(
+        "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+    )
+    if application == APPLICATION_ID:
+        check_format(found, f"the store at {database.path.parent}")
+        return
+    if application or tables:
+        raise FailedPrecondition(f"{database.path} is another program's database; give a different directory")
+    link.run("PRAGMA journal_mode = WAL")
+    with database.write():
+        for statement in _TABLES:
+            link.run(statement)
+        for partition in range(partitions):
+            link.run("INSERT INTO parts (part) VALUES (?)", (partition,))
