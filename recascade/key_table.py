@@ -32,6 +32,33 @@ def put(slots: np.ndarray, key: int, row: int) -> None:
 
 
 @kernel
+def scratch_slots(count: int) -> np.ndarray:
+    """An empty table with room for `count` keys."""
+    size = 8
+    while size < 2 * count:
+        size *= 2
+    return np.zeros(size, SLOT)
+
+
+@kernel
+def is_new(slots: np.ndarray, key: int) -> bool:
+    """Use the table as a set: add the key, and say whether it was missing."""
+    slot = slots[_slot_of(slots, key)]
+    missing = slot.key == 0
+    slot.key = key
+    slot.row = 1
+    return missing
+
+
+@kernel
+def mix(key: int, salt: int) -> int:
+    """A well-spread, positive key for the pair."""
+    mixed = np.uint64(key) + (np.uint64(salt) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return max(np.int64((mixed ^ (mixed >> np.uint64(32))) >> np.uint64(1)), 1)  # type: ignore[return-value]
+
+
+@kernel
 def _rows_of(slots: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> None:
     for i in range(len(keys)):
         rows[i] = row_of(slots, keys[i])

@@ -53,6 +53,7 @@ class EventsConfig(Section):
         """The stored code of each action that may be named, in lower case."""
         return {name: short_hash(name) for name in (*self.weights, "dislike", "rating")}
 
+    @cached_property
     def weighing(self) -> np.ndarray:
         """The weights as kernels read them."""
         return np.array([(short_hash(name), weight) for name, weight in self.weights.items()], WEIGHING)

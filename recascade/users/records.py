@@ -22,7 +22,7 @@ EVENT = np.dtype(
 """A log is these, oldest first. Ties keep their order of arrival."""
 
 MARK = np.dtype([("key", "<i8"), ("time", "<i8"), ("rating", "<f4"), ("action", "<u4")])
-"""The latest event of one action on one item, with the latest rating that such an event gave."""
+"""The latest event of one action on one item. A profile holds these, oldest first; only RATING marks have a rating."""
 
 NO_ATTRIBUTES = bytes(8)
 
@@ -50,7 +50,7 @@ def unpack_attributes(profile: bytes) -> dict[str, Any]:
         raise DataLoss("a user's stored attributes are corrupt; restore a backup") from error
 
 
-def unpack_log(log: bytes) -> np.ndarray:
+def unpack_log(log: bytes | bytearray) -> np.ndarray:
     if len(log) % EVENT.itemsize:
         raise DataLoss("a user's stored events are corrupt; restore a backup")
     return np.frombuffer(log, EVENT)
