@@ -1,0 +1,48 @@
+"""Every setting, gathered from the sections that stand beside the code they tune."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from gateway.transport.admission import ServerConfig
+from recascade.catalogue.config import CatalogueConfig
+from recascade.logs import LoggingConfig
+from recascade.security import SecurityConfig
+from recascade.settings import Section
+from recascade.store import StoreConfig
+from recascade.users.rules import EventsConfig, GroupsConfig, LinksConfig, Rules
+from recascade_app.settings_sources import load
+
+
+class Settings(Section):
+    store: str = Field("./recascade-data", min_length=1)
+    """A folder for the embedded store, or a redis:// URL."""
+    host: str = Field("127.0.0.1", min_length=1)
+    """The address to listen on. Any but loopback needs a key."""
+    http_port: int = Field(8080, ge=0, le=65535)
+    """The HTTP port. 0 picks a free one."""
+    grpc_port: int = Field(50051, ge=0, le=65535)
+    """The gRPC port. 0 picks a free one."""
+    workers: int = Field(1, ge=1)
+    """Serving processes, which share both ports."""
+
+    storage: StoreConfig = StoreConfig()
+    events: EventsConfig = EventsConfig()
+    groups: GroupsConfig = GroupsConfig()
+    links: LinksConfig = LinksConfig()
+    catalogue: CatalogueConfig = CatalogueConfig()
+    security: SecurityConfig = SecurityConfig()
+    server: ServerConfig = ServerConfig()
+    logging: LoggingConfig = LoggingConfig()
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.events, self.groups, self.links)
+
+
+def load_settings(config_file: Path | None = None, **flags: object) -> Settings:
+    """Flags, then RECASCADE_* variables, then the TOML file, then defaults. A flag that is None was not given.
+
+    A section's flag is a dict: `services={"ranking": [...]}`.
+    """
+    return load(Settings, config_file, flags)
