@@ -99,7 +99,7 @@ class Editor:
             now, not_found, places = now_ms(), [], {}
             for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
                 held = _held(draft, key, patch.item_id, f"items[{place}].item_id")
-                if mode == "patch" and not _is_patchable(held, draft.facts):
+                if mode == "patch" and (held is None or not draft.facts.holds(held)):
                     not_found.append(patch.item_id)
                     continue
                 item = _patched(_base(held, patch.item_id, mode, now), patch)
@@ -140,12 +140,6 @@ def _held(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
     if item is not None and item.item_id != item_id:
         raise InvalidArgument(f"{path} {item_id!r} has the same hash as the item {item.item_id!r}; change one id")
     return item
-
-
-def _is_patchable(item: Item | None, facts: Facts) -> bool:
-    if item is None or item.standing == Standing.DELETED:
-        return False
-    return item.standing != Standing.EVENTS_ONLY or not facts.catalogue_imported
 
 
 def _base(held: Item | None, item_id: str, mode: Mode, now: int) -> Item:

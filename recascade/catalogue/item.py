@@ -69,6 +69,12 @@ class Facts(msgspec.Struct, omit_defaults=True, frozen=True):
     purged_through: int = 0
     """Records of a `PURGEABLE` standing up to this catalogue version count as absent, and leave the store."""
 
+    def holds(self, item: Item) -> bool:
+        """Whether the item is in the catalogue, as far as reading and patching it go."""
+        return item.standing != Standing.DELETED and not (
+            self.catalogue_imported and item.standing == Standing.EVENTS_ONLY
+        )
+
 
 PURGEABLE = (Standing.DELETED, Standing.STAND_IN)
 
