@@ -1,11 +1,14 @@
 """Compile protos/ into recascade/v1/. With --check, fail if the committed code is stale instead."""
 
+import json
 import sys
 import tempfile
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
 from google.api import annotations_pb2
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from grpc_tools import protoc
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -15,12 +18,30 @@ def generate(out: Path) -> None:
     includes = [ROOT / "protos", files("grpc_tools") / "_proto", Path(annotations_pb2.__file__).parents[2]]
     sources = sorted((ROOT / "protos").rglob("*.proto"))
     outputs = [f"--{kind}_out={out}" for kind in ("python", "pyi", "grpc_python")]
-    if protoc.main(["protoc", *(f"-I{path}" for path in includes), *outputs, *map(str, sources)]):
-        sys.exit("protoc failed")
+    with tempfile.NamedTemporaryFile() as descriptors:
+        outputs += [f"--descriptor_set_out={descriptors.name}", "--include_source_info"]
+        if protoc.main(["protoc", *(f"-I{path}" for path in includes), *outputs, *map(str, sources)]):
+            sys.exit("protoc failed")
+        found = dict(comments(FileDescriptorSet.FromString(descriptors.read())))
+    (out / "recascade/v1/comments.json").write_text(json.dumps(found, indent=0, sort_keys=True) + "\n")
+
+
+def comments(descriptors: FileDescriptorSet) -> Iterator[tuple[str, str]]:
+    """Each comment by the full name of what it describes. The generated modules drop them, and OpenAPI needs them."""
+    for file in descriptors.file:
+        for location in file.source_code_info.location:
+            if not location.leading_comments or not location.path or len(location.path) % 2:
+                continue
+            node, names = file, [file.package]
+            for number, index in zip(location.path[::2], location.path[1::2], strict=True):
+                node = getattr(node, node.DESCRIPTOR.fields_by_number[number].name)[index]
+                names.append(node.name)
+            yield ".".join(names), " ".join(location.leading_comments.split())
 
 
 def generated(root: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in (root / "recascade/v1").glob("*_pb2*")}
+    folder = root / "recascade/v1"
+    return {path.name: path.read_bytes() for path in (*folder.glob("*_pb2*"), *folder.glob("*.json"))}
 
 
 if __name__ == "__main__":

@@ -32,19 +32,19 @@ class Admission:
     def __init__(self, config: ServerConfig) -> None:
         self._config = config
         self._loop = asyncio.get_running_loop()
-        self.running = 0
+        self._running = 0
         self._finished_this_turn = 0
         self._body_bytes = 0
 
     def enter(self) -> bool:
         """Whether there is room. If so, `leave` must follow."""
-        if self.running + self._finished_this_turn >= self._config.max_queue:
+        if self._running + self._finished_this_turn >= self._config.max_queue:
             return False
-        self.running += 1
+        self._running += 1
         return True
 
     def leave(self) -> None:
-        self.running -= 1
+        self._running -= 1
         if not self._finished_this_turn:
             self._loop.call_soon(self._next_turn)
         self._finished_this_turn += 1
@@ -60,3 +60,7 @@ class Admission:
 
     def release(self, size: int) -> None:
         self._body_bytes -= size
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running or self._body_bytes)

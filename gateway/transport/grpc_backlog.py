@@ -1,0 +1,57 @@
+"""Measures the queue that gRPC keeps out of Python's sight."""
+
+import asyncio
+import tempfile
+
+import grpc
+
+_SERVICE, _METHOD = "recascade.Backlog", "Mark"
+_CALLS_BETWEEN_MARKERS = 64
+
+
+class Backlog:
+    """grpc.aio takes one call at a time from a queue inside its C core, and tells nothing of that queue's length.
+
+    So now and then the server sends itself a marker, which joins the end of the queue. The calls taken before the
+    marker comes out were all waiting at once, and those past `limit` are too many.
+    """
+
+    def __init__(self, server: grpc.aio.Server, limit: int) -> None:
+        self._limit, self._gap = limit, min(_CALLS_BETWEEN_MARKERS, limit)
+        self._taken = 0
+        self._marker: asyncio.Task[None] | None = None
+        self._marker_queued = False
+        self._folder = tempfile.TemporaryDirectory(prefix="recascade-")
+        address = f"unix:{self._folder.name}/backlog"
+        handlers: dict[str, grpc.RpcMethodHandler] = {_METHOD: grpc.unary_unary_rpc_method_handler(self._arrive)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, handlers)])
+        server.add_insecure_port(address)
+        self._channel = grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+        self._mark: grpc.aio.UnaryUnaryMultiCallable = self._channel.unary_unary(f"/{_SERVICE}/{_METHOD}")
+
+    async def connect(self) -> None:
+        await self._channel.channel_ready()
+
+    def too_long(self) -> bool:
+        """Count a call just taken from the queue, and tell whether to shed it."""
+        self._taken += 1
+        if self._marker is None and self._taken >= self._gap:
+            self._marker = asyncio.create_task(self._send())
+        return self._marker_queued and self._taken > self._limit
+
+    async def _send(self) -> None:
+        self._taken, self._marker_queued = 0, True
+        try:
+            await self._mark(b"")
+        except grpc.RpcError:
+            pass  # The core dropped it. A later call sends another.
+        finally:
+            self._marker, self._marker_queued = None, False
+
+    async def _arrive(self, request: bytes, context: grpc.aio.ServicerContext) -> bytes:
+        self._marker_queued = False
+        return b""
+
+    async def close(self) -> None:
+        await self._channel.close()
+        self._folder.cleanup()

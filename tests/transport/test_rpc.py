@@ -1,0 +1,61 @@
+import asyncio
+
+import grpc
+import pytest
+
+from recascade import rpc
+from recascade.errors import InvalidArgument, NotFound, Unavailable
+from recascade.security import SecurityConfig
+
+KEYLESS = SecurityConfig()
+
+
+def replica(start_server, name, security=KEYLESS):
+    async def who(request):
+        if request == b"missing":
+            raise NotFound("no such model")
+        if request == b"not " + name:
+            raise Unavailable("ask another")
+        return name + request
+
+    methods = {"Who": grpc.unary_unary_rpc_method_handler(rpc.guarded(who, security))}
+    handlers = [grpc.method_handlers_generic_handler("test.Replica", methods)]
+    return start_server(security=security, internal=[("test.Replica", lambda s: s.add_generic_rpc_handlers(handlers))])
+
+
+async def until_both_answer(who):
+    heard = set()
+    async with asyncio.timeout(20):
+        while heard != {b"a", b"b"}:
+            heard.add(await who(b""))
+
+
+async def test_calls_take_turns_and_none_fails_when_a_replica_goes(start_server):
+    first, second = replica(start_server, b"a"), replica(start_server, b"b")
+    async with rpc.open_channel([f"localhost:{first.ports.grpc}", second.target], KEYLESS) as channel:
+        who = channel.unary_unary("/test.Replica/Who")
+        await until_both_answer(who)
+        assert {await who(b"not a") for _ in range(6)} == {b"bnot a"}
+        assert len(await who(bytes(5 * 2**20))) == 5 * 2**20 + 1
+        leaving = asyncio.create_task(asyncio.to_thread(first.drain))
+        while not leaving.done():
+            assert await who(b"") in (b"a", b"b")
+        assert {await who(b"") for _ in range(6)} == {b"b"}
+
+
+async def test_the_internal_key_and_tls_guard_a_hop(start_server, tls):
+    security = SecurityConfig(internal_key="internal-0123456789", read_keys=["read-0123456789abcdef"], **tls)
+    server = replica(start_server, b"a", security)
+    for addresses in ([f"localhost:{server.ports.grpc}"], [server.target, server.target]):
+        async with rpc.open_channel(addresses, security) as channel:
+            who = channel.unary_unary("/test.Replica/Who")
+            assert await who(b"", metadata=rpc.call_metadata(security)) == b"a"
+            assert (await who(b"missing", metadata=rpc.call_metadata(security)).code()).name == "NOT_FOUND"
+            assert (await who(b"").code()).name == "UNAUTHENTICATED"
+            as_reader = who(b"", metadata=[("authorization", "Bearer read-0123456789abcdef")])
+            assert (await as_reader.code()).name == "PERMISSION_DENIED"
+
+
+async def test_an_address_without_a_port_is_named():
+    with pytest.raises(InvalidArgument, match="'localhost'"):
+        rpc.open_channel(["localhost", "127.0.0.1:1"], KEYLESS)
