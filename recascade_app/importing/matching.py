@@ -1,0 +1,47 @@
+"""Which product an order line means: by id, by SKU, or by a title that only one product has."""
+
+from collections.abc import Iterable
+
+from recascade.catalogue.item import Item, Standing
+
+
+def _plain(text: object) -> str:
+    return " ".join(str(text).casefold().split())
+
+
+class Matcher:
+    def __init__(self, items: Iterable[Item]) -> None:
+        listed = [item for item in items if item.standing == Standing.CATALOGUED]
+        self.ids = {item.item_id for item in listed}
+        self._skus: dict[str, set[str]] = {}
+        self._titles: dict[str, set[str]] = {}
+        self._parents = {item.item_id: item.parent_id for item in listed if item.parent_id}
+        for item in listed:
+            skus = item.attributes.get("sku", [])
+            for sku in skus if isinstance(skus, list) else [skus]:
+                self._skus.setdefault(_plain(sku), set()).add(item.item_id)
+            if item.title:
+                self._titles.setdefault(_plain(item.title), set()).add(item.item_id)
+
+    def _only(self, index: dict[str, set[str]], text: str) -> str | None:
+        """The one item with this text. Variants that share it stand for their parent."""
+        found = index.get(_plain(text), set())
+        if len(found) > 1:
+            found = {self._parents.get(item_id, item_id) for item_id in found}
+        return next(iter(found)) if len(found) == 1 else None
+
+    def match(self, item_id: str | None, sku: str | None, title: str | None) -> tuple[str, str] | None:
+        """The product's id, and what it was found by."""
+        for code, called in ((item_id, "id"), (sku, "SKU")):
+            if code in self.ids and called == "id":
+                return code, called
+            if code and (found := self._only(self._skus, code)):
+                return found, "SKU"
+        if sku in self.ids:
+            return sku, "SKU"
+        while title:
+            if _plain(title) in self._titles:
+                found = self._only(self._titles, title)
+                return (found, "title") if found else None
+            title = title.rpartition(" - ")[0]  # Shops append the variant: "Hoodie - Red / M".
+        return None

@@ -1,0 +1,51 @@
+"""One import from start to end."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from recascade.errors import InvalidArgument
+from recascade.store import open_store
+from recascade.store.folder import disk_errors
+from recascade.store.sqlite_schema import FILE_NAME
+from recascade_app.importing.account import count
+from recascade_app.importing.columns import Columns, Kind
+from recascade_app.importing.options import ImportOptions
+from recascade_app.importing.plan import Plan
+from recascade_app.importing.shelf import Shelf
+from recascade_app.importing.spill import Spill
+from recascade_app.settings import Settings
+
+
+def _exists(location: str) -> bool:
+    """Opening a store creates it, which a dry run or a refused file must not do."""
+    return "://" in location or (Path(location).expanduser() / FILE_NAME).exists()
+
+
+def run_import(
+    settings: Settings, files: Mapping[Kind, Sequence[Path]], flags: Sequence[str], options: ImportOptions
+) -> None:
+    if not any(files.values()):
+        raise InvalidArgument("there is nothing to import; give files with --events, --items or --users")
+    if options.sync and not files[Kind.ITEMS]:
+        raise InvalidArgument("--sync needs the whole catalogue; give it with --items")
+    columns = Columns(flags)
+    with ExitStack() as stack:
+        store = None
+        if _exists(settings.store):
+            store = stack.enter_context(closing(open_store(settings.store, settings.storage)))
+        with disk_errors(f"hold the events in {tempfile.gettempdir()} (TMPDIR names another folder)"):
+            plan = Plan(Shelf(store), Spill(stack.enter_context(tempfile.TemporaryFile())))
+            plan.read(files, columns, options, settings.events, settings.groups)
+        print("\n".join(plan.lines()), flush=True)
+        if options.dry_run:
+            print("Dry run: nothing was stored.")
+            return
+
+        from recascade_app.importing.writing import write  # It loads Numba and FAISS, which a dry run does without.
+
+        store = store or stack.enter_context(closing(open_store(settings.store, settings.storage)))
+        new = write(plan, store, settings)
+    repeats = f"; {plan.spill.events - new:,} were there already" if new < plan.spill.events else ""
+    print(f"Stored {count(new, 'new event')}{repeats}." if plan.spill.events else "Stored.", flush=True)

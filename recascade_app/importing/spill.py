@@ -1,0 +1,165 @@
+"""Checked events wait on disk, so that memory follows the users and items and not the events."""
+
+from collections.abc import Iterator
+from enum import IntFlag
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from recascade import ids
+from recascade.users.groups import CONTEXT_GROUPS
+from recascade.users.records import EVENT
+
+CHUNK_EVENTS = 500_000
+BUCKETS = 256
+"""Users are dealt into these by the store's own hash, so that a chunk touches few partitions."""
+
+ROW = np.dtype(
+    [
+        *((name, "<u4") for name in ("user", "item", "context", "action", "event_id", "file")),
+        ("time", "<i8"),
+        ("rating", "<f4"),
+        ("flags", "u1"),
+    ]
+)
+
+
+class Flag(IntFlag):
+    OWN_TIME = 1
+    """The row gave its time, which is therefore the same in every export and may enter its id."""
+    ROW_ORDER = 2
+    """`time` is the row's place among all that have none."""
+    ORDER_LINE = 4
+    """`event_id` is the hash of an order's number, which the order's other lines share."""
+
+
+class Chunk(NamedTuple):
+    """The arguments of `Ledger.add_events`."""
+
+    users: list[str]
+    counts: np.ndarray
+    events: np.ndarray
+
+
+class Vocabulary:
+    """Numbers distinct texts from 0, so that Python meets each one once."""
+
+    def __init__(self) -> None:
+        self._categories = pl.Categories.random()
+        # Polars forgets the numbering when no column of the type is left.
+        self._anchor = pl.Series(dtype=pl.Categorical(self._categories))
+        self.texts: list[str] = []
+
+    def encode(self, texts: pl.Series) -> tuple[np.ndarray, list[str]]:
+        """The number of each text, and the texts that are new."""
+        codes = texts.cast(self._anchor.dtype).to_physical().to_numpy()
+        known = len(self.texts)
+        if codes.max() >= known:
+            self.texts += self._categories.to_series()[known:].to_list()
+        return codes, self.texts[known:]
+
+
+class Spill:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._users, self._items = Vocabulary(), Vocabulary()
+        self._buckets = np.empty(0, np.uint8)
+        self._contexts = {(0,) * CONTEXT_GROUPS: 0}
+        self._bounds: list[np.ndarray] = []
+        """For each batch, the place in the file of each bucket's first row, and the end."""
+        self._untimed = 0
+        self.events = 0
+
+    @property
+    def users(self) -> list[str]:
+        return self._users.texts
+
+    @property
+    def item_ids(self) -> list[str]:
+        return self._items.texts
+
+    def context(self, groups: list[int]) -> int:
+        """The number that stands for these groups in a row."""
+        padded = (*groups, *[0] * (CONTEXT_GROUPS - len(groups)))
+        return self._contexts.setdefault(padded, len(self._contexts))
+
+    def add(self, batch: pl.DataFrame) -> None:
+        """`batch` has the columns of `ROW`, with `user` and `item` as text and null for a missing time or rating."""
+        rows = np.empty(batch.height, ROW)
+        rows["item"], _ = self._items.encode(batch["item"])
+        rows["user"], new = self._users.encode(batch["user"])
+        self._buckets = np.append(self._buckets, np.array([ids.partition_of(user, BUCKETS) for user in new], np.uint8))
+        for name in ("context", "action", "event_id", "file", "rating", "flags"):
+            rows[name] = batch[name].to_numpy()
+        rows["time"] = batch["time"].fill_null(0).to_numpy()
+        untimed = np.flatnonzero(batch["time"].is_null().to_numpy())
+        rows["time"][untimed] = np.arange(self._untimed, self._untimed + len(untimed))
+        rows["flags"][untimed] |= np.uint8(Flag.ROW_ORDER)
+        self._untimed += len(untimed)
+
+        buckets = self._buckets[rows["user"]]
+        self._file.write(rows.take(np.argsort(buckets, kind="stable")).data)
+        self._bounds.append(self.events + np.append(0, np.bincount(buckets, minlength=BUCKETS).cumsum()))
+        self.events += len(rows)
+
+    def chunks(self, partitions: int, now: int) -> Iterator[Chunk]:
+        """Every event once, with all of a user's in one chunk, in the order of the files."""
+        keys = np.array(ids.item_keys(self.item_ids), np.int64)
+        parts: list[bytes] = []
+        for bucket in sorted(range(BUCKETS), key=lambda bucket: bucket % partitions):
+            for bounds in self._bounds:
+                self._file.seek(bounds[bucket] * ROW.itemsize)
+                parts.append(self._file.read((bounds[bucket + 1] - bounds[bucket]) * ROW.itemsize))
+            if sum(map(len, parts)) >= CHUNK_EVENTS * ROW.itemsize:
+                yield self._chunk(parts, keys, now)
+                parts = []
+        if any(parts):
+            yield self._chunk(parts, keys, now)
+
+    def _chunk(self, parts: list[bytes], keys: np.ndarray, now: int) -> Chunk:
+        rows = np.frombuffer(b"".join(parts), ROW)
+        rows = rows.take(np.argsort(rows["user"], kind="stable"))
+        events = np.empty(len(rows), EVENT)
+        events["key"] = keys[rows["item"]]
+        events["time"] = rows["time"] + np.where(rows["flags"] & Flag.ROW_ORDER, now + 1 - self._untimed, 0)
+        events["rating"], events["action"] = rows["rating"], rows["action"]
+        events["event_id"] = _event_ids(rows)
+        events["context"] = np.array(list(self._contexts), np.uint32)[rows["context"]]
+        users, counts = np.unique(rows["user"], return_counts=True)
+        return Chunk([self.users[user] for user in users.tolist()], counts, events)
+
+
+def _mix(*columns: np.ndarray) -> np.ndarray:
+    """Hash each row with the finaliser of SplitMix64 (Steele, Lea & Flood 2014). It is stored: never change it."""
+    state = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        state = (state ^ column.astype(np.uint64)) + np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        state ^= state >> np.uint64(31)
+    return state
+
+
+def _event_ids(rows: np.ndarray) -> np.ndarray:
+    """Ids that a row gets again in any export, and that differ between identical rows of one file.
+
+    An order's first line for an item takes the order's number, as an event sent live would.
+    """
+    given, order_line = rows["event_id"], rows["flags"] & Flag.ORDER_LINE != 0
+    rating = np.nan_to_num(rows["rating"], nan=np.inf).view(np.uint32)
+    time = np.where(rows["flags"] & Flag.OWN_TIME, rows["time"], 0)
+    content = np.where(order_line, given, _mix(rows["action"], rating, time))
+    repeat = _repeats(_mix(rows["user"], rows["item"], rows["file"], content))
+    derived = np.maximum(_mix(content, repeat) >> np.uint64(32), 1)
+    return np.where((given == 0) | (order_line & (repeat > 0)), derived, given)
+
+
+def _repeats(values: np.ndarray) -> np.ndarray:
+    """How many equal values come before each."""
+    order = np.argsort(values, kind="stable")
+    places, ordered = np.arange(len(values)), values[order]
+    firsts = np.maximum.accumulate(np.where(np.append(True, ordered[1:] != ordered[:-1]), places, 0))
+    repeats = np.empty_like(places)
+    repeats[order] = places - firsts
+    return repeats

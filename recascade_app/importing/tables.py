@@ -1,0 +1,294 @@
+"""Files as batches of cells: delimited text, JSON Lines, Parquet and xlsx, plain or gzipped."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import fastexcel
+import polars as pl
+
+from recascade import limits
+from recascade.errors import InvalidArgument
+from recascade_app.importing.account import Account, count
+from recascade_app.importing.options import ImportOptions
+
+LINE = "line"
+"""The column of a batch that says where each row is in its file. The others are named by position: "0", "1"..."""
+BLOCK_CHARACTERS = 16_000_000
+BATCH_ROWS = 500_000
+HEADER_SEARCH_ROWS = 30
+SEPARATORS = (",", ";", "\t", "|", "::")
+_STAND_IN = "\x1f"
+"""Takes the place of "::", since CSV readers want one character."""
+
+Fit = Callable[[Sequence[str]], bool]
+"""Whether a row's cells could be the header."""
+
+
+class Table(ABC):
+    headers: list[str]
+    separator = ""
+    numbered = False
+    """The file has no header, so its columns are called 1, 2, 3..."""
+
+    def __init__(self, account: Account, options: ImportOptions, fit: Fit) -> None:
+        self.path = account.path
+        self._options = options
+        with self._explained():
+            self._start(account, fit)
+
+    @abstractmethod
+    def _start(self, account: Account, fit: Fit) -> None:
+        """Find the headers."""
+
+    @abstractmethod
+    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]: ...
+
+    def batches(self, columns: Sequence[int], account: Account) -> Iterator[pl.DataFrame]:
+        """Those columns and `LINE`, without blank rows. It may be called again."""
+        names = [str(at) for at in dict.fromkeys(columns)]
+        with self._explained():
+            for batch in self._batches(names, account):
+                yield batch.select(*names, pl.col(LINE).cast(pl.Int64))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise InvalidArgument(
+                f"{self.path} is not {self._options.encoding.removesuffix('-sig')} text. "
+                "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16."
+            ) from None
+        except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            raise InvalidArgument(f"{self.path} cannot be read: {cause}. Check the file and its name.") from None
+
+    def _text(self) -> TextIO:
+        if self.path.suffix.lower() == ".gz":
+            return gzip.open(self.path, "rt", encoding=self._options.encoding)
+        return self.path.open(encoding=self._options.encoding)
+
+    def _binary(self) -> Path | bytes:
+        return gzip.decompress(self.path.read_bytes()) if self.path.suffix.lower() == ".gz" else self.path
+
+    def _take_header(self, rows: Sequence[Sequence[str]], account: Account, fit: Fit) -> int:
+        """Set the headers from the first rows, and give the number of rows before the data."""
+        at = None if self._options.no_header else _header_row(rows, fit)
+        if at is None and (self._options.no_header or self.separator == "::"):
+            self.numbered = True
+            self.headers = [str(number + 1) for number in range(max(map(len, rows)))]
+            return 0
+        if at is None:  # The widest row lets the error say which columns there are.
+            at = max(range(len(rows)), key=lambda row: _filled(rows[row]))
+        if any(map(_filled, rows[:at])):
+            account.notes.append(f"passed over {count(at, account.unit)} above the header")
+        self.headers = [" ".join(cell.split()) for cell in rows[at]]
+        return at + 1
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _header_row(rows: Sequence[Sequence[str]], fit: Fit) -> int | None:
+    """The last row that fits and is wider than all above it: a title such as "Products" may fit too."""
+    found, widest = None, 0
+    for at, cells in enumerate(rows):
+        if _filled(cells) > widest and fit([cell.strip() for cell in cells]):
+            found = at
+            if _filled(cells) > 1:
+                break
+        widest = max(widest, _filled(cells))
+    return found
+
+
+def _tidy(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text cells trimmed, empty ones null, and blank rows gone."""
+    cells = pl.exclude(LINE)
+    frame = frame.with_columns(cells.str.strip_chars()).with_columns(pl.when(cells != "").then(cells))
+    return frame.filter(pl.any_horizontal(cells.is_not_null()))
+
+
+def _blocks(stream: TextIO) -> Iterator[str]:
+    while block := stream.read(BLOCK_CHARACTERS):
+        yield block if block.endswith("\n") else block + stream.readline()
+
+
+def _empty(path: Path) -> InvalidArgument:
+    return InvalidArgument(f"{path} is empty. Export it again.")
+
+
+class Delimited(Table):
+    def _start(self, account: Account, fit: Fit) -> None:
+        csv.field_size_limit(2 * limits.TEXT_BYTES)
+        with self._text() as stream:
+            head = list(islice(stream, HEADER_SEARCH_ROWS))
+        if not "".join(head).strip():
+            raise _empty(self.path)
+        readings = {separator: self._head(head, separator) for separator in SEPARATORS}
+
+        def merit(separator: str) -> tuple[int, int]:
+            rows = readings[separator][0]
+            at = None if self._options.no_header else _header_row(rows, fit)
+            widths = sorted(map(len, rows))
+            return 0 if at is None else len(rows[at]), widths[len(widths) // 2] + (separator == "::" and widths[0] > 1)
+
+        # Titles in a "::" file hold commas and bars, but no other file has "::" on every line.
+        colons = all("::" in line for line in head if line.strip())
+        self.separator = "::" if colons and not any(merit(s)[0] > 1 for s in SEPARATORS) else max(SEPARATORS, key=merit)
+        rows, ends = readings[self.separator]
+        self._skipped = [0, *ends][self._take_header(rows, account, fit)]
+
+    @staticmethod
+    def _reader(lines: Iterator[str], separator: str, strict: bool) -> "csv._reader":
+        if separator == "::":
+            lines = (line.replace("::", _STAND_IN) for line in lines)
+            return csv.reader(lines, delimiter=_STAND_IN, quoting=csv.QUOTE_NONE)
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def _head(self, lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+        """The first rows, and the line on which each ends."""
+        reader = self._reader((line[: limits.TEXT_BYTES // HEADER_SEARCH_ROWS] for line in lines), separator, False)
+        rows = [(cells, reader.line_num) for cells in reader]
+        return [cells for cells, _ in rows], [end for _, end in rows]
+
+    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+        schema = {str(at): pl.String for at in range(len(self.headers))}
+        with self._text() as stream:
+            done = sum(1 for _ in islice(stream, self._skipped))
+            for block in _blocks(stream):
+                frame = self._regular(block, schema)
+                if frame is None:
+                    rows, done = self._irregular(block, stream, done, account)
+                    frame = pl.DataFrame(rows, {LINE: pl.Int64, **schema}, orient="row")
+                else:
+                    frame, done = frame.with_row_index(LINE, done + 1), done + frame.height
+                yield _tidy(frame)
+
+    def _regular(self, block: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
+        """A block whose every line is one well-formed row, read at Polars' speed. None for any other."""
+        if not block.endswith("\n"):
+            return None
+        separator, quote = (_STAND_IN, None) if self.separator == "::" else (self.separator, '"')
+        data = block.replace(self.separator, separator).encode()
+        if quote and quote in block:
+            cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+            if not pl.read_lines(data).to_series().str.contains(f"^{cell}(?:[{separator}]{cell})*$").all():
+                return None
+        try:
+            frame = pl.read_csv(data, has_header=False, separator=separator, quote_char=quote, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None
+        return frame if frame.height == data.count(b"\n") else None
+
+    def _irregular(self, block: str, rest: TextIO, done: int, account: Account) -> tuple[list[list[object]], int]:
+        """Rows one by one, since Polars can neither name a broken row nor read on past it, and the lines now done."""
+        lines, width = io.StringIO(block).readlines(), len(self.headers)
+        reader = self._reader(chain(lines, rest), self.separator, strict=True)
+        rows: list[list[object]] = []
+        while (start := reader.line_num) < len(lines):
+            try:
+                cells = next(reader)
+            except csv.Error:
+                problem = 'has a quoted cell that does not end properly (write a quote inside one as "")'
+                account.reject(problem, done + start + 1, rows=reader.line_num - start)
+                continue
+            if len(cells) > width and _filled(cells[width:]):
+                problem = (
+                    f"has more cells than the {width} columns (put a cell that holds {self.separator!r} in quotes)"
+                )
+                account.reject(problem, done + start + 1)
+            elif len(cells) < width and _filled(cells) and not lines[start].endswith("\n"):
+                account.reject("is cut short at the end of the file", done + start + 1)
+            else:
+                rows.append([done + start + 1, *cells[:width], *[None] * (width - len(cells))])
+        return rows, done + reader.line_num
+
+
+class JsonLines(Table):
+    def _start(self, account: Account, fit: Fit) -> None:
+        # A key may first appear on the last line.
+        keys = (key for frame, _ in self._frames(account) for key in frame.columns)
+        self.headers = list(dict.fromkeys(keys))
+        if not self.headers:
+            raise _empty(self.path)
+
+    def _frames(self, account: Account) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+        done = 0
+        with self._text() as stream:
+            for block in _blocks(stream):
+                lines = pl.read_lines(block.encode(), name="text").with_row_index(LINE, done + 1)
+                done += lines.height
+                text = pl.col("text")
+                lines = lines.with_columns(text.str.strip_chars()).filter(text != "")
+                whole = lines.select(text.str.starts_with("{") & text.str.json_path_match("$").is_not_null())["text"]
+                if (broken := lines.filter(~whole)).height:
+                    account.reject("is not one JSON object on one line", broken[LINE][0], broken.height)
+                if (lines := lines.filter(whole)).height:
+                    data = lines["text"].str.join("\n").item().encode()
+                    yield pl.read_ndjson(data, infer_schema_length=None), lines[LINE]
+
+    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+        # Broken lines were accounted for while the keys were collected.
+        for frame, lines in self._frames(Account(self.path, skip_bad_rows=True)):
+            absent = pl.repeat(None, frame.height, dtype=pl.String, eager=True)
+            cells = {name: frame.get_column(self.headers[int(name)], default=absent) for name in names}
+            yield pl.DataFrame({**cells, LINE: lines})
+
+
+class Parquet(Table):
+    def _start(self, account: Account, fit: Fit) -> None:
+        account.unit = "row"
+        self._scan = pl.scan_parquet(self._binary(), glob=False)
+        self.headers = self._scan.collect_schema().names()
+
+    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+        scan = self._scan.select(pl.nth(int(name)).alias(name) for name in names)
+        for start in range(0, self._scan.select(pl.len()).collect().item(), BATCH_ROWS):
+            yield scan.slice(start, BATCH_ROWS).collect().with_row_index(LINE, start + 1)
+
+
+class Workbook(Table):
+    def _start(self, account: Account, fit: Fit) -> None:
+        account.unit = "row"
+        book = fastexcel.read_excel(self._binary())
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+        }
+        heads = {name: sheet.head(HEADER_SEARCH_ROWS).fill_null("").rows() for name, sheet in sheets.items()}
+        filled = [name for name, head in heads.items() if head]
+        if not filled:
+            raise _empty(self.path)
+        name = next((name for name in filled if _header_row(heads[name], fit) is not None), filled[0])
+        if len(filled) > 1:
+            account.notes.append(f"read only the sheet {name!r} of {', '.join(map(repr, filled))}")
+        sheet = sheets[name].rename({column: str(at) for at, column in enumerate(sheets[name].columns)})
+        self._cells = _tidy(sheet.with_row_index(LINE, 1).slice(self._take_header(heads[name], account, fit)))
+
+    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+        return self._cells.iter_slices(BATCH_ROWS)
+
+
+_BY_SUFFIX: dict[str, type[Table]] = {
+    **dict.fromkeys(("jsonl", "ndjson", "json"), JsonLines),
+    **dict.fromkeys(("parquet", "pq"), Parquet),
+    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), Workbook),
+}
+
+
+def open_table(account: Account, options: ImportOptions, fit: Fit) -> Table:
+    """The format goes by the file's name; any name that is not known is delimited text."""
+    if not account.path.is_file():
+        raise InvalidArgument(f"{account.path} is not a file. Check its name; a pipe must be saved to a file first.")
+    suffix = re.sub(r"\.gz$", "", account.path.name.lower()).rpartition(".")[2]
+    return _BY_SUFFIX.get(suffix, Delimited)(account, options, fit)
