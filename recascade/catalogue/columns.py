@@ -7,6 +7,7 @@ A later write only disowns the old serial, so an edit costs the same in a catalo
 import difflib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,7 @@ def _codes_of(
     return widest
 
 
-def values_of(item: Item) -> Iterator[tuple[str, Scalar | Sequence[Scalar]]]:
+def values_of(item: Item) -> Iterator[tuple[str, Scalar | list[Any]]]:
     """All that a filter can name."""
     yield from item.attributes.items()
     if item.categories:
@@ -173,7 +174,7 @@ class Columns:
                     values += value
                 else:
                     serials.append(serial)
-                    values.append(value)  # type: ignore[arg-type]
+                    values.append(value)
         for name, (serials, values) in found.items():
             self._columns[name].append(serials, values)
 
@@ -226,7 +227,7 @@ class Columns:
 
     def codes(self, attribute: str, families: Families, rows: np.ndarray) -> np.ndarray:
         """Each row's codes, or its variants' if it has none, padded with -1."""
-        entries, rows, width = self.column(attribute).entries, np.require(rows, np.int32, "CW"), 4
+        entries, rows, width = self.column(attribute).entries, np.require(rows, np.int32, ["C", "W"]), 4
         while True:
             out = np.full((len(rows), width), -1, np.int32)
             used = _codes_of(*entries, self._serial_of, families.rows, families.tops, rows, out)

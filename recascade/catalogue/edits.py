@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from recascade import limits
 from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.drafts import Draft, Index, pages
-from recascade.catalogue.forgetting import Forgotten, forget_old, tombstone
-from recascade.catalogue.item import FACTS_KEY, Facts, Item, ItemPatch, Standing, decode_item, now_ms
+from recascade.catalogue.forgetting import Forgotten, forget_old, renewed, tombstone
+from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, ItemPatch, Standing, decode_item, now_ms
 from recascade.catalogue.validation import check_item
 from recascade.errors import InvalidArgument
 from recascade.ids import item_key, item_keys
@@ -96,7 +96,7 @@ class Editor:
 
         def plan(draft: Draft) -> tuple[set[int], list[str]]:
             draft.load(keys)
-            now, not_found, places = now_ms(), [], {}
+            now, not_found, written, joined = now_ms(), [], {}, {}
             for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
                 held = _held(draft, key, patch.item_id, f"items[{place}].item_id")
                 if mode == "patch" and (held is None or not draft.facts.holds(held)):
@@ -106,10 +106,13 @@ class Editor:
                 if len(item.attributes) > limits.ATTRIBUTES:
                     raise InvalidArgument(f"items[{place}] would have more than {limits.ATTRIBUTES} attributes")
                 draft.put(key, item)
-                places[key] = place
-            written = {key: (item, place) for key, place in places.items() if (item := draft.items[key])}
+                written[key] = item, place
+                if item.parent_id and (
+                    not held or held.standing == Standing.DELETED or held.parent_id != item.parent_id
+                ):
+                    joined[key] = place
             self._settle_width(draft, written)
-            _settle_parents(draft, {key: place for key, (item, place) in written.items() if item.parent_id}, now)
+            _settle_parents(draft, joined, now)
             return draft.changed, not_found
 
         return self._index.edit(plan)
@@ -163,7 +166,7 @@ def _patched(base: Item, patch: Item | ItemPatch) -> Item:
 
 
 def _settle_parents(draft: Draft, places: dict[int, int], now: int) -> None:
-    """Give each of these variants a parent, a stand-in if need be, and refuse a cycle."""
+    """Give each of these new variants a parent, a stand-in if need be, and refuse a cycle."""
     parent_of: dict[int, int] = {}
     level = list(places)
     while level:
@@ -176,6 +179,9 @@ def _settle_parents(draft: Draft, places: dict[int, int], now: int) -> None:
             parent = _held(draft, parent_of[key], named[key], f"items[{places[key]}].parent_id")
             if parent is None or parent.standing == Standing.EVENTS_ONLY:
                 draft.put(parent_of[key], replace(parent or Item(named[key]), standing=Standing.STAND_IN, since=now))
+            elif parent.standing in PURGEABLE and parent_of[key] not in draft.changed:
+                # A purge that is under way has not seen this variant, and must think again.
+                draft.put(parent_of[key], renewed(parent))
         level = [parent for parent in {parent_of[key] for key in named} if parent not in parent_of]
     reached_from: dict[int, int] = {}
     for start, place in places.items():

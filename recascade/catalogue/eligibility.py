@@ -1,5 +1,6 @@
 """Which items a list may show: the item side of the one eligibility rule."""
 
+import math
 import time
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Standing, now_ms
 from recascade.catalogue.rows import Rows
 from recascade.jit import kernel
+from recascade.key_table import grown
 
 _CACHE_BYTES = 48 * 1024 * 1024
 _ENTRY_BYTES, _VALUE_BYTES = 4096, 64
@@ -55,21 +57,38 @@ def _allowed(mask: np.ndarray) -> Allowed:
 
 
 class Eligibility:
-    """The answers for one state of the catalogue. They hold until `valid_until`, in Unix seconds."""
+    """The answers for a catalogue. They hold until `valid_until`, in Unix seconds, if writes go through `update`."""
 
     def __init__(self, rows: Rows, catalogue_imported: bool) -> None:
-        self._rows, self._size = rows, len(rows.ids)
-        self.available, self._real = np.empty(self._size, bool), np.empty(self._size, bool)
-        self.valid_until = _availability(rows.state, now_ms(), catalogue_imported, self.available, self._real) / 1000
-        self.answers: dict[Hashable, Allowed] = {}
+        self._rows, self._imported, self.valid_until = rows, catalogue_imported, math.inf
+        self._available, self._real = self._judge(rows.state)
+        self._start_answers()
+
+    def _judge(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        available, real = np.empty(len(state), bool), np.empty(len(state), bool)
+        change = _availability(state, now_ms(), self._imported, available, real)
+        self.valid_until = min(self.valid_until, change / 1000)
+        return available, real
+
+    def _start_answers(self) -> None:
+        self._size = len(self._rows.ids)
+        self.available, self.real = self._available[: self._size], self._real[: self._size]
+        self._answers: dict[Hashable, Allowed] = {}
         self._costs: dict[Hashable, int] = {}
         self._spent = 0
         self._fresh_until: dict[int, float] = {}
 
+    def update(self, written: np.ndarray) -> None:
+        """Judge just the rows that were written."""
+        size = len(self._rows.ids)
+        self._available, self._real = grown(self._available, size), grown(self._real, size)
+        self._available[written], self._real[written] = self._judge(self._rows.state[written])
+        self._start_answers()
+
     def allowed(self, filters: tuple[Filter, ...]) -> Allowed:
-        if (answer := self.answers.get(filters)) is not None:
+        if (answer := self._answers.get(filters)) is not None:
             return answer
-        passing, families = self._real.copy(), self._rows.families
+        passing, families = self.real.copy(), self._rows.families
         if self._size > self._rows.deleted:
             for condition in filters:
                 passing &= self._rows.columns.passes(condition, families, self._size)
@@ -77,14 +96,14 @@ class Eligibility:
         return self._remember(filters, self._listed(passing), texts)
 
     def fresh(self, within_ms: int) -> np.ndarray:
-        if within_ms not in self.answers or time.time() >= self._fresh_until[within_ms]:
+        if within_ms not in self._answers or time.time() >= self._fresh_until[within_ms]:
             birth = self._rows.state["birth"]
             young = birth > max(now_ms() - within_ms, -NEVER)
             self._fresh_until[within_ms] = (int(birth[young].min(initial=NEVER)) + within_ms) / 1000
             # A stand-in has no age of its own, and is as fresh as its newest variant.
-            young |= self._listed(young.copy()) & ~self._real
+            young |= self._listed(young.copy()) & ~self.real
             self._remember(within_ms, young & self.allowed(()).mask, 0)
-        return self.answers[within_ms].rows
+        return self._answers[within_ms].rows
 
     def _listed(self, passing: np.ndarray) -> np.ndarray:
         self._rows.families.lift(passing, self.available)
@@ -98,6 +117,6 @@ class Eligibility:
         while self._spent > _CACHE_BYTES and self._costs:
             oldest = next(iter(self._costs))
             self._spent -= self._costs.pop(oldest)
-            del self.answers[oldest]
-        self.answers[question], self._costs[question] = answer, cost
+            del self._answers[oldest]
+        self._answers[question], self._costs[question] = answer, cost
         return answer

@@ -31,6 +31,11 @@ def tombstone(item: Item) -> Item:
     return Item(item.item_id, parent_id=item.parent_id, standing=Standing.DELETED, since=now_ms())
 
 
+def renewed(item: Item) -> Item:
+    """The same record with different bytes, so that writing it gives it a new version and a new age."""
+    return replace(item, since=max(now_ms(), item.since + 1))
+
+
 def forget_old(index: Index, config: CatalogueConfig) -> Forgotten:
     if config.forget_after_days is None:
         return Forgotten(0, 0)
@@ -78,7 +83,7 @@ def _plan_purge(draft: Draft, seen: dict[int, _Seen]) -> dict[int, int]:
     draft.load(passed)
     for key in staying:
         if item := draft.items[key]:
-            draft.put(key, replace(item, since=max(now_ms(), item.since + 1)))
+            draft.put(key, renewed(item))
     draft.facts = replace(draft.facts, purged_through=through)
     return {key: each.version for key, each in passed.items() if key not in draft.changed}
 

@@ -40,7 +40,7 @@ class Catalogue:
         """A `key_table.SLOT` table from a variant's key to its top parent's KEY. Any thread may read it."""
         # A backlog holds only each item's last write, so part of one is no version at all and `version` must wait.
         self._cursor = 0
-        self._rereading, self._purged_through = False, 0
+        self._rereading, self._facts_are_stale, self._purged_through = False, False, 0
         self._eligibility: Eligibility | None = None
         self._texts: dict[tuple[str, int], str] = {}
         self._fetch: Batcher[int, None] = Batcher(self._fetch_for, most=1 << 30)
@@ -95,24 +95,25 @@ class Catalogue:
 
     def _is_behind(self, head: int) -> bool:
         if head < self._cursor:
-            self.facts = Facts()
             self._start_over()
         return head != self.version or self._rereading
 
     def _start_over(self) -> None:
         """Read everything again. The rows held keep serving meanwhile, and those not met again are then dropped."""
         self._rows.state["stale"] = True
-        self._cursor, self._rereading = 0, True
+        self._cursor, self._rereading, self._facts_are_stale = 0, True, True
 
     def _apply(self, records: list[ItemRecord], asked: int) -> bool:
         """Returns whether more must be read."""
         if records:
-            self._eligibility = None
             if items := [record for record in records if record.key != FACTS_KEY]:
-                self._rows.write(items)
+                written = self._rows.write(items)
+                if self._eligibility is not None:
+                    self._eligibility.update(written)
             for record in records:
                 if record.key == FACTS_KEY:
-                    self.facts = decode_facts(record.data)
+                    self.facts, self._eligibility = decode_facts(record.data), None
+                    self._facts_are_stale = False
             self._cursor = records[-1].version
         if len(records) == asked:
             return True
@@ -125,6 +126,8 @@ class Catalogue:
 
     def _settle(self) -> None:
         rows = self._rows
+        if self._facts_are_stale:
+            self.facts, self._facts_are_stale = Facts(), False
         if self._rereading or self._purged_through != self.facts.purged_through:
             state, self._purged_through = rows.state, self.facts.purged_through
             purged = np.isin(state["standing"], PURGEABLE) & (state["version"] <= self._purged_through)

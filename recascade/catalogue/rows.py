@@ -21,7 +21,8 @@ STATE = np.dtype(
         ("parent", "<i4"),  # a row, or -1
         ("standing", "u1"),
         ("stale", "?"),  # not yet met again while the whole catalogue is being read afresh
-    ]
+    ],
+    align=True,
 )
 
 
@@ -46,8 +47,8 @@ class Rows:
             self._families = Families(np.ascontiguousarray(self.state["parent"]))
         return self._families
 
-    def write(self, records: Sequence[ItemRecord]) -> None:
-        """Apply records of distinct items."""
+    def write(self, records: Sequence[ItemRecord]) -> np.ndarray:
+        """Apply records of distinct items, and return their rows."""
         items = [decode_item(record.data) for record in records]
         rows = self._rows_for([item.item_id for item in items], [record.key for record in records])
         for row, record in zip(rows.tolist(), records, strict=True):
@@ -66,6 +67,7 @@ class Rows:
         self.deleted += _count_deleted(state) - _count_deleted(before)
         self._state[rows] = state
         self.columns.write(rows, items, len(self.ids))
+        return rows
 
     def _state_of(self, item: Item, version: int) -> tuple[int, int, int, int, int, int, bool]:
         if item.hidden or item.standing == Standing.DELETED:

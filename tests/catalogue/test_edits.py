@@ -1,0 +1,123 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from recascade import limits
+from recascade.catalogue.edits import Editor
+from recascade.catalogue.item import Item, ItemPatch, Standing, encode
+from recascade.errors import InvalidArgument
+from recascade.ids import item_key
+from tests.catalogue.support import DAY, Shop, vector
+
+
+def test_put_replaces_all_but_hidden(store):
+    shop = Shop(store, Item("a", title="A", tags=["t"], attributes={"x": 1}, hidden=True))
+    shop.editor.put_items([ItemPatch("a", title="B")])
+    assert shop.item("a") == Item("a", title="B", hidden=True, since=shop.item("a").since)
+    shop.editor.put_items([ItemPatch("a", hidden=False)])
+    assert shop.listed() == {"a"}
+
+
+def test_patch_changes_only_what_is_given(store):
+    shop = Shop(store, Item("a", title="A", attributes={"x": 1, "y": 2, "z": 3}, expire_time=5), Item("gone"))
+    shop.editor.delete_item("gone")
+    patches = [ItemPatch("a", attributes={"x": None, "y": 5}), ItemPatch("b"), ItemPatch("gone")]
+    assert shop.editor.patch_items([*patches, ItemPatch("a", expire_time=None)]) == ["b", "gone"]
+    assert shop.item("a") == Item("a", title="A", attributes={"y": 5, "z": 3}, since=shop.item("a").since)
+    assert shop.listed() == {"a"}
+
+
+def test_upsert_creates_and_catalogues(store):
+    shop = Shop(store, Item("a", title="A"))
+    shop.editor.note_event_items(["seen"])
+    shop.editor.update_facts(catalogue_imported=True)
+    assert shop.editor.patch_items([ItemPatch("seen", title="S")]) == ["seen"]
+    assert shop.editor.upsert_items([ItemPatch(name, tags=["t"]) for name in ("a", "seen", "new")]) == 3
+    assert shop.listed() == {"a", "seen", "new"}
+    assert (shop.item("a").title, shop.item("a").tags) == ("A", ["t"])
+
+
+def test_writing_the_same_again_bumps_nothing(store, clock):
+    items = [Item(str(i), attributes={"b": i, "a": 1}, parent_id="p", embedding=vector(i)) for i in range(6000)]
+    shop = Shop(store, *items)
+    version = shop.catalogue.version
+    clock.ms += DAY
+    editor = Editor(store)
+    assert editor.put_items(items) == 0
+    assert editor.upsert_items([ItemPatch(str(i), attributes={"a": 1, "b": i}) for i in range(0, 6000, 97)]) == 0
+    assert editor.note_event_items(["7", "p"]) == 0
+    editor.update_facts(embedding_width=1)
+    assert shop.catalogue.version == version
+
+
+def test_only_a_put_brings_a_deleted_item_back(store):
+    shop = Shop(store, Item("a", title="secret"))
+    assert [shop.editor.delete_item(name) for name in ("a", "a", "never seen")] == [True, False, False]
+    assert Editor(store).note_event_items(["a", "never seen"]) == 0
+    assert (shop.listed(), shop.catalogue.count, shop.item("a").title) == (set(), 0, "")
+    shop.editor.put_items([ItemPatch("a")])
+    assert shop.listed() == {"a"}
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (Item(""), "items[1].item_id is empty"),
+        (Item("é" * 257), "items[1].item_id is longer than 512 bytes"),
+        (Item("x", title="t" * (limits.TEXT_BYTES + 1)), "items[1].title is longer"),
+        (Item("x", tags=["t"] * 1001), "items[1].tags has more than 1000"),
+        (Item("x", attributes={"p": float("inf")}), "items[1].attributes.p is not a finite"),
+        (Item("x", attributes={"p": 2**64}), "items[1].attributes.p is too large"),
+        (Item("x", attributes={"p": [[1]]}), "items[1].attributes.p must be text"),
+        (Item("x", attributes={"": 1}), "a name in items[1].attributes is empty"),
+        (Item("x", attributes={str(i): i for i in range(501)}), "items[1].attributes has more than 500"),
+        (Item("x", embedding=vector(1, 2, 3)), "items[1].embedding has 3 numbers, but other items' have 2"),
+        (Item("x", embedding=vector(1, float("nan"))), "items[1].embedding holds NaN"),
+        (Item("x", publish_time=10**17), "items[1].publish_time is outside"),
+        (Item("x", parent_id="x"), "items[1].parent_id leads to a cycle"),
+        (Item("top", parent_id="leaf"), "items[1].parent_id leads to a cycle"),
+    ],
+)
+def test_a_refused_call_stores_nothing(embedded, bad, message):
+    shop = Shop(embedded, Item("mid", parent_id="top", embedding=vector(0, 0)), Item("leaf", parent_id="mid"))
+    version = shop.catalogue.version
+    with pytest.raises(InvalidArgument) as refusal:
+        shop.editor.put_items([Item("fine"), bad])
+    assert message in str(refusal.value)
+    assert shop.catalogue.version == version
+
+
+def test_patches_cannot_pile_attributes_past_the_limit(embedded):
+    shop = Shop(embedded, Item("a", attributes={str(i): i for i in range(limits.ATTRIBUTES)}))
+    with pytest.raises(InvalidArgument, match="would have more than"):
+        shop.editor.patch_items([ItemPatch("a", attributes={"more": 1})])
+
+
+def test_the_width_of_vectors_can_change_once_none_of_the_old_is_left(embedded):
+    shop = Shop(embedded, Item("a", embedding=vector(1)), Item("b", embedding=vector(2)))
+    with pytest.raises(InvalidArgument, match="has 2 numbers"):
+        shop.editor.put_items([Item("a", embedding=vector(1, 2))])
+    shop.editor.put_items([Item("a", embedding=vector(1, 2)), Item("b")])
+    assert shop.catalogue.facts.embedding_width == 2
+
+
+def test_two_ids_cannot_share_a_key(embedded):
+    assert embedded.write_items({item_key("a"): encode(Item("its twin"))}, 0)
+    for item in (Item("a"), Item("b", parent_id="a")):
+        with pytest.raises(InvalidArgument, match="same hash as the item 'its twin'"):
+            Editor(embedded).put_items([item])
+
+
+def test_concurrent_editors_lose_nothing(store):
+    shop = Shop(store, Item("shared"))
+
+    def work(worker):
+        editor = Editor(store)
+        for i in range(15):
+            assert editor.patch_items([ItemPatch("shared", attributes={f"{worker}.{i}": i})]) == []
+            editor.note_event_items([f"{worker}.{i}", "shared"])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert (len(shop.item("shared").attributes), shop.item("shared").standing) == (60, Standing.CATALOGUED)
+    assert shop.catalogue.count == 61

@@ -1,0 +1,244 @@
+import random
+
+import numpy as np
+import pytest
+
+from recascade.catalogue.filters import Filter
+from recascade.catalogue.item import Item, ItemPatch, Standing, decode_item, encode
+from recascade.catalogue.warm import warm_catalogue
+from recascade.errors import InvalidArgument
+from recascade.ids import item_key
+from recascade.key_table import row_of
+from tests.catalogue.support import DAY, ODD_IDS, Shop
+
+RED, IN_STOCK = Filter("colour", any_of=("red",)), Filter("stock", min=1)
+
+
+def hoodies(store, **config):
+    return Shop(
+        store,
+        Item("hoodie", attributes={"brand": "acme", "stock": 9}),
+        Item("red", title="Red hoodie", parent_id="hoodie", attributes={"colour": "red", "stock": 0}),
+        Item("blue", parent_id="hoodie", attributes={"colour": "blue"}),
+        **config,
+    )
+
+
+def test_one_variant_must_pass_all_the_filters(embedded):
+    shop = hoodies(embedded)
+    assert shop.listed() == shop.listed(RED) == shop.listed(IN_STOCK) == {"hoodie"}
+    assert shop.listed(RED, Filter("brand", any_of=("acme",))) == {"hoodie"}
+    assert shop.listed(RED, IN_STOCK) == set()
+    assert shop.names(np.flatnonzero(shop.catalogue.passing(RED))) == {"hoodie"}
+
+
+def test_a_parent_goes_with_its_last_variant(embedded):
+    shop = hoodies(embedded)
+    shop.editor.patch_items([ItemPatch("red", hidden=True)])
+    assert (shop.listed(), shop.listed(RED)) == ({"hoodie"}, set())
+    shop.editor.delete_item("blue")
+    assert shop.listed() == set()
+    assert row_of(shop.catalogue.variants, item_key("blue")) == item_key("hoodie")
+
+
+def test_a_missing_parent_has_a_stand_in_that_shows_an_available_variant(embedded):
+    shop = Shop(embedded, *(Item(name, title=name.upper(), parent_id="p", tags=[name]) for name in "ab"))
+    shop.editor.update_facts(catalogue_imported=True)
+    assert shop.listed(Filter("tags", any_of=("b",))) == {"p"}
+    assert (shop.item("p").item_id, shop.item("p").title, shop.item("p").parent_id) == ("p", "A", "")
+    version = shop.catalogue.version
+    shop.editor.patch_items([ItemPatch("a", hidden=True)])
+    assert shop.item("p").title == "B"
+    assert shop.names(shop.catalogue.changed_since(version)) == {"a", "p"}
+    shop.editor.put_items([Item("a"), Item("b")])
+    assert shop.listed() == {"a", "b"}
+
+
+def test_a_long_chain_leads_to_its_top(embedded):
+    chain = [Item(str(i), parent_id=str(i - 1)) for i in range(1, 300)]
+    shop = Shop(embedded, *chain[::-1], Item("0", attributes={"colour": "red"}))
+    assert shop.listed(RED) == {"0"}
+    assert row_of(shop.catalogue.variants, item_key("299")) == item_key("0")
+    assert row_of(shop.catalogue.variants, item_key("0")) == -1
+    assert len(set(shop.catalogue.family(item_key("0")))) == 300
+    assert set(shop.catalogue.family(item_key("297"))) == {item_key(name) for name in ("297", "298", "299")}
+    assert shop.catalogue.family(5) == [5]
+    shop.editor.patch_items([ItemPatch("150", hidden=True)])
+    assert shop.listed() == set()
+
+
+def test_a_stored_cycle_is_unlisted_and_harms_nothing_else(embedded):
+    items = [Item("a", parent_id="b"), Item("b", parent_id="a"), Item("c", parent_id="a"), Item("d", parent_id="d")]
+    assert embedded.write_items({item_key(item.item_id): encode(item) for item in items}, 0)
+    shop = Shop(embedded, Item("fine"))
+    assert shop.listed() == {"fine"}
+    shop.editor.patch_items([ItemPatch("a", parent_id="")])
+    assert shop.listed() == {"fine", "a"}
+
+
+def test_the_clock_alone_publishes_and_expires(embedded, clock):
+    now = clock.ms
+    shop = Shop(
+        embedded,
+        Item("later", publish_time=now + 1000),
+        Item("brief", expire_time=now + 2000),
+        Item("added"),
+        Item("kept", expire_time=now + 9 * DAY),
+        default_lifetime_days=1,
+    )
+    assert shop.listed() == {"brief", "added", "kept"}
+    assert shop.catalogue.allowed() is shop.catalogue.allowed()
+    for elapsed, listed in [
+        (1000, {"later", "brief", "added", "kept"}),
+        (2000, {"later", "added", "kept"}),
+        (DAY, {"later", "kept"}),
+        (DAY + 1000, {"kept"}),
+    ]:
+        clock.ms = now + elapsed
+        assert shop.listed() == listed
+
+
+def test_fresh_items_age_out(embedded, clock):
+    shop = Shop(
+        embedded,
+        Item("old", publish_time=clock.ms - 9000),
+        Item("new", publish_time=clock.ms - 1000),
+        Item("hidden", publish_time=clock.ms, hidden=True),
+        Item("variant", publish_time=clock.ms, parent_id="stand-in"),
+        Item("timeless"),
+    )
+    assert shop.names(shop.catalogue.fresh(5000)) == {"new", "stand-in"}
+    assert shop.catalogue.fresh(5000) is shop.catalogue.fresh(5000)
+    mortal = Shop(embedded, default_lifetime_days=1)
+    assert mortal.names(mortal.catalogue.fresh(5000)) == {"new", "stand-in", "timeless"}
+    clock.ms += 4000
+    assert shop.names(shop.catalogue.fresh(5000)) == {"stand-in"}
+
+
+def test_items_known_from_events_are_listed_until_a_catalogue_is_imported(store):
+    shop = Shop(store, Item("real"))
+    assert shop.editor.note_event_items([*ODD_IDS, "real", "7"]) == len(ODD_IDS)
+    assert shop.listed() == {*ODD_IDS, "real"}
+    shop.editor.update_facts(catalogue_imported=True)
+    assert shop.listed() == {"real"}
+    assert shop.catalogue.count == len(ODD_IDS) + 1
+
+
+def test_value_codes_name_values_that_a_filter_can_ban(embedded):
+    warm_catalogue()
+    shop = hoodies(embedded)
+    many = [1.5, 2, True, "a", "b", "c", 2.0]
+    shop.editor.put_items([Item("cap", attributes={"colour": "red"}), Item("many", attributes={"colour": many})])
+    shop.editor.put_items([Item("plain")])
+    rows = np.array([*map(shop.row, ("hoodie", "cap", "many", "plain")), -1])
+    codes = shop.catalogue.value_codes("colour", rows)
+    assert (codes.dtype, codes.shape) == (np.int32, (5, 6))
+    texts = [{shop.catalogue.value_text("colour", code) for code in row if code >= 0} for row in codes]
+    assert texts == [{"red", "blue"}, {"red"}, {"1.5", "2", "true", "a", "b", "c"}, set(), set()]
+    for text in texts[2]:
+        assert "many" not in shop.listed(Filter("colour", none_of=(text,)))
+    with pytest.raises(InvalidArgument, match="'size'"):
+        shop.catalogue.value_codes("size", rows)
+
+
+def test_the_cache_of_answers_is_bounded(embedded, monkeypatch):
+    monkeypatch.setattr("recascade.catalogue.eligibility._CACHE_BYTES", 50_000)
+    catalogue = hoodies(embedded).catalogue
+    first = catalogue.allowed((RED,))
+    assert catalogue.allowed((Filter("colour", any_of=("red",)),)) is first
+    for bound in range(50):
+        catalogue.allowed((Filter("stock", min=bound),))
+    assert catalogue.allowed((RED,)) is not first
+
+
+def plainly_listed(items, filters, now, imported, lifetime):
+    """The rule, an item at a time. Values are small whole numbers."""
+
+    def available(item):
+        born = item.since if item.publish_time is None else item.publish_time
+        ageless = not lifetime or (item.standing == Standing.STAND_IN and item.publish_time is None)
+        end = item.expire_time or (float("inf") if ageless else born + lifetime)
+        unlisted = item.standing == Standing.DELETED or (imported and item.standing == Standing.EVENTS_ONLY)
+        return not item.hidden and not unlisted and (item.publish_time or 0) <= now < end
+
+    def holds(condition, attributes):
+        values = [int(value) for value in np.ravel(attributes.get(condition.attribute, []))]
+        low, high = condition.min or -99, condition.max or 99
+        return (
+            (not condition.any_of or any(str(value) in condition.any_of for value in values))
+            and not any(str(value) in condition.none_of for value in values)
+            and ((low, high) == (-99, 99) or any(low <= value <= high for value in values))
+        )
+
+    def shows(item, inherited):
+        attributes = inherited | {name: value for name, value in item.attributes.items() if value != []}
+        if variants := [other for other in items if other.parent_id == item.item_id]:
+            return available(item) and any(shows(variant, attributes) for variant in variants)
+        return available(item) and item.standing != Standing.STAND_IN and all(holds(f, attributes) for f in filters)
+
+    return {item.item_id for item in items if not item.parent_id and shows(item, {})}
+
+
+def edit_at_random(editor, rng, now, names):
+    def value():
+        number = rng.randint(1, 4)
+        return rng.choice([number, float(number), str(number), rng.sample(range(1, 5), rng.randint(0, 3)), None])
+
+    def patch():
+        fields = {
+            "attributes": {name: value() for name in rng.sample("xyz", 2)},
+            "parent_id": rng.choice(["", rng.choice(names)]),
+            "hidden": rng.random() < 0.3,
+            "publish_time": rng.choice([None, now + rng.randint(-3, 1) * DAY]),
+            "expire_time": rng.choice([None, now + rng.randint(-1, 6) * DAY]),
+        }
+        return ItemPatch(rng.choice(names), **{name: each for name, each in fields.items() if rng.random() < 0.6})
+
+    roll = rng.random()
+    if roll < 0.1:
+        editor.delete_item(rng.choice(names))
+    elif roll < 0.2:
+        editor.note_event_items(rng.sample(names, 2))
+    elif roll < 0.22:
+        editor.update_facts(catalogue_imported=True)
+    else:
+        write = rng.choice([editor.put_items, editor.patch_items, editor.upsert_items])
+        try:
+            write([patch() for _ in range(rng.randint(1, 4))])
+        except InvalidArgument as error:
+            assert "cycle" in str(error)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_allowed_agrees_with_a_plain_loop_under_edits(embedded, clock, monkeypatch, seed):
+    monkeypatch.setattr("recascade.catalogue.columns._SLACK", 0)
+    rng, names, lifetime = random.Random(seed), ODD_IDS + list("abcdefghijklmnop"), [None, 8][seed % 2]
+    anchor = Item("anchor", attributes=dict.fromkeys("xyz", 1), expire_time=clock.ms + 999 * DAY)
+    shop = Shop(embedded, anchor, default_lifetime_days=lifetime, forget_after_days=2)
+    filters = [
+        Filter(name, **condition)
+        for name in "xyz"
+        for condition in (
+            {"any_of": ("1", "2")},
+            {"none_of": ("3",)},
+            {"min": 2},
+            {"min": 2, "max": 3},
+            {"any_of": ("1", "4"), "none_of": ("2",), "max": 3},
+        )
+    ]
+    lengths = set()
+    for step in range(200):
+        edit_at_random(shop.editor, rng, clock.ms, names)
+        clock.ms += DAY * (rng.random() < 0.15)
+        if step % 7 == 0:
+            before = shop.listed()
+            shop.editor.forget_old()
+            assert shop.listed() == before
+        items = [decode_item(record.data) for record in embedded.read_items(0, 1000) if record.key]
+        imported = shop.catalogue.facts.catalogue_imported
+        for chosen in ([], *(rng.sample(filters, count) for count in (1, 1, 2, 3))):
+            expected = plainly_listed(items, chosen, clock.ms, imported, lifetime and lifetime * DAY)
+            assert shop.listed(*chosen) == expected
+            lengths.add(len(expected))
+        assert shop.catalogue.count == sum(item.standing != Standing.DELETED for item in items)
+    assert len(lengths) > 5

@@ -1,0 +1,92 @@
+import msgspec
+import pytest
+from google.protobuf.json_format import ParseDict
+
+from recascade import limits
+from recascade.catalogue.filters import Filter
+from recascade.catalogue.item import Item
+from recascade.errors import InvalidArgument
+from recascade.v1 import recommender_pb2 as pb
+from tests.catalogue.support import Shop
+
+VALUES = {
+    "int": 42,
+    "float": 42.0,
+    "text": "42",
+    "padded": "042",
+    "price": "19.90",
+    "yes": True,
+    "one": 1,
+    "list": ["red", 5, 100],
+    "day": "2024-05-01",
+    "moment": "2024-05-01T12:00:00+02:00",
+    "word": "nan",
+}
+ALL = {*VALUES, "none"}
+
+
+def parsed(**fields):
+    return Filter.from_proto(ParseDict({"attribute": "a", **fields}, pb.Filter()), "filters[2]")
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"any_of": ["42"]}, {"int", "float", "text"}),
+        ({"any_of": ["42.0"]}, {"int", "float", "text"}),
+        ({"any_of": ["042"]}, {"padded"}),
+        ({"any_of": ["19.9"]}, {"price"}),
+        ({"any_of": ["true"]}, {"yes"}),
+        ({"any_of": ["1", "red", "unheard of"]}, {"one", "list"}),
+        ({"none_of": ["red", "true"]}, ALL - {"list", "yes"}),
+        ({"any_of": ["red"], "none_of": ["5"]}, set()),
+        ({"min": 42, "max": "42"}, {"int", "float", "text", "padded"}),
+        ({"min": 6, "max": 20}, {"price"}),
+        ({"max": 5}, {"one", "list"}),
+        ({"min": "2024-05-01T00:00:00Z"}, {"day", "moment"}),
+        ({"min": "2024-05-01T10:00:00Z", "max": "2024-05-01T10:00:00Z"}, {"moment"}),
+        ({"attribute": "categories", "any_of": ["x", "y"]}, {"none"}),
+        ({"attribute": "tags", "none_of": ["t"]}, ALL - {"none"}),
+        ({"attribute": "publish_time", "max": "1970-01-01T00:00:01Z"}, {"none"}),
+        ({"attribute": "publish_time", "any_of": ["1970-01-01T00:00:01Z"]}, {"none"}),
+    ],
+)
+def test_what_a_filter_passes(embedded, fields, expected):
+    items = [Item(name, attributes={"a": value}) for name, value in VALUES.items()]
+    shop = Shop(embedded, *items, Item("none", categories=["y"], tags=["t"], publish_time=1000))
+    assert shop.listed(parsed(**fields)) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"attribute": "", "min": 1}, "filters[2].attribute is empty"),
+        ({"min": float("nan")}, "filters[2].min must be a finite number"),
+        ({"max": "soon"}, "filters[2].max must be"),
+        ({"max": True}, "filters[2].max must be"),
+        ({"max": "2024-13-45"}, "filters[2].max must be"),
+        ({"min": 2, "max": 1}, "filters[2].min is above its max"),
+        ({"any_of": ["x"] * (limits.FILTER_VALUES + 1)}, "filters[2] has more than"),
+        ({"any_of": [], "min": None}, "filters[2] has no condition"),
+    ],
+)
+def test_a_bad_filter_is_refused_by_name(fields, message):
+    with pytest.raises(InvalidArgument) as refusal:
+        parsed(**fields)
+    assert message in str(refusal.value)
+
+
+def test_a_filter_crosses_the_wire_as_an_equal_key():
+    sent = (parsed(any_of=["a"], none_of=["b"], min=0),)
+    assert msgspec.msgpack.decode(msgspec.msgpack.encode(sent), type=tuple[Filter, ...]) in {sent}
+
+
+def test_an_attribute_that_no_item_has_is_an_error_unless_there_are_no_items(embedded):
+    shop, misspelt = Shop(embedded), Filter("Color", none_of=("red",))
+    assert shop.listed(misspelt) == set()
+    shop.editor.put_items([Item("a", attributes={"colour": "red", "size": 1}), Item("b")])
+    with pytest.raises(InvalidArgument, match=r"'Color'; did you mean 'colour'\?"):
+        shop.listed(misspelt)
+    shop.editor.delete_item("a")
+    with pytest.raises(InvalidArgument, match="'colour'; items have no attributes yet"):
+        shop.listed(Filter("colour", none_of=("red",)))
