@@ -23,12 +23,13 @@ _SERVICE_CONFIG = {
         {
             "name": [{}],
             # Internal calls only read, so trying one again on the next replica is safe.
+            # A replica that is stopping cancels the calls that it had not yet taken up.
             "retryPolicy": {
                 "maxAttempts": 3,
                 "initialBackoff": "0.002s",
                 "maxBackoff": "0.01s",
                 "backoffMultiplier": 2,
-                "retryableStatusCodes": ["UNAVAILABLE"],
+                "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
             },
         }
     ],

@@ -10,7 +10,7 @@ import msgspec
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
-from gateway.transport.fields import STRUCT, TIMESTAMP, TOO_DEEP, VALUE, FieldError, filler, whole
+from gateway.transport.fields import EXACT_INTEGERS, STRUCT, TIMESTAMP, TOO_DEEP, VALUE, FieldError, filler
 from recascade.errors import InvalidArgument
 
 # Parsed JSON can take thirty times the bytes that spell it, so the size of a body does not bound memory by itself.
@@ -164,4 +164,6 @@ def _tidier(descriptor: Descriptor) -> Callable[[Any], Any] | None:
 def _whole_numbers(value: Any) -> Any:
     if type(value) is dict:
         return {name: _whole_numbers(entry) for name, entry in value.items()}
-    return list(map(_whole_numbers, value)) if type(value) is list else whole(value)
+    if type(value) is list:
+        return list(map(_whole_numbers, value))
+    return int(value) if type(value) is float and value.is_integer() and abs(value) <= EXACT_INTEGERS else value

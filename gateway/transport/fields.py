@@ -11,6 +11,7 @@ import msgspec
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from recascade import limits
+from recascade.catalogue.values import text_of
 
 Fill = Callable[[Any, Any], None]
 """Takes a message and the JSON value that goes into it."""
@@ -147,16 +148,11 @@ def _id(value: Any) -> str:
 
 
 def _spelling(value: Any) -> str:
-    if type(value) is bool:
-        return "true" if value else "false"
-    if type(value) not in (str, int, float):
+    if type(value) is str:
+        return value
+    if type(value) not in (int, float, bool):
         raise FieldError("is not text, a number or a boolean")
-    return str(whole(value))
-
-
-def whole(value: Any) -> Any:
-    """42.0 as 42. Protobuf keeps every number of a Struct as a double."""
-    return int(value) if type(value) is float and value.is_integer() and abs(value) <= EXACT_INTEGERS else value
+    return text_of(value)
 
 
 def _boolean(value: Any) -> bool:

@@ -1,0 +1,40 @@
+"""What every process of ours sets up for itself. Nothing here loads NumPy."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+
+SPAWN = multiprocessing.get_context("spawn")
+"""gRPC's threads do not survive a fork."""
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_SET_BY_US = "_RECASCADE_ONE_THREAD"
+
+
+def use_one_thread() -> None:
+    """Call it before NumPy or FAISS loads. A request's arrays are too small to share out, and idle pools spin."""
+    unset = [name for name in _THREAD_VARIABLES if name not in os.environ]
+    if unset:
+        os.environ.update(dict.fromkeys(unset, "1"), **{_SET_BY_US: " ".join(unset)})
+
+
+def use_all_threads() -> None:
+    """Undo an inherited `use_one_thread`, in a child that trains and has not loaded NumPy yet."""
+    for name in os.environ.pop(_SET_BY_US, "").split():
+        del os.environ[name]
+
+
+def end_with_parent(grace_seconds: float) -> None:
+    """In a spawned child: once the parent is gone, however it went, take a SIGTERM and then exit regardless."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(grace_seconds)
+        os._exit(1)
+
+    threading.Thread(target=watch, name="parent-watch", daemon=True).start()

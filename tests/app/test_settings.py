@@ -1,0 +1,84 @@
+import os
+import pickle
+import tomllib
+
+import pytest
+
+from recascade.errors import InvalidArgument
+from recascade_app.settings import Settings, load_settings
+from recascade_app.settings_sources import leaves
+from recascade_app.settings_text import describe, mask_password
+
+KEY = "0123456789abcdef-secret"
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("RECASCADE_")]:
+        monkeypatch.delenv(name)
+
+
+def config_file(tmp_path, text):
+    path = tmp_path / "config.toml"
+    path.write_text(text)
+    return path
+
+
+def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
+    file = config_file(
+        tmp_path, "http_port = 1\ngrpc_port = 1\nworkers = 3\n[server]\nmax_queue = 1\ndrain_seconds = 1"
+    )
+    for name, value in {"CONFIG": file, "HTTP_PORT": 2, "GRPC_PORT": 2, "SERVER__MAX_QUEUE": 2}.items():
+        monkeypatch.setenv(f"RECASCADE_{name}", str(value))
+    settings = load_settings(None, http_port=0, workers=None)
+    assert (settings.http_port, settings.grpc_port, settings.workers, settings.host) == (0, 2, 3, "127.0.0.1")
+    assert (settings.server.max_queue, settings.server.drain_seconds) == (2, 1)
+    assert Settings().http_port == 8080
+
+
+@pytest.mark.parametrize("text", ["https://a.example, https://b.example", '["https://a.example", "https://b.example"]'])
+def test_a_list_in_the_environment_is_commas_or_json(monkeypatch, text):
+    monkeypatch.setenv("RECASCADE_SECURITY__CORS_ORIGINS", text)
+    assert load_settings().security.cors_origins == ("https://a.example", "https://b.example")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("htp_port = 1", "htp_port is not a setting: did you mean http_port"),
+        ("[server]\nmax_que = 1", "did you mean server.max_queue"),
+        ("[securty]\nadmin_keys = []", r"did you mean security\?"),
+        ("workers = 0", "setting workers: .* greater than or equal to 1"),
+        ("workers =", "not valid TOML"),
+        ("[security]\ntls_cert = 'a.pem'", "both tls_cert and tls_key"),
+        ("[security]\ncors_origins = ['*']", "no wildcard"),
+        ("[security]\nadmin_keys = ['']", "16 or more"),
+    ],
+)
+def test_a_wrong_file_is_explained(tmp_path, text, message):
+    with pytest.raises(InvalidArgument, match=message):
+        load_settings(config_file(tmp_path, text))
+
+
+def test_a_misspelt_variable_names_the_nearest(monkeypatch):
+    monkeypatch.setenv("RECASCADE_SECURITY_ADMIN_KEY", KEY)
+    with pytest.raises(InvalidArgument, match=r"did you mean RECASCADE_SECURITY__ADMIN_KEYS\?$"):
+        load_settings()
+
+
+def test_secrets_are_never_shown():
+    settings = load_settings(
+        store="redis://me:p@ss-secret@db:6379/0", security={"admin_keys": [KEY], "internal_key": KEY}
+    )
+    assert "secret" not in describe(settings) + repr(settings.security)
+    assert 'store = "redis://me:**********@db:6379/0"' in describe(settings)
+    assert mask_password("redis://db?password=secret&db=1") == "redis://db?password=**********&db=1"
+    assert pickle.loads(pickle.dumps(settings)) == settings
+    with pytest.raises(InvalidArgument) as caught:
+        load_settings(security={"admin_keys": ["short-secret"], "admin_key": KEY})
+    assert "secret" not in str(caught.value)
+
+
+def test_every_setting_has_a_meaning_and_the_listing_loads_again():
+    assert [path for path, field in leaves(Settings) if not field.description] == []
+    assert Settings.model_validate(tomllib.loads(describe(Settings()))) == Settings()
