@@ -1,0 +1,32 @@
+"""What the generator asks of a protocol."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+OK, DEGRADED, SHORT = "ok", "degraded", "short"
+ANSWERED = (OK, DEGRADED, SHORT)
+TIMEOUT = "TIMEOUT"
+"""Any other outcome is the name of an error too."""
+
+
+class Request(NamedTuple):
+    """A call, encoded before the clock starts."""
+
+    rpc: str
+    payload: bytes
+    wanted: int
+
+
+class Lane(Protocol):
+    """One connection, carrying one request at a time."""
+
+    async def open(self) -> None:
+        """Raises Unavailable."""
+
+    def send(self, request: Request, done: Callable[[str], None]) -> None:
+        """Calls `done` with the outcome once, later, when the lane is free again."""
+
+    def expire(self) -> None:
+        """Gives up the request in flight, whose outcome is then TIMEOUT."""
+
+    async def close(self) -> None: ...
