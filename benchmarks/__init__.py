@@ -1,0 +1,1 @@
+"""Recascade beside its peers. `python -m benchmarks --help` lists the rows."""

@@ -1,0 +1,92 @@
+"""The load generators: wrk, h2load and our own. Each refuses to report a run with bad answers."""
+
+import math
+import re
+import struct
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from benchmarks.bench import Bench
+from benchmarks.results import Invalid
+from recascade.client.connection import Connection
+from recascade.v1 import recommender_pb2 as pb
+from recascade_app.loadtest.http_lane import route_of
+from recascade_app.loadtest.load import Call, Load
+from recascade_app.loadtest.run import encode, run_load
+from recascade_app.loadtest.tally import Measurement
+
+CONNECTIONS = 32
+LIST_LENGTH = 10
+
+
+class Speed(NamedTuple):
+    per_second: float
+    p50_ms: float
+    p99_ms: float
+
+
+def wrk(bench: Bench, address: str, calls: Sequence[Call], connections: int = CONNECTIONS) -> Speed:
+    return wrk_targets(bench, address, [route_of(call)[1] for call in calls], '"item_id"', connections=connections)
+
+
+def wrk_targets(
+    bench: Bench, address: str, targets: Sequence[str], marker: str, *flags: str, connections: int = CONNECTIONS
+) -> Speed:
+    """A warm-up and then a run, both in whole seconds, which is all that wrk takes."""
+    with tempfile.NamedTemporaryFile("w", dir=bench.work) as file:
+        print(*targets, sep="\n", file=file, flush=True)
+        script = ["-s", str(Path(__file__).with_name("cycle.lua")), f"http://{address}", "--"]
+        for seconds in (bench.warmup, bench.seconds):
+            options = ["-t1", f"-c{connections}", f"-d{math.ceil(seconds)}s", "--timeout", "10s", *flags]
+            output = subprocess.check_output(["wrk", *options, *script, file.name, marker, str(LIST_LENGTH)], text=True)
+    *figures, bad, example = output.split("RESULT ")[1].split(maxsplit=4)
+    if int(bad) or not float(figures[0]):
+        raise Invalid(f"{bad} bad answers from {address}, such as: {example}")
+    return Speed(*map(float, figures))
+
+
+def h2load(bench: Bench, address: str, users: Sequence[str], least_bytes: int = 0) -> float:
+    """gRPC Recommend calls a second. h2load sends one body, so each user gets an h2load of their own.
+
+    It cannot read a gRPC status. A failed call has no body, so answers must average `least_bytes`.
+    """
+    options = [
+        *("-c1", f"-m{CONNECTIONS // len(users)}", f"-D{bench.seconds * 1000:.0f}ms"),
+        *(f"--warm-up-time={bench.warmup * 1000:.0f}ms", "-Hcontent-type: application/grpc", "-Hte: trailers"),
+        f"http://{address}/recascade.v1.Recommender/Recommend",
+    ]
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        children = []
+        for number, user in enumerate(users):
+            message = pb.RecommendRequest(user_id=user).SerializeToString()
+            (body := Path(folder, str(number))).write_bytes(struct.pack(">BI", 0, len(message)) + message)
+            children.append(subprocess.Popen(["h2load", "-d", body, *options], stdout=subprocess.PIPE, text=True))
+        outputs = "".join(child.communicate()[0] for child in children)
+    answered, failed, size = (
+        sum(map(int, re.findall(pattern, outputs)))
+        for pattern in (r"(\d+) succeeded", r"(\d+) failed", r"(\d+)\) data")
+    )
+    if failed or not answered or size < answered * least_bytes:
+        raise Invalid(f"h2load saw {answered} answers of {size} bytes in all, and {failed} failures, from {address}")
+    return answered / bench.seconds
+
+
+def loadtest(
+    bench: Bench,
+    address: str,
+    calls: Sequence[Call],
+    protocol: Literal["http", "grpc"] = "http",
+    rate: float | None = None,
+    connections: int = CONNECTIONS,
+) -> Measurement:
+    load = Load(Connection(address), protocol, bench.seconds, bench.warmup, connections, rate=rate, timeout=10)
+    measurement = run_load(load, encode(load, calls))
+    total = measurement.total
+    if total.errors or total.degraded or total.short or not total.requests:
+        raise Invalid(
+            f"{address} gave the errors {total.errors}, {total.degraded} fallbacks, {total.short} short lists"
+        )
+    return measurement

@@ -1,0 +1,1 @@
+"""What Recascade is compared with."""

@@ -1,0 +1,106 @@
+"""Matrix factorisation against the libraries, from data already in memory to a fitted model."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+import surprise
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
+
+from benchmarks.bench import Bench
+from benchmarks.peers.als import FACTORS, rows_of
+from benchmarks.results import Result
+from ranking_service.factorisation import FactorsConfig, Feedback, Fit, fit_explicit, fit_implicit
+
+T = TypeVar("T")
+RECALL_AT = 20
+LIBRARY_ITERATIONS = 15
+
+
+class Split(NamedTuple):
+    train: Feedback
+    heldout: Feedback
+    shape: tuple[int, int]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Split":
+        frames = [pl.read_parquet(folder / f"{name}.parquet") for name in ("events", "heldout")]
+        users, items = (sorted({name for frame in frames for name in frame[ids]}) for ids in ("user_id", "item_id"))
+
+        def feedback(frame: pl.DataFrame) -> Feedback:
+            frame = frame.unique(["user_id", "item_id"], keep="last", maintain_order=True)
+            values = frame["rating"].to_numpy() if "rating" in frame else np.ones(len(frame))
+            return Feedback(rows_of(frame["user_id"], users), rows_of(frame["item_id"], items), values.astype("f4"))
+
+        return cls(feedback(frames[0]), feedback(frames[1]), (len(users), len(items)))
+
+    def matrix(self, feedback: Feedback) -> csr_matrix:
+        return csr_matrix((feedback.values, (feedback.users, feedback.items)), self.shape)
+
+    def ours(self, fit: Callable[..., Fit], config: FactorsConfig) -> tuple[Fit, float]:
+        """Compiled code is loaded first. A user with no training events gets the vector of a new one."""
+        fit(Feedback(*(part[:100] for part in self.train)), config)
+        model, seconds = _timed(partial(fit, self.train, config, self.shape[1]))
+        new = np.tile(np.eye(config.factors, dtype="f4")[-1], (self.shape[0] - len(model.users), 1))
+        return model._replace(users=np.vstack([model.users, new])), seconds
+
+    def recall(self, users: np.ndarray, items: np.ndarray) -> float:
+        """The mean over users of the share of their held-out items among their best unseen ones."""
+        seen, wanted, shares = self.matrix(self.train), self.matrix(self.heldout), []
+        asked = np.unique(self.heldout.users)
+        for rows in np.array_split(asked, len(asked) // 1000 + 1):
+            scores = users[rows] @ items.T
+            scores[seen[rows].nonzero()] = -np.inf
+            best = np.argpartition(scores, -RECALL_AT)[:, -RECALL_AT:]
+            hits = wanted[rows[:, None], best].getnnz(axis=1)
+            shares.append(hits / wanted[rows].getnnz(axis=1))
+        return np.concatenate(shares).mean().item()
+
+
+def _timed(work: Callable[[], T]) -> tuple[T, float]:
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def mf_implicit(bench: Bench) -> Iterator[Result]:
+    """MF on holdout/gowalla against implicit's ALS."""
+    split, config = Split.read(bench.data / "holdout" / "gowalla"), FactorsConfig(factors=FACTORS)
+    fit, seconds = split.ours(fit_implicit, config)
+    recall, matrix = split.recall(fit.users, fit.factors.items), split.matrix(split.train)
+    method = f"{FACTORS} factors and all cores on both sides, with our penalty and confidence."
+    for iterations, whose in ((LIBRARY_ITERATIONS, "its default"), (config.iterations, "our")):
+        with threadpool_limits(1, "blas"):
+            als = AlternatingLeastSquares(
+                FACTORS, config.penalty, alpha=1 + config.confidence, iterations=iterations, random_state=0
+            )
+            _, theirs = _timed(partial(als.fit, matrix, show_progress=False))
+        against, judged = f"implicit ALS, {whose} {iterations} iterations", iterations == LIBRARY_ITERATIONS
+        rates = matrix.nnz / seconds, matrix.nnz / theirs
+        yield Result("MF, gowalla", "events/s", *rates, against, 2 if judged else None, method=method * judged)
+        their_recall = split.recall(als.user_factors, als.item_factors)
+        yield Result(f"its recall@{RECALL_AT}", "%", 100 * recall, 100 * their_recall, against, 1 if judged else None)
+
+
+def mf_explicit(bench: Bench) -> Iterator[Result]:
+    """MF on each set under ratings/ against Surprise's SVD."""
+    for folder in sorted((bench.data / "ratings").iterdir()):
+        train, heldout, _ = split = Split.read(folder)
+        scale = train.values.min().item(), train.values.max().item()
+        fit, seconds = split.ours(fit_explicit, FactorsConfig())
+        cells = [(*cell, None) for cell in zip(*(part.tolist() for part in train), strict=True)]
+        trainset = surprise.Dataset(surprise.Reader(rating_scale=scale)).construct_trainset(cells)
+        svd, theirs = _timed(partial(surprise.SVD(random_state=0).fit, trainset))
+        predictions = (
+            fit.predict(heldout.users, heldout.items).clip(*scale),
+            [svd.predict(*pair).est for pair in zip(heldout.users.tolist(), heldout.items.tolist(), strict=True)],
+        )
+        ours_rmse, their_rmse = (np.sqrt(np.mean((heldout.values - one) ** 2)).item() for one in predictions)
+        rates, method = (len(cells) / seconds, len(cells) / theirs), "One fit, each side with its default settings."
+        yield Result(f"MF, ratings/{folder.name}", "ratings/s", *rates, "Surprise SVD", 3, method=method)
+        yield Result("its RMSE", "stars", ours_rmse, their_rmse, "Surprise SVD", at_most=1)
