@@ -12,7 +12,7 @@ class StoreConfig(Section):
     """How many partitions users hash into. Read only when a store is created; backup and restore to change it."""
     prefix: str = Field("recascade", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
     """Redis: the start of every key. Stores with different prefixes can share one Redis."""
-    timeout_seconds: float = Field(2, gt=0)
+    timeout_seconds: float = Field(3, gt=0)
     """Redis: how long to wait for a connection or an answer before the call fails as UNAVAILABLE."""
     cache_directory: Path | None = None
     """Redis: where this machine keeps copies of models and checkpoints. Unset means the user's cache directory."""

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and a directory of them."""
 
+import fcntl
 import os
 import shutil
 import tempfile
@@ -41,6 +42,18 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
         os.fsync(directory)
     finally:
         os.close(directory)
+
+
+@contextmanager
+def taking_turns(directory: Path) -> Iterator[None]:
+    """Create an owner-only directory, and hold it against this machine's other threads and processes."""
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def no_such_file(name: str) -> NotFound:

@@ -1,13 +1,11 @@
 """The embedded store's tables, and creating or checking them."""
 
-import fcntl
-import os
 import sqlite3
 from pathlib import Path
 
 from recascade.errors import FailedPrecondition
 from recascade.store.config import StoreConfig
-from recascade.store.folder import disk_errors
+from recascade.store.folder import disk_errors, taking_turns
 from recascade.store.protocol import FORMAT
 from recascade.store.rules import check_format
 from recascade.store.sqlite_link import Database
@@ -49,14 +47,9 @@ def open_database(directory: Path, config: StoreConfig) -> Database:
     with disk_errors(f"open the store at {directory}"):
         if directory.exists() and not directory.is_dir():
             raise FailedPrecondition(f"the store {directory} is a file; give a directory, which need not exist yet")
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Processes that start together take turns: the switch to WAL fails rather than waits for a lock.
-        turn = os.open(directory, os.O_RDONLY)
-        try:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        # The switch to WAL fails rather than waits for a lock, so processes that start together must not race.
+        with taking_turns(directory):
             _create_or_check(database, config.partitions)
-        finally:
-            os.close(turn)
     return database
 
 
