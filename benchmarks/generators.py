@@ -69,6 +69,7 @@ def h2load(bench: Bench, address: str, users: Sequence[str], least_bytes: int = 
         sum(map(int, re.findall(pattern, outputs)))
         for pattern in (r"(\d+) succeeded", r"(\d+) failed", r"(\d+)\) data")
     )
+    size = round(size * bench.seconds / (bench.seconds + bench.warmup))  # Only the bytes include the warm-up's.
     if failed or not answered or size < answered * least_bytes:
         raise Invalid(f"h2load saw {answered} answers of {size} bytes in all, and {failed} failures, from {address}")
     return answered / bench.seconds

@@ -1,9 +1,14 @@
-"""Loads a data set into a running Gorse through its REST API."""
+"""Loads a data set into a running Gorse through its REST API.
+
+Its configuration needs `purchase` among `positive_feedback_types`, an item-to-item recommender, collaborative
+filtering, and a `fit_period` short enough for it to notice the data within the wait.
+"""
 
 import http.client
 import json
 import time
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +19,6 @@ from benchmarks.generators import LIST_LENGTH
 from benchmarks.results import Invalid
 
 FEEDBACK_TYPE = "purchase"
-"""Gorse's `positive_feedback_types` must name it."""
 BATCH = 2000
 WAIT_SECONDS, POLL_SECONDS = 1800, 5
 READY_SHARE = 0.9
@@ -26,12 +30,13 @@ def target(route: str, name: str) -> str:
 
 class Gorse:
     def __init__(self, address: str) -> None:
-        self._link = http.client.HTTPConnection(address, timeout=300)
+        self._address = address
 
     def _call(self, verb: str, path: str, body: Any = None) -> Any:
-        self._link.request(verb, path, body and json.dumps(body), {"Content-Type": "application/json"})
-        response = self._link.getresponse()
-        text = response.read()
+        with closing(http.client.HTTPConnection(self._address, timeout=300)) as link:
+            link.request(verb, path, body and json.dumps(body), {"Content-Type": "application/json"})
+            response = link.getresponse()
+            text = response.read()
         if response.status != 200:
             raise Invalid(f"Gorse answered {response.status} to {verb} {path}: {text[:300]!r}")
         return json.loads(text)
