@@ -72,7 +72,7 @@ class RedisStore:
             (tag.slot, [tag.manifest_key, *(tag.start + PROFILE + user for user in names)]) for tag, names in groups
         ]
         values = iter(self._link.get([*keys, self._version_keys]))
-        found = {}
+        found: dict[str, bytes | None] = {}
         for _, names in groups:
             self._check(next(values))
             found.update(zip(names, values, strict=False))
