@@ -1,5 +1,6 @@
 """Cells of items and users files as values: numbers, booleans, text and lists."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +23,9 @@ Changes = dict[str, Value | None]
 _EXACT_DIGITS = 15
 _BOOLEANS = {"true": True, "false": False}
 _CURRENCY = re.compile(r"^(-?)[$€£¥₹]\s?|\s?[$€£¥₹]$")
+_PLAIN = str.maketrans("０１２３４５６７８９．，－−￥", "0123456789.,--¥")
+_ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 _GROUPING = r"\s'’"
 _NUMBERS = {
     mark: re.compile(
@@ -36,11 +40,15 @@ _CODE = re.compile(rf"0\d+|\d{{{_EXACT_DIGITS + 1},}}")
 
 
 def read_number(text: str, mark: DecimalMark) -> int | float | None:
-    text = _CURRENCY.sub(r"\1", " ".join(text.replace("−", "-").split()))
+    text = " ".join(text.translate(_PLAIN).split())
+    text = _CURRENCY.sub(r"\1", _ACCOUNTANTS_MINUS.sub(r"-\1\2", text))
     if not _NUMBERS[mark].fullmatch(text) or _CODE.fullmatch(text):
         return None
     text = re.sub(rf"[{_GROUPING}{',' if mark is DecimalMark.POINT else '.'}]", "", text)
-    number = float(text.replace(",", "."))
+    return _shortest(float(text.replace(",", ".")))
+
+
+def _shortest(number: float) -> int | float:
     return int(number) if number.is_integer() and abs(number) < 10**_EXACT_DIGITS else number
 
 
@@ -84,9 +92,9 @@ def values(source: Source, rows: pl.DataFrame, name: str) -> list[Value | None]:
     """A column that has been through `texts`. It holds numbers if most of its values are numbers and none is a code."""
     cells = rows[name]
     if cells.dtype != pl.String:
-        numbers = cells.cast(pl.Float64)
-        cells = as_text(numbers.set(~numbers.is_finite().fill_null(False), None))
-        return [None if cell is None else plain_value(cell) for cell in cells]
+        # By way of text, so that a 32-bit 19.99 does not become 19.989999771.
+        numbers = cells.cast(pl.String).cast(pl.Float64).fill_null(math.nan)
+        return [_shortest(number) if math.isfinite(number) else None for number in numbers]
     entries = {cell: split(cell) for cell in cells.drop_nulls().unique(maintain_order=True)}
     words = list(dict.fromkeys(word for entry in entries.values() for word in entry))
     meant = _meanings(source, rows, name, words)
@@ -112,20 +120,28 @@ def _meanings(source: Source, rows: pl.DataFrame, name: str, words: list[str]) -
     )
     if not words or 2 * len(point.keys() | comma.keys()) < len(words):
         return {}
-    mark = source.options.decimal
-    if mark is None and not source.table.separator and point.keys() >= comma.keys():
-        mark = DecimalMark.POINT  # A spreadsheet's or JSON's own numbers.
-    if mark is None:
-        only_point, only_comma = point.keys() - comma.keys(), comma.keys() - point.keys()
-        doubtful = [word for word in point if word in comma and point[word] != comma[word]]
-        if doubtful and bool(only_point) == bool(only_comma):
-            line = rows.filter(pl.col(name).str.contains(doubtful[0], literal=True))[LINE][0]
-            raise InvalidArgument(
-                f"{source.account.place(line)}, column {quoted(source.header(name))}: {quoted(doubtful[0])} could be "
-                f"{point[doubtful[0]]} or {comma[doubtful[0]]}. Say which with --decimal point or --decimal comma."
-            )
-        mark = DecimalMark.COMMA if only_comma else DecimalMark.POINT
+    if stray := next((word for word in words if word not in point and word not in comma), None):
+        source.account.notes.append(f"column {quoted(source.header(name))} is numbers, but {quoted(stray)} stays text")
+    mark = source.options.decimal or _evident_mark(source, rows, name, point, comma)
     return {**point, **comma, **blanks} if mark is DecimalMark.COMMA else {**comma, **point, **blanks}
+
+
+def _evident_mark(
+    source: Source, rows: pl.DataFrame, name: str, point: dict[str, float], comma: dict[str, float]
+) -> DecimalMark:
+    """`point` and `comma` are the column's words as numbers under each mark. One that only a mark can read decides."""
+    only_point, only_comma = point.keys() - comma.keys(), comma.keys() - point.keys()
+    doubtful = next((word for word in point if word in comma and point[word] != comma[word]), None)
+    # Outside delimited text, a point is how the reader wrote a spreadsheet's or JSON's own number.
+    if not source.table.separator and not only_comma and not any("," in word for word in point):
+        return DecimalMark.POINT
+    if doubtful and bool(only_point) == bool(only_comma):
+        line = rows.filter(pl.col(name).str.contains(doubtful, literal=True))[LINE][0]
+        raise InvalidArgument(
+            f"{source.account.place(line)}, column {quoted(source.header(name))}: {quoted(doubtful)} could be "
+            f"{point[doubtful]} or {comma[doubtful]}. Say which with --decimal point or --decimal comma."
+        )
+    return DecimalMark.COMMA if only_comma else DecimalMark.POINT
 
 
 def read_rows(source: Source, others: list[int], id_field: str) -> pl.DataFrame:
@@ -133,11 +149,9 @@ def read_rows(source: Source, others: list[int], id_field: str) -> pl.DataFrame:
     names = [*source.fields, *map(str, others)]
     empty = pl.DataFrame(schema={**dict.fromkeys(names, pl.String), LINE: pl.Int64})
     batches = list(source.batches(others)) or [empty]
-    for name in names:
-        # JSON's types are inferred block by block.
-        if len({batch[name].dtype for batch in batches}) > 1:
-            batches = [batch.with_columns(as_text(batch[name])) for batch in batches]
-    return source.ids(pl.concat(batches), id_field, optional=False)
+    rows = source.ids(pl.concat(batches), id_field, optional=False)
+    total = (pl.col(LINE) == pl.col(LINE).max()) & pl.col(id_field).str.to_lowercase().is_in(_TOTALS)
+    return source.leave_out(rows, total & pl.col("title").is_null() if "title" in rows else total, "a row of totals")
 
 
 def read_attributes(source: Source, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Changes]]:

@@ -106,9 +106,11 @@ class _EventFile:
         if "order_id" not in batch.columns:
             return batch
         batch = self._source.ids(batch, "order_id")
+        if "action" in batch.columns:  # A log, whose rows each stand alone, and whose views may all have the order 0.
+            return batch
         shared = [name for name in batch.columns if name in _OF_THE_ORDER or name.startswith("context")]
         batch = batch.with_columns(blanked(batch[name], ["", *NULLS]) for name in shared)
-        lines = batch if self._last_line is None else pl.concat([self._last_line, batch], how="vertical_relaxed")
+        lines = batch if self._last_line is None else pl.concat([self._last_line, batch])
         numbered = pl.col("order_id").is_not_null()
         lines = lines.with_columns(
             pl.col(name).fill_null(pl.when(numbered).then(pl.col(name).first(ignore_nulls=True).over("order_id")))

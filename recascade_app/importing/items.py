@@ -1,6 +1,6 @@
 """An items file as changes to the catalogue: only the columns that it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,7 +51,7 @@ def read_items(source: Source, listing: Listing, by_sku: Callable[[str], str | N
     cells = _converted(source, read_rows(source, layout.others(), "item_id"))
     source.note_columns()
     own: dict[str, ItemPatch] = {}
-    for row, attributes in layout.rows(cells):
+    for row, attributes in _as_given(source, layout.rows(cells)):
         try:
             patch = _patch(layout, row, attributes)
         except InvalidArgument as error:
@@ -71,6 +71,17 @@ def read_items(source: Source, listing: Listing, by_sku: Callable[[str], str | N
     note_attributes(source, (patch.attributes for patch in own.values()))
     if merged := account.taken - len(own):
         account.notes.append(f"merged into an earlier row of the same item: {count(merged, 'row')}")
+
+
+def _as_given(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple[Row, Changes]]:
+    """In JSON a null clears a field, but a key that a line lacks changes nothing."""
+    keys = source.table.keys()
+    for row, attributes in rows:
+        if given := keys.get(row[LINE]):
+            lacking = {name for name in source.fields if source.header(name) not in given}
+            row = {name: value for name, value in row.items() if name not in lacking}
+            attributes = {name: value for name, value in attributes.items() if value is not None or name in given}
+        yield row, attributes
 
 
 def _converted(source: Source, cells: pl.DataFrame) -> pl.DataFrame:

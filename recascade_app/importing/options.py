@@ -1,6 +1,5 @@
 """What the user may say about how to read and store files."""
 
-import codecs
 from dataclasses import dataclass
 from enum import StrEnum
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -36,8 +35,8 @@ class ImportOptions:
 
     def __post_init__(self) -> None:
         try:
-            codecs.lookup(self.encoding)
-        except LookupError:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
             raise InvalidArgument(f"--encoding {self.encoding} is unknown; try utf-8, cp1252 or utf-16") from None
         try:
             ZoneInfo(self.timezone)

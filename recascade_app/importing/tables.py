@@ -7,12 +7,13 @@ import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import fastexcel
+import msgspec
 import polars as pl
 
 from recascade import limits
@@ -58,6 +59,10 @@ class Table(ABC):
         with self._explained():
             for batch in self._batches(names, account):
                 yield batch.select(*names, pl.col(LINE).cast(pl.Int64))
+
+    def keys(self) -> dict[int, set[str]]:
+        """By line, the names that a row has, in a format where they may differ from row to row."""
+        return {}
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -149,7 +154,7 @@ class Delimited(Table):
         self._skipped = [0, *ends][self._take_header(rows, account, fit)]
 
     @staticmethod
-    def _reader(lines: Iterator[str], separator: str, strict: bool) -> "csv._reader":
+    def _reader(lines: Iterator[str], separator: str, strict: bool) -> Any:
         if separator == "::":
             lines = (line.replace("::", _STAND_IN) for line in lines)
             return csv.reader(lines, delimiter=_STAND_IN, quoting=csv.QUOTE_NONE)
@@ -215,34 +220,56 @@ class Delimited(Table):
 
 
 class JsonLines(Table):
+    """Every value is read as text, and lists and objects as JSON, since its type may differ from line to line."""
+
+    _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
     def _start(self, account: Account, fit: Fit) -> None:
         # A key may first appear on the last line.
-        keys = (key for frame, _ in self._frames(account) for key in frame.columns)
-        self.headers = list(dict.fromkeys(keys))
-        if not self.headers:
+        self._broken: set[int] = set()
+        keys: dict[str, None] = {}
+        for lines in self._lines():
+            keys |= dict.fromkeys(chain.from_iterable(self._objects(lines, account)))
+        if not keys:
             raise _empty(self.path)
+        self.headers = list(keys)
 
-    def _frames(self, account: Account) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
-        done = 0
+    def _objects(self, lines: pl.DataFrame, account: Account) -> list[dict[str, msgspec.Raw]]:
+        with suppress(msgspec.DecodeError, RecursionError):
+            return list(map(self._OBJECT.decode, lines["text"].to_list()))
+        objects = []
+        for line, text in lines.iter_rows():
+            try:
+                objects.append(self._OBJECT.decode(text))
+            except (msgspec.DecodeError, RecursionError):
+                account.reject("is not one JSON object on one line", line)
+                self._broken.add(line)
+        return objects
+
+    def _lines(self) -> Iterator[pl.DataFrame]:
+        """Blocks of the lines that are neither blank nor known to be broken, in the column "text"."""
+        done, text, broken = 0, pl.col("text"), list(self._broken)
         with self._text() as stream:
             for block in _blocks(stream):
                 lines = pl.read_lines(block.encode(), name="text").with_row_index(LINE, done + 1)
                 done += lines.height
-                text = pl.col("text")
-                lines = lines.with_columns(text.str.strip_chars()).filter(text != "")
-                whole = lines.select(text.str.starts_with("{") & text.str.json_path_match("$").is_not_null())["text"]
-                if (broken := lines.filter(~whole)).height:
-                    account.reject("is not one JSON object on one line", broken[LINE][0], broken.height)
-                if (lines := lines.filter(whole)).height:
-                    data = lines["text"].str.join("\n").item().encode()
-                    yield pl.read_ndjson(data, infer_schema_length=None), lines[LINE]
+                lines = lines.with_columns(text.str.strip_chars()).filter(text != "", ~pl.col(LINE).is_in(broken))
+                if lines.height:
+                    yield lines
+
+    def keys(self) -> dict[int, set[str]]:
+        found = {}
+        for line, text in (row for lines in self._lines() for row in lines.iter_rows()):
+            row = self._OBJECT.decode(text)
+            nested = bytes(row.get("attributes", b""))
+            found[line] = {*row, *(self._OBJECT.decode(nested) if nested.startswith(b"{") else ())}
+        return found
 
     def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
-        # Broken lines were accounted for while the keys were collected.
-        for frame, lines in self._frames(Account(self.path, skip_bad_rows=True)):
-            absent = pl.repeat(None, frame.height, dtype=pl.String, eager=True)
-            cells = {name: frame.get_column(self.headers[int(name)], default=absent) for name in names}
-            yield pl.DataFrame({**cells, LINE: lines})
+        keys = {self.headers[int(name)]: name for name in names}
+        for lines in self._lines():
+            cells = pl.read_ndjson(lines["text"].str.join("\n").item().encode(), schema=dict.fromkeys(keys, pl.String))
+            yield cells.rename(keys).with_columns(lines[LINE])
 
 
 class Parquet(Table):
@@ -253,6 +280,7 @@ class Parquet(Table):
 
     def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
         scan = self._scan.select(pl.nth(int(name)).alias(name) for name in names)
+        scan = scan.cast({pl.Binary: pl.String})
         for start in range(0, self._scan.select(pl.len()).collect().item(), BATCH_ROWS):
             yield scan.slice(start, BATCH_ROWS).collect().with_row_index(LINE, start + 1)
 

@@ -173,3 +173,8 @@ def test_users_attributes(shop):
         "u:2": {"Location": "porto, portugal", "Age": 18, "Zip": "01234"},
         "u:4": {"Zip": "98765"},
     }
+
+
+def test_in_a_log_an_order_number_lends_no_row_anothers_user(shop):
+    shop.load("user_id,session_id,item_id,action,order_id\n1,s,a,view,0\n,t,b,view,0\n")
+    assert shop.logs("item") == {"u:1": ["a"], "s:t": ["b"]}

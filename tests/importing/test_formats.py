@@ -178,3 +178,9 @@ def test_any_text_survives_and_lines_are_counted_across_blocks(shop, monkeypatch
     assert {item_id: item.title for item_id, item in shop.items.items()} == titles | {"nail": '5" long'}
     with pytest.raises(InvalidArgument, match=f"line {len(content.splitlines()) + 1},"):
         shop.load(items=content + ",no id\n")
+
+
+def test_broken_json_lines_can_be_skipped(shop):
+    lines = FORMS["lines.jsonl"].replace("\n", '\n[1]\n{"user_id":\n', 1)
+    assert "left out 2 rows" in shop.load(shop.file(lines, "events.jsonl"), skip_bad_rows=True)
+    assert shop.logs("item", "rating", "time") == LOGS

@@ -1,6 +1,9 @@
 import json
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
+import polars as pl
 import pytest
 
 from recascade.catalogue.edits import Editor
@@ -57,6 +60,7 @@ def test_every_field_from_a_table_and_from_json(shop):
         (["00123", "456"], ["00123", "456"]),
         (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
         (["S", "M", "10"], ["S", "M", "10"]),
+        (["(2)", "2-", "−2", "１２．５"], [-2, -2, -2, 12.5]),
         (["TRUE", "false"], [True, False]),
         (["NA", "DE"], ["NA", "DE"]),
         (["red|blue", "red", "[new]"], [["red", "blue"], "red", "[new]"]),
@@ -148,3 +152,45 @@ def test_publishing_undoes_only_an_imports_hiding(shop):
     assert hidden(shop) == {"b"}
     shop.load(items="item_id,hidden\nb,false\n")
     assert not hidden(shop)
+
+
+def test_in_json_a_missing_key_changes_nothing_and_a_null_clears(shop):
+    shop.load(items="item_id,title,price,sale\na,Hat,10,8\nb,Cap,5,4\n")
+    lines = '{"item_id":"a","attributes":{"sale":null}}\n{"item_id":"b","title":null,"attributes":{"price":6}}\n'
+    shop.load(items=shop.file(lines, "items.jsonl"))
+    found = [(item.title, item.attributes) for item in (shop.items["a"], shop.items["b"])]
+    assert found == [("Hat", {"price": 10}), ("", {"price": 6, "sale": 4})]
+
+
+def test_json_values_may_differ_in_type_from_line_to_line(shop):
+    lines = [
+        {"item_id": 1, "tags": "a|b", "size": 38, "attributes": {"fit": ["x", "y"], "n": 1}},
+        {"item_id": "02", "tags": ["c, d", 'e"'], "size": ["S", "M"], "attributes": {"fit": "z", "n": "many"}},
+        {"item_id": 2**64 - 1, "tags": [], "size": True, "attributes": {}},
+    ]
+    shop.load(items=shop.file("\n".join(map(json.dumps, lines)), "items.jsonl"))
+    assert {name: (item.tags, item.attributes) for name, item in shop.items.items()} == {
+        "1": (["a", "b"], {"size": "38", "fit": ["x", "y"], "n": 1}),
+        "02": (["c, d", 'e"'], {"size": ["S", "M"], "fit": "z", "n": "many"}),
+        str(2**64 - 1): ([], {"size": "true"}),
+    }
+
+
+def test_parquet_keeps_its_types(shop):
+    columns = {
+        **{"item_id": [b"a"], "title": [None], "tags": [["x|y"]], "new": [True], "sizes": [[38, 39]]},
+        **{"price": pl.Series([19.99], dtype=pl.Float32), "weight": [1.234], "cost": [Decimal("2.50")]},
+        **{"embedding": pl.Series([[1, 2]], dtype=pl.Array(pl.Float64, 2)), "added": [date(2024, 1, 31)]},
+    }
+    pl.DataFrame(columns).write_parquet(shop.folder / "items.parquet")
+    shop.load(items=shop.folder / "items.parquet")
+    item = shop.items["a"]
+    assert (item.tags, np.frombuffer(item.embedding, "<f4").tolist()) == (["x|y"], [1, 2])
+    assert item.attributes == {
+        **{"new": True, "sizes": [38, 39], "price": 19.99, "weight": 1.234, "cost": 2.5, "added": "2024-01-31"}
+    }
+
+
+def test_a_last_row_of_totals_is_no_item(shop):
+    assert "a row of totals" in shop.load(items="item_id,title,stock\ntotal,Total yoghurt,3\nTotal,,3\n")
+    assert list(shop.items) == ["total"]

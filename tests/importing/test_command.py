@@ -1,0 +1,49 @@
+import subprocess
+import sys
+from contextlib import closing
+
+from recascade.store import open_store
+from recascade_app.importing.command import spread_files
+
+HEADER = "user_id,item_id,timestamp\n"
+
+
+def recascade(folder, *words, flags=()):
+    command = [sys.executable, *flags, "-m", "recascade_app", "import", *words, "--store", "store"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+def test_a_flag_takes_every_file_up_to_the_next_flag():
+    words = "gateway --events a b --sync --items=c d --store e --events f"
+    assert " ".join(spread_files(words.split())) == (
+        "gateway --events a --events b --sync --items=c --items d --store e --events f"
+    )
+
+
+def test_many_files_are_imported_and_counted(tmp_path):
+    for day in "123":
+        (tmp_path / f"{day}.csv").write_text(f"{HEADER}{day},a,170000000{day}\n{day},b,170000000{day}\n")
+    (tmp_path / "items.csv").write_text("code,title\na,Hat\nb,Cap\n")
+    words = "--events 1.csv 2.csv --items items.csv --events 3.csv --column item_id=code"
+    done = recascade(tmp_path, *words.split())
+    assert done.returncode == 0, done.stderr
+    assert "Stored 6 new events." in done.stdout
+    with closing(open_store(str(tmp_path / "store"))) as store:
+        assert store.totals() == (3, 0, 6)
+        assert store.list_files(), "the rebuild publishes a checkpoint"
+
+
+def test_a_bad_row_gives_one_message_and_no_store(tmp_path):
+    (tmp_path / "events.csv").write_text(f"{HEADER}1,a,soon\n")
+    done = recascade(tmp_path, "--events", "events.csv")
+    assert done.returncode == 1
+    assert "events.csv, line 2, column 'timestamp': 'soon'" in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_dry_run_does_not_wait_for_numba(tmp_path):
+    (tmp_path / "events.csv").write_text(f"{HEADER}1,a,1700000000\n")
+    done = recascade(tmp_path, "--events", "events.csv", "--dry-run", flags=["-X", "importtime"])
+    assert "Dry run" in done.stdout
+    assert "polars" in done.stderr and "numba" not in done.stderr
