@@ -13,7 +13,7 @@ from recascade.store.sqlite_link import Database
 FILE_NAME = "recascade.db"
 APPLICATION_ID = int.from_bytes(b"Rcsc")
 OLDEST_SQLITE = (3, 37)
-"""Older ones lack STRICT tables, and cut `group_concat` short at a zero byte."""
+"""The first with STRICT tables. `Link.gather` also needs a `group_concat` that keeps zero bytes, as this one does."""
 OFFSET_BITS = 48
 """A feed row's id is its partition and then this many bits of offset."""
 
