@@ -41,6 +41,8 @@ def backup(store: Store, path: Path) -> str:
     """Write everything that was stored before this call, and perhaps some of what is stored during it."""
     if store.read_document(RESTORING) is not None:
         raise FailedPrecondition("this store is part-way through a restore; run `recascade restore` again first")
+    if _is_empty(store):  # A mistyped location opens as a new store, whose backup would replace a good one.
+        raise FailedPrecondition("the store is empty, so there is nothing to back up; check --store")
     tally: Counter[str] = Counter()
     with disk_errors(f"write the backup {path}"):
         _check_replaceable(path)
@@ -162,11 +164,15 @@ def _item_frames(store: Store) -> Iterator[Items]:
         yield Items(records, after)
 
 
+def _is_empty(store: Store) -> bool:
+    names = [*store.list_documents(""), *store.list_files()]
+    return not any(store.totals()) and not _catalogue_version(store) and all(n.startswith(_LEFT_OUT) for n in names)
+
+
 def _begin_restore(store: Store, digest: bytes) -> None:
     begun = store.read_document(RESTORING)
     if begun is None:
-        names = [*store.list_documents(""), *store.list_files()]
-        if any(store.totals()) or _catalogue_version(store) or any(not name.startswith(_LEFT_OUT) for name in names):
+        if not _is_empty(store):
             raise FailedPrecondition("the store is not empty; restore into a new directory, Redis database or prefix")
         if store.swap_document(RESTORING, None, digest):
             return

@@ -166,6 +166,13 @@ def test_a_failed_backup_leaves_the_previous_one_and_no_litter(source, saved, tm
     assert (saved.read_bytes(), set(tmp_path.iterdir())) == before
 
 
+def test_a_mistyped_store_does_not_replace_a_good_backup(saved, opener, tmp_path):
+    before = saved.read_bytes()
+    with pytest.raises(FailedPrecondition, match="store is empty"):
+        backup(opener(tmp_path / "mistyped"), saved)
+    assert saved.read_bytes() == before
+
+
 def test_wrong_paths_are_named(source, opener, tmp_path):
     (events := tmp_path / "events.csv").write_text("user_id,item_id\n")
     for path in (events, tmp_path):
