@@ -46,18 +46,17 @@ class Vocabulary:
     """Numbers distinct texts from 0, so that Python meets each one once."""
 
     def __init__(self) -> None:
-        self._categories = pl.Categories.random()
         # Polars forgets the numbering when no column of the type is left.
-        self._anchor = pl.Series(dtype=pl.Categorical(self._categories))
+        self._anchor = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
         self.texts: list[str] = []
 
     def encode(self, texts: pl.Series) -> tuple[np.ndarray, list[str]]:
         """The number of each text, and the texts that are new."""
         codes = texts.cast(self._anchor.dtype).to_physical().to_numpy()
-        known = len(self.texts)
-        if codes.max() >= known:
-            self.texts += self._categories.to_series()[known:].to_list()
-        return codes, self.texts[known:]
+        unknown = np.flatnonzero(codes >= len(self.texts))
+        new = texts.gather(unknown[np.unique(codes[unknown], return_index=True)[1]]).to_list()
+        self.texts += new
+        return codes, new
 
 
 class Spill:

@@ -17,6 +17,7 @@ _SPELLING = (
     r" ?(?:(?<half>[ap])\.?m\.?)?"
     r" ?(?<utc>z|utc|gmt)? ?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?)?$"
 )
+_ISO = "%Y-%m-%d %H:%M:%S%.f"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[tT ]?([0-2]\d)([0-5]\d)([0-5]\d)([zZ])?)?$"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d"
 _DAY_MS = 86_400_000
@@ -51,6 +52,8 @@ class Clock:
     def _local(self, times: pl.Series) -> pl.Series:
         """An hour that the clocks repeat is its first pass, and one that they skip has the offset before it."""
         zone, hour = self._options.timezone, pl.Series([3_600_000]).cast(pl.Duration("ms"))
+        if zone == "UTC":
+            return times.dt.epoch("ms")
         found, before = (
             moment.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").dt.epoch("ms")
             for moment in (times, times - hour)
@@ -88,7 +91,7 @@ class Clock:
     def _texts(self, cells: pl.Series) -> pl.Series:
         # Nearly all large files are ISO, which needs no regular expression. Polars would take 01-02-03 for it too.
         iso = cells.set(cells.str.slice(4, 1).ne_missing("-"), None).str.replace("T", " ", literal=True)
-        plain = iso.str.strip_suffix("Z").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
+        plain = iso.str.strip_suffix("Z").str.to_datetime(_ISO, time_unit="ms", strict=False, cache=False)
         times = plain.dt.epoch("ms").zip_with(iso.str.ends_with("Z").fill_null(False), self._local(plain))
         rest = (times.is_null() & cells.is_not_null()).arg_true()
         if rest.is_empty():
@@ -127,7 +130,7 @@ class Clock:
         offset = (_whole("hours") * 60 + _whole("minutes")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
         read = parts.select(
             time=pl.format("{}-{}-{} {}:{}:{}.{}", year, month, day, hour, *rest).str.to_datetime(
-                "%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False
+                _ISO, time_unit="ms", strict=False
             ),
             offset=offset * 60_000,
             zoned=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),

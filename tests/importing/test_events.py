@@ -1,8 +1,10 @@
+import gc
 import random
 import time
 from collections import Counter
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from recascade.catalogue.edits import Editor
@@ -66,6 +68,15 @@ def test_an_import_that_was_cut_off_is_completed_by_running_it_again(shop, small
     assert 0 < stored_rows(shop).total() < 200
     shop.load(as_file(rows))
     assert stored_rows(shop) == Counter(rows)
+
+
+def test_a_vocabulary_gives_back_each_text_by_its_number():
+    vocabulary, dice = spill.Vocabulary(), random.Random(3)
+    for _ in range(3):
+        texts = [str(dice.randrange(60_000)) for _ in range(40_000)]
+        codes, _ = vocabulary.encode(pl.concat([pl.Series(texts[:9_000]), pl.Series(texts[9_000:])]))
+        assert [vocabulary.texts[code] for code in codes] == texts
+        gc.collect()
 
 
 def test_derived_ids_never_change(shop):
