@@ -29,7 +29,7 @@ class _Buffer:
             raise InvalidArgument(f"a batcher's size and seconds must be above 0, not {size} and {seconds}")
         self._policy, self._size, self._seconds = policy, size, seconds
         self._events: deque[pb.Event] = deque()
-        self._closed = False
+        self.closed = False
         self._rejected, self._first_rejection = 0, ""
 
     @property
@@ -49,7 +49,7 @@ class _Buffer:
         return message
 
     def _take(self, event: pb.Event) -> None:
-        if self._closed:
+        if self.closed:
             raise FailedPrecondition("the batcher is closed; make a new one")
         self._events.append(event)
 
@@ -111,17 +111,17 @@ class EventBatcher(_Buffer):
         """Stops taking events, and flushes. After a failure, call it again or save `unsent`."""
         atexit.unregister(self.close)
         with self._taking:
-            self._closed = True
+            self.closed = True
         self._wake.set()
         self._sender.join()
         self.flush()
 
     def _keep_sending(self) -> None:
-        while not self._closed:
+        while not self.closed:
             self._wake.wait(self._seconds)
             self._wake.clear()
             with self._sending:
-                if not self._closed:
+                if not self.closed:
                     self._run(self._send_unattended())
 
     def __enter__(self) -> Self:
@@ -132,7 +132,7 @@ class EventBatcher(_Buffer):
 
 
 class AsyncEventBatcher(_Buffer):
-    """Made by `AsyncClient.batcher`. Close it before its event loop ends."""
+    """Made by `AsyncClient.batcher`. Close it or its client before the event loop ends."""
 
     def __init__(self, run: Callable[[Plan[None]], Awaitable[None]], policy: Policy, size: int, seconds: float) -> None:
         super().__init__(policy, size, seconds)
@@ -160,7 +160,7 @@ class AsyncEventBatcher(_Buffer):
 
     async def close(self) -> None:
         """Stops taking events, and flushes. After a failure, call it again or save `unsent`."""
-        self._closed = True
+        self.closed = True
         self._wake.set()
         if self._sender:
             await asyncio.wait([self._sender])
@@ -168,12 +168,12 @@ class AsyncEventBatcher(_Buffer):
 
     async def _keep_sending(self) -> None:
         try:
-            while not self._closed:
+            while not self.closed:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._wake.wait(), self._seconds)
                 self._wake.clear()
                 async with self._sending:
-                    if not self._closed:
+                    if not self.closed:
                         await self._run(self._send_unattended())
         except asyncio.CancelledError:
             if self._events or self._rejected:

@@ -5,6 +5,7 @@ import copy
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
@@ -34,6 +35,7 @@ class _Link:
         self._connection, self._api = connection, api
         self._channel: Any = None
         self._closed = False
+        self._batchers: list[Any] = []
 
     @cached_property
     def _stub(self) -> RecommenderStub:
@@ -44,6 +46,13 @@ class _Link:
         if self._closed:
             raise FailedPrecondition("the client is closed; make a new one")
         return getattr(self._stub, method)(request, timeout=timeout, metadata=self._connection.metadata)
+
+    def open_batchers(self) -> list[Any]:
+        return [batcher for batcher in self._batchers if not batcher.closed]
+
+    def adopt(self, batcher: T) -> T:
+        self._batchers = [*self.open_batchers(), batcher]
+        return batcher
 
     def release(self) -> Any:
         """Refuses further calls, and returns the channel to close if one was opened."""
@@ -120,9 +129,16 @@ class Client(_BaseClient):
 
     def batcher(self, *, size: int = BATCH_SIZE, seconds: float = BATCH_SECONDS) -> EventBatcher:
         """A buffer that sends its events once it holds `size`, every `seconds`, and when it is closed."""
-        return EventBatcher(self._run, self._policy, size, seconds)
+        return self._link.adopt(EventBatcher(self._run, self._policy, size, seconds))
 
     def close(self) -> None:
+        """Closes its batchers first, so that their events are sent."""
+        with ExitStack() as stack:
+            stack.callback(self._close_channel)
+            for batcher in self._link.open_batchers():
+                stack.callback(batcher.close)
+
+    def _close_channel(self) -> None:
         if channel := self._link.release():
             channel.close()
 
@@ -163,9 +179,16 @@ class AsyncClient(_BaseClient):
 
     def batcher(self, *, size: int = BATCH_SIZE, seconds: float = BATCH_SECONDS) -> AsyncEventBatcher:
         """A buffer that sends its events once it holds `size`, every `seconds`, and when it is closed."""
-        return AsyncEventBatcher(self._run, self._policy, size, seconds)
+        return self._link.adopt(AsyncEventBatcher(self._run, self._policy, size, seconds))
 
     async def close(self) -> None:
+        """Closes its batchers first, so that their events are sent."""
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._close_channel)
+            for batcher in self._link.open_batchers():
+                stack.push_async_callback(batcher.close)
+
+    async def _close_channel(self) -> None:
         if channel := self._link.release():
             await channel.close()
 

@@ -83,3 +83,9 @@ def test_a_script_that_forgets_to_close_still_sends(server):
     code = f"from recascade.client import Client; Client({server.address!r}).batcher(seconds=60).add({event('a')})"
     subprocess.run([sys.executable, "-c", code], check=True, timeout=30)
     assert stored(server) == ["a"]
+
+
+def test_closing_the_client_sends_what_its_batchers_hold(client, server):
+    client.with_timeout(10).batcher(seconds=NEVER).add(event("a"))
+    client.close()
+    assert stored(server) == ["a"]

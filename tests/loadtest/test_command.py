@@ -16,6 +16,7 @@ from recascade_app.loadtest.local_server import free_ports
 def loadtest(capsys, server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("recascade_app.loadtest.workload.MOST_EVENTS", 500)
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # pytest keeps its own handling of signals.
     app = typer.Typer()
     app.command()(loadtest_command)
 
