@@ -1,6 +1,6 @@
 """The file format of models and checkpoints: named arrays and a JSON header, mapped into memory on reading.
 
-    magic (8 bytes), format (4), header length (4), checksum of all that follows (8), header, arrays at 64-byte bounds
+magic (8 bytes), format (4), header length (4), checksum of all that follows (8), header, arrays at 64-byte bounds
 """
 
 import mmap

@@ -7,10 +7,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from xxhash import xxh3_64_hexdigest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+i64 = cast(Callable[[Any], int], np.int64)
+flag = cast(Callable[[Any], bool], np.bool_)
+"""Casts for kernels. A literal or a narrow integer passed bare would compile the callee once more, for its type."""
 
 # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}

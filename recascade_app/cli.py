@@ -40,6 +40,7 @@ def _root(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="recascade")
     except KeyboardInterrupt:

@@ -1,6 +1,6 @@
 """The short commands: each does one thing to the store or the settings, and says what it did."""
 
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,9 +67,11 @@ def restore_command(
     config: ConfigOption = None,
 ) -> None:
     """Fill a store of either kind from a backup."""
+    from recascade.store import open_store
     from recascade_app.backup import restore
 
-    with _opened(_settings(config, store)) as opened:
+    settings = _settings(config, store)
+    with closing(open_store(settings.store, settings.storage)) as opened:
         print(restore(opened, file))
 
 
@@ -86,7 +88,7 @@ def _settings(config: Path | None, store: str | None) -> "Settings":
     return load_settings(config, store=store)
 
 
-def _opened(settings: "Settings") -> "closing[Store]":
-    from recascade.store import open_store
+def _opened(settings: "Settings") -> "AbstractContextManager[Store]":
+    from recascade_app.stores import opened
 
-    return closing(open_store(settings.store, settings.storage))
+    return opened(settings)

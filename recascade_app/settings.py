@@ -4,14 +4,25 @@ from pathlib import Path
 
 from pydantic import Field
 
+from candidate_service.counts.layout import NeighboursConfig
+from candidate_service.retriever import RetrievalConfig
+from candidate_service.vectors.content import ContentConfig
+from candidate_service.vectors.tower_training import TowersConfig
+from gateway.lists.config import ListsConfig, Scenario
+from gateway.lists.visitor import StagingConfig
 from gateway.transport.admission import ServerConfig
+from ranking_service.blend_training import BlendTrainingConfig
+from ranking_service.factorisation import FactorsConfig
+from ranking_service.ranker import BlendConfig
 from recascade.catalogue.config import CatalogueConfig
+from recascade.hops.clients import ServicesConfig
 from recascade.logs import LoggingConfig
 from recascade.security import SecurityConfig
 from recascade.settings import Section
 from recascade.store import StoreConfig
 from recascade.users.rules import EventsConfig, GroupsConfig, LinksConfig, Rules
 from recascade_app.settings_sources import load
+from recascade_app.training.config import TrainingConfig
 
 
 class Settings(Section):
@@ -31,6 +42,19 @@ class Settings(Section):
     groups: GroupsConfig = GroupsConfig()
     links: LinksConfig = LinksConfig()
     catalogue: CatalogueConfig = CatalogueConfig()
+    lists: ListsConfig = ListsConfig()
+    scenarios: dict[str, Scenario] = Field(default_factory=dict)
+    """Presets of list options, by the name that a request gives as `scenario`."""
+    staging: StagingConfig = StagingConfig()
+    neighbours: NeighboursConfig = NeighboursConfig()
+    content: ContentConfig = ContentConfig()
+    retrieval: RetrievalConfig = RetrievalConfig()
+    towers: TowersConfig = TowersConfig()
+    factors: FactorsConfig = FactorsConfig()
+    blend: BlendConfig = BlendConfig()
+    blend_training: BlendTrainingConfig = BlendTrainingConfig()
+    training: TrainingConfig = TrainingConfig()
+    services: ServicesConfig = ServicesConfig()
     security: SecurityConfig = SecurityConfig()
     server: ServerConfig = ServerConfig()
     logging: LoggingConfig = LoggingConfig()

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -13,9 +13,10 @@ from recascade.catalogue.columns import value_keys, values_of
 from recascade.catalogue.config import NEVER, CatalogueConfig
 from recascade.catalogue.eligibility import Allowed, Eligibility
 from recascade.catalogue.filters import Filter
-from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, Standing, decode_facts, decode_item
+from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, Standing, decode_facts, decode_item, encode
 from recascade.catalogue.rows import Rows
 from recascade.catalogue.values import text_of
+from recascade.ids import item_key
 from recascade.key_table import KeyTable, row_of
 from recascade.store.protocol import ItemRecord, Store
 
@@ -44,6 +45,14 @@ class Catalogue:
         self._eligibility: Eligibility | None = None
         self._texts: dict[tuple[str, int], str] = {}
         self._fetch: Batcher[int, None] = Batcher(self._fetch_for, most=1 << 30)
+
+    @classmethod
+    def of(cls, items: list[Item]) -> "Catalogue":
+        """These items, with no store to follow."""
+        catalogue = cls(cast(Store, None))
+        records = [ItemRecord(item_key(item.item_id), version, encode(item)) for version, item in enumerate(items, 1)]
+        catalogue._apply(records, len(records) + 1)
+        return catalogue
 
     @property
     def table(self) -> KeyTable:
@@ -181,6 +190,10 @@ class Catalogue:
         Raises `InvalidArgument` for an attribute that no item has, unless the catalogue is empty.
         """
         return self._current().allowed(filters)
+
+    def available(self, row: int) -> bool:
+        """Whether an item is available in itself, be it a variant or not."""
+        return bool(self._current().available[row])
 
     def passing(self, condition: Filter) -> np.ndarray:
         """For a boost: the mask of listed rows that pass. Never change it."""

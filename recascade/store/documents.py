@@ -72,6 +72,12 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self.release()
 
+    @staticmethod
+    def is_taken(store: Store, name: str) -> bool:
+        """Whether anybody holds the lease now."""
+        claim = read_json(store, LEASE_PREFIX + name, _Claim)
+        return claim is not None and claim.until > time.time()
+
     @property
     def held(self) -> bool:
         return time.time() < self._until

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade.errors import DataLoss
-from recascade.jit import kernel
+from recascade.jit import flag, i64, kernel
 from recascade.key_table import is_new, mix, scratch_slots
 from recascade.users.actions import DISLIKE
 from recascade.users.groups import CONTEXT_GROUPS, USER_GROUPS
@@ -44,7 +44,9 @@ _DTYPES = (SPAN, LINK, TOUCH)
 
 def pack(changes: Changes) -> bytes:
     sizes = [len(part) for part in changes]
-    return b"".join([np.array(sizes, "<i8").data, *(part.view(np.uint8).data for part in changes)]) if any(sizes) else b""
+    return (
+        b"".join([np.array(sizes, "<i8").data, *(part.view(np.uint8).data for part in changes)]) if any(sizes) else b""
+    )
 
 
 def unpack(entries: Sequence[bytes]) -> Changes:
@@ -116,7 +118,9 @@ def _add_touches(
                 if is_new(known, mix(0 if joins else mix(key, event.time // _DAY_MS), group)) and emit:
                     touch = out[size]
                     touch.key, touch.time, touch.group = 0 if joins else key, seconds(event.time), group
-                    touch.weight = max(action_weight(actions, event.action), rating_weight(event.rating, lowest, highest))
+                    touch.weight = max(
+                        action_weight(actions, event.action), rating_weight(event.rating, lowest, highest)
+                    )
                     size += 1
     return size
 
@@ -141,23 +145,23 @@ def _changes(old: Logs, new: Logs, weighing: Weighing, steps: int, most_items: i
     for user in range(users):
         old_log, old_groups = old.events[old.bounds[user] : old.bounds[user + 1]], old.groups[user]
         new_log, new_groups = new.events[new.bounds[user] : new.bounds[user + 1]], new.groups[user]
-        before, after = tally(old_log, weighing, np.bool_(False)), tally(new_log, weighing, np.bool_(False))
+        before, after = tally(old_log, weighing, flag(False)), tally(new_log, weighing, flag(False))
         before = before[: len(before) * (len(before) <= most_items)]
         after = after[: len(after) * (len(after) <= most_items)]
         shared = min(len(before), len(after))
         for slot in range(USER_GROUPS):
             shared *= old_groups[slot] == new_groups[slot]
-        head, tail = np.int64(0), np.int64(0)
+        head, tail = i64(0), i64(0)
         while head < shared and _same(before[head], after[head]):
             head += 1
         while head + tail < shared and _same(before[-1 - tail], after[-1 - tail]):
             tail += 1
-        _add_span(out, sizes, before, head, len(before) - tail, steps, np.int64(-1), old_groups)  # type: ignore[arg-type]
-        _add_span(out, sizes, after, head, len(after) - tail, steps, np.int64(1), new_groups)  # type: ignore[arg-type]
+        _add_span(out, sizes, before, head, len(before) - tail, steps, i64(-1), old_groups)
+        _add_span(out, sizes, after, head, len(after) - tail, steps, i64(1), new_groups)
         if len(after):
             known = scratch_slots(_most_touches(old_log, old_groups) + _most_touches(new_log, new_groups))
-            _add_touches(out.touches, sizes[2], known, old_log, old_groups, weighing, np.bool_(False))
-            sizes[2] = _add_touches(out.touches, sizes[2], known, new_log, new_groups, weighing, np.bool_(True))
+            _add_touches(out.touches, sizes[2], known, old_log, old_groups, weighing, flag(False))
+            sizes[2] = _add_touches(out.touches, sizes[2], known, new_log, new_groups, weighing, flag(True))
         for part in range(3):
             ends[user + 1, part] = sizes[part]
     return Changes(out.spans[: sizes[0]], out.links[: sizes[1]], out.touches[: sizes[2]]), ends

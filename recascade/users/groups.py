@@ -23,7 +23,7 @@ class GroupsConfig(Section):
     """A group's counts for an item weigh n / (n + this) against the global ones, where n members had the item."""
 
 
-def _band(value: object) -> str:
+def band(value: object) -> str:
     """Numbers are banded by their first digit (ages 30 to 39), and years by decade."""
     if isinstance(value, str):
         return value.strip().casefold()
@@ -36,7 +36,7 @@ def _band(value: object) -> str:
 def groups_of(attributes: Mapping[str, object], config: GroupsConfig, most: int = USER_GROUPS) -> list[int]:
     """The hashes of up to `most` groups, in the config's order or else by name. A list counts by its first value."""
     values = {name: value[0] if isinstance(value, list) and value else value for name, value in attributes.items()}
-    bands = {name: _band(value) for name, value in values.items() if value not in (None, "", [])}
+    bands = {name: band(value) for name, value in values.items() if value not in (None, "", [])}
     crosses = [[name] for name in sorted(bands)] if config.by is None else [by.split("+") for by in config.by]
     known = [names for names in crosses if all(name in bands for name in names)]
     return [short_hash("\0".join(f"{name}={bands[name]}" for name in names)) for names in known[:most]]

@@ -86,7 +86,9 @@ class Ledger:
 
     def delete_events(self, user: str, keys: Sequence[int], action: int = 0) -> int:
         """Delete the user's events on these items, of one action or of all. Returns how many."""
-        return self._drop([user], lambda events: np.isin(events["key"], keys) & ((events["action"] == action) | (not action)))
+        return self._drop(
+            [user], lambda events: np.isin(events["key"], keys) & ((events["action"] == action) | (not action))
+        )
 
     def delete_before(self, users: Sequence[str], milliseconds: int) -> int:
         return self._drop(users, lambda events: events["time"] < milliseconds)
@@ -196,6 +198,8 @@ class Ledger:
             profile = attributes[i] + mark_bytes[mark_ends[i] : mark_ends[i + 1]] if exists else b""
             if len(log) > HEAVY_BYTES:
                 self._note_heavy(user, len(log))
+            elif len(old_log) > HEAVY_BYTES:
+                self.heavy.pop(user, None)
             expires = idle_until if (expires_at or not version) and user.startswith(SESSION) else 0
             unchanged = len(log) == len(old_log) and profile == old_profile
             written.append(None if unchanged else UserRecord(user, version, profile, log, expires))

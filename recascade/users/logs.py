@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from recascade.jit import kernel
+from recascade.jit import i64, kernel
 from recascade.key_table import is_new, mix, scratch_slots
 from recascade.store.protocol import UserRecord
 from recascade.users.actions import RATING
@@ -43,6 +44,18 @@ def runs(bounds: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def without(logs: Logs, dropped: np.ndarray) -> Logs:
     """The same users, less the events marked in the mask."""
     return Logs(np.compress(~dropped, logs.events), bounds_of(~dropped)[logs.bounds], logs.groups)
+
+
+def some_users(logs: Logs, start: int, end: int) -> Logs:
+    bounds = logs.bounds[start : end + 1]
+    return Logs(logs.events[bounds[0] : bounds[-1]], bounds - bounds[0], logs.groups[start:end])
+
+
+def in_pieces(logs: Logs, events: int = 4_000_000) -> list[Logs]:
+    """Views of whole users, about so many events each."""
+    count = len(logs.events) // events + 1
+    edges = np.searchsorted(logs.bounds, np.arange(count) * len(logs.events) // count).tolist()
+    return [some_users(logs, start, end) for start, end in pairwise([*edges, len(logs.groups)])]
 
 
 class GroupFinder:
@@ -116,7 +129,7 @@ def marks_of(events: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.nda
         for i in range(bounds[user + 1] - 1, bounds[user] - 1, -1):
             event = events[i]
             for rated in range(2):
-                action = RATING if rated else np.int64(event.action)
+                action = RATING if rated else i64(event.action)
                 applies = not np.isnan(event.rating) if rated else action != RATING
                 if applies and is_new(known, mix(event.key, action)):
                     free -= 1

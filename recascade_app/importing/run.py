@@ -2,11 +2,10 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 from recascade.errors import InvalidArgument
-from recascade.store import open_store
 from recascade.store.folder import disk_errors
 from recascade.store.sqlite_schema import FILE_NAME
 from recascade_app.importing.account import count
@@ -16,6 +15,7 @@ from recascade_app.importing.plan import Plan
 from recascade_app.importing.shelf import Shelf
 from recascade_app.importing.spill import Spill
 from recascade_app.settings import Settings
+from recascade_app.stores import opened
 
 
 def _exists(location: str) -> bool:
@@ -34,7 +34,7 @@ def run_import(
     with ExitStack() as stack:
         store = None
         if _exists(settings.store):
-            store = stack.enter_context(closing(open_store(settings.store, settings.storage)))
+            store = stack.enter_context(opened(settings))
         with disk_errors(f"hold the events in {tempfile.gettempdir()} (TMPDIR names another folder)"):
             plan = Plan(Shelf(store), Spill(stack.enter_context(tempfile.TemporaryFile())))
             plan.read(files, columns, options, settings.events, settings.groups)
@@ -45,7 +45,7 @@ def run_import(
 
         from recascade_app.importing.writing import write  # It loads Numba and FAISS, which a dry run does without.
 
-        store = store or stack.enter_context(closing(open_store(settings.store, settings.storage)))
+        store = store or stack.enter_context(opened(settings))
         new = write(plan, store, settings)
     repeats = f"; {plan.spill.events - new:,} were there already" if new < plan.spill.events else ""
     print(f"Stored {count(new, 'new event')}{repeats}." if plan.spill.events else "Stored.", flush=True)

@@ -125,7 +125,7 @@ def test_items_known_from_events_are_listed_until_a_catalogue_is_imported(store)
 
 
 def test_value_codes_name_values_that_a_filter_can_ban(embedded):
-    warm_catalogue()
+    warm_catalogue([])
     shop = hoodies(embedded)
     many = [1.5, 2, True, "a", "b", "c", 2.0]
     shop.editor.put_items([Item("cap", attributes={"colour": "red"}), Item("many", attributes={"colour": many})])

@@ -1,0 +1,158 @@
+"""A candidate replica: it follows the feed, the catalogue and the live model, and answers from memory."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from candidate_service.checkpoints import Checkpoints, read_checkpoint
+from candidate_service.counts.layout import GROUP_HORIZON, NeighboursConfig
+from candidate_service.retriever import RetrievalConfig, Retriever
+from candidate_service.vectors.content import ContentConfig
+from candidate_service.vectors.space import Space
+from recascade import telemetry
+from recascade.background import every, in_slices
+from recascade.batching import Batcher
+from recascade.cascade import Candidates, CandidateStatus, Neighbours, Query
+from recascade.catalogue.mirror import Catalogue
+from recascade.errors import DataLoss
+from recascade.key_table import KeyTable
+from recascade.live_model import ModelLoader
+from recascade.models import read_models
+from recascade.store.protocol import FeedTrimmed, Store
+from recascade.users.changes import unpack
+from recascade.users.rules import Rules, Weighing
+
+Result = TypeVar("Result")
+
+_POLL_SECONDS, _REFRESH_SECONDS = 0.01, 0.5
+_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 16, 4096, 32
+_AWAITED_ITEMS = 256
+"""A request waits for the vectors of this many new items. Behind a larger import, it goes on without them."""
+
+_saved = telemetry.gauge("combiner_saved_writes", "Pair updates that the combiner merged away since the last rebuild.")
+_skipped = telemetry.gauge("pruning_skipped_updates", "Pair updates that pruning skipped since the last rebuild.")
+_lag = telemetry.gauge("feed_lag_seconds", "How long ago this replica was last level with the feed.")
+_reloads = telemetry.counter("checkpoint_loads", "Times that this replica started again from a checkpoint.")
+
+
+class CandidateConfig(NamedTuple):
+    rules: Rules
+    neighbours: NeighboursConfig
+    retrieval: RetrievalConfig
+    content: ContentConfig
+
+
+class CandidateReplica:
+    """A `CandidateService`. It lives on one event loop, so writes never overlap a search."""
+
+    def __init__(self, store: Store, catalogue: Catalogue, config: CandidateConfig) -> None:
+        """Blocks until it can answer. The catalogue must be synced."""
+        self._store, self._catalogue, self._config = store, catalogue, config
+        exact_up_to = config.retrieval.exact_up_to
+        self._retriever = Retriever(config.retrieval, config.rules.groups.shrinkage)
+        self._checkpoints = Checkpoints(store, config.neighbours, config.rules)
+        self._models = ModelLoader(store, lambda version, model: Space.load(version, model, exact_up_to))
+        self.cut = self._checkpoints.latest(self._weighing())
+        self.space = self._models.load(read_models(store).live) or Space.untrained(
+            catalogue, config.content.text_model, exact_up_to
+        )
+        for _ in self.space.following(catalogue, 4096):
+            pass
+        self._level_at, self._stranded = time.monotonic(), False
+        self._follow_feed: Batcher[None, None] = Batcher(self._apply_feed, most=1 << 30)
+        self._follow_items: Batcher[None, None] = Batcher(self._apply_items, most=1 << 30)
+        self._head, self._head_at = np.zeros(0, np.int64), -1
+
+    def _weighing(self) -> Weighing:
+        return self._config.rules.weighing(self._catalogue.variants, self._catalogue.facts)
+
+    def duties(self) -> list[Coroutine[Any, Any, None]]:
+        """What must run for as long as it serves."""
+        slow = (self._refresh_items, self._refresh_counts, self._refresh_model)
+        return [every(_POLL_SECONDS, self.follow_feed), *(every(_REFRESH_SECONDS, work) for work in slow)]
+
+    async def follow_feed(self) -> None:
+        """Apply every change that was committed before the call."""
+        await self._follow_feed(None)
+
+    async def follow_items(self) -> None:
+        if 0 < self._catalogue.version - self.space.catalogue_version <= _AWAITED_ITEMS:
+            await self._follow_items(None)
+
+    async def _read(self, call: Callable[..., Result], *arguments: Any) -> Result:
+        return call(*arguments) if self._store.local else await asyncio.to_thread(call, *arguments)
+
+    async def _apply_feed(self, waiting: list[None]) -> list[None]:
+        cut, more = self.cut, not self._stranded
+        while more:
+            started = time.monotonic()
+            try:
+                entries = await self._read(self._store.read_feed, cut.offsets, _ENTRIES_AT_ONCE)
+                if entries:
+                    await in_slices(cut.counts.applying(unpack([entry.change for entry in entries]), _CELLS_AT_ONCE))
+            except (FeedTrimmed, DataLoss):
+                self._stranded = cut is self.cut
+                break
+            before, more = list(cut.offsets), False
+            for entry in entries:
+                cut.offsets[entry.partition] = entry.offset
+                more |= entry.offset - before[entry.partition] == _ENTRIES_AT_ONCE
+            if not more:
+                self._level_at = started
+        return waiting
+
+    async def _apply_items(self, waiting: list[None]) -> list[None]:
+        await in_slices(self.space.following(self._catalogue, _ITEMS_AT_ONCE))
+        return waiting
+
+    async def _refresh_items(self) -> None:
+        await self._catalogue.refresh()
+        if self.space.catalogue_version != self._catalogue.version:
+            await self._follow_items(None)
+
+    async def _refresh_counts(self) -> None:
+        """Start again from the checkpoint after a rebuild, or after falling behind the trimmed feed."""
+        totals = self.cut.counts.totals[0]
+        _saved.set(int(totals["saved"]))
+        _skipped.set(int(totals["skipped"]))
+        _lag.set(time.monotonic() - self._level_at)
+        checkpoint = await asyncio.to_thread(read_checkpoint, self._store)
+        if self._stranded or not checkpoint or checkpoint.rebuilt > self.cut.rebuilt:
+            self.cut, self._stranded = await asyncio.to_thread(self._checkpoints.latest, self._weighing()), False
+            self._head_at = -1
+            _reloads.add()
+
+    async def _refresh_model(self) -> None:
+        version = await self._models.live_version()
+        if version != self.space.version and (space := await asyncio.to_thread(self._models.load, version)):
+            await in_slices(space.following(self._catalogue, _ITEMS_AT_ONCE))
+            self.space = space
+
+    async def retrieve(self, query: Query) -> Candidates:
+        if query.catalogue_version > self.space.catalogue_version:
+            await self._catalogue.catch_up(query.catalogue_version)
+            await self.follow_items()
+        return self._retriever.retrieve(query, self._catalogue, self.cut.counts, self.space)
+
+    async def neighbours(self, key: int, limit: int) -> Neighbours:
+        await self.follow_feed()
+        return Neighbours(*(part[:limit] for part in self.cut.counts.neighbours(key)))
+
+    async def neighbour_ratings(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """sum of sim(p, q) * r(u, q) / sum of sim(p, q), over the neighbours q of p that u rated."""
+        return self.cut.counts.neighbour_means(KeyTable(history["key"]), history["rating"].copy(), keys)
+
+    async def status(self) -> CandidateStatus:
+        counts = self.cut.counts
+        tick, totals = int(counts.traffic.clock["tick"][0]), counts.totals[0]
+        if self._head_at < 0 or tick > 1.01 * self._head_at:
+            self._head, self._head_at = counts.head(), tick
+        hot = counts.traffic.lists[GROUP_HORIZON]
+        hottest = counts.table.keys[hot["row"][hot["score"] > 0]]
+        lag = time.monotonic() - self._level_at
+        return CandidateStatus(
+            self.space.version, hottest, self._head, int(totals["saved"]), int(totals["skipped"]), lag
+        )

@@ -1,0 +1,154 @@
+"""Every signal for every candidate, whichever source found it."""
+
+import math
+
+import numpy as np
+
+from candidate_service.counts.layout import GROUP_HORIZON, HORIZONS, Rows
+from candidate_service.counts.traffic import Traffic, tick_at
+from candidate_service.neighbour_scan import SUMS, Scan, place_of
+from candidate_service.taste import Taste, content_scores, tower_scores
+from candidate_service.vectors.content import SCALE
+from candidate_service.vectors.space import Vectors
+from candidate_service.vectors.towers import SITTING_SECONDS
+from recascade.cascade import (
+    AGE,
+    CONFIDENCE,
+    CONTENT,
+    FORWARD,
+    GROUP_HOT,
+    GROUP_NEIGHBOURS,
+    HOT_0,
+    LIKENESS,
+    MEAN_WEIGHT,
+    POPULARITY,
+    RECENT_CONTENT,
+    RECENT_NEIGHBOURS,
+    SIGNAL_COUNT,
+    SITUATION,
+    TOWERS,
+)
+from recascade.jit import i64, kernel
+from recascade.key_table import mix, row_of
+from recascade.users.changes import UNIT
+
+_GROUP_PRIOR = 30.0
+"""A group's hot list weighs as much as everyone's once it holds this many events."""
+
+
+@kernel
+def _group_signals(
+    out: np.ndarray, keys: np.ndarray, slots: np.ndarray, items: np.ndarray, traffic: Traffic, groups: np.ndarray,
+    scale: float, unshared: float,
+) -> float:  # fmt: skip
+    """Shrink the groups' signals towards the global ones. Returns how far the groups' hot lists are trusted."""
+    most, total = 0.0, 1e-9
+    for group in groups:
+        which = row_of(traffic.groups, i64(group))
+        if which >= 0:
+            mass = traffic.masses[which] * scale
+            trust = mass / (mass + _GROUP_PRIOR)
+            most, total = max(most, trust), total + trust
+            for i in range(len(keys)):
+                row = row_of(slots, mix(keys[i], i64(group)))
+                if row >= 0:
+                    out[GROUP_HOT, i] += items[row].hot[GROUP_HORIZON] * scale / (mass + _GROUP_PRIOR)
+    everyone, own, best = traffic.masses[GROUP_HORIZON] * scale, np.float32(1e-20), np.float32(1e-20)
+    for i in range(len(keys)):
+        out[GROUP_HOT, i] = out[GROUP_HOT, i] * everyone * most / total + (1 - most) * out[HOT_0 + GROUP_HORIZON, i]
+        own, best = max(own, out[GROUP_NEIGHBOURS, i]), max(best, out[RECENT_NEIGHBOURS, i])
+    for i in range(len(keys)):
+        shared = (1 - unshared) * out[GROUP_NEIGHBOURS, i] * best / own
+        out[GROUP_NEIGHBOURS, i] = shared + unshared * out[RECENT_NEIGHBOURS, i]
+    return most
+
+
+@kernel
+def _situation(
+    history: np.ndarray, known: int, slots: np.ndarray, items: np.ndarray, traffic: Traffic, scales: np.ndarray
+) -> np.ndarray:
+    """The visitor as a whole: how sure their items' neighbours are, how lately they came, and how mainstream they are."""
+    out, now = np.zeros(SITUATION, np.float32), traffic.clock[0]
+    if not len(history):
+        return out
+    last, total, sitting = i64(history[0].last), 0.0, 0
+    for step in range(min(len(history), 12)):
+        weight = 0.75**step
+        total += weight
+        row = row_of(slots, history[step].key)
+        if row >= 0:
+            item = items[row]
+            out[CONFIDENCE] += max(item.users - 1, 0)
+            out[1] += weight * math.log1p(max(item.users, 0))
+            out[2] += weight * math.log1p(item.hot[1] * scales[1])
+            out[3] += weight * math.log1p(item.hot[2] * scales[2])
+            out[4] += weight * math.log1p(now.tick - item.born)
+            if step == 0:
+                out[5], out[6], out[7], out[8] = out[1], out[2], out[3], out[4]
+    for i in range(1, 5):
+        out[i] /= total
+    while sitting < len(history) and last - history[sitting].last <= SITTING_SECONDS:
+        sitting += 1
+    idle = now.tick - tick_at(traffic.clock, traffic.marks, last)
+    for time in traffic.recent:
+        idle += time > last
+    out[9], out[10], out[11] = math.log1p(known), math.log(sitting), math.log1p(idle)
+    out[12] = math.log1p(max(traffic.marks[max(now.marks - 1, 0)].time - last, 0))
+    out[13] = math.log1p(max(last - history[min(1, len(history) - 1)].last, 0))
+    out[14] = history[0].weight
+    return out
+
+
+@kernel
+def measure(
+    keys: np.ndarray, slots: np.ndarray, rows: Rows, places: np.ndarray, traffic: Traffic, scan: Scan, met: int,
+    unshared: float, vectors: Vectors, taste: Taste, history: np.ndarray, known: int, groups: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    """The `signals`, `situation` and `likeness` of `Candidates`."""
+    items, norms, now, met_rows, sums = rows.items, rows.norms, traffic.clock[0], scan.rows, scan.sums
+    out, scales = np.zeros((SIGNAL_COUNT, len(keys)), np.float32), np.empty(HORIZONS, np.float32)
+    for horizon in range(HORIZONS):
+        scales[horizon] = math.exp2((now.base - now.tick) * traffic.rates[horizon])
+    vector_rows, count_rows, vector_slots = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32), vectors.slots
+    for i in range(len(keys)):
+        vector_rows[i], count_rows[i] = row_of(vector_slots, keys[i]), row_of(slots, keys[i])
+    for i in range(len(keys)):
+        row = i64(count_rows[i])
+        if row < 0:
+            continue
+        item = items[row]
+        place = place_of(met_rows, places, met, row)
+        if place >= 0:
+            for signal in range(SUMS):
+                out[signal, i] = sums[place, signal] * (
+                    norms[row] if signal < FORWARD or signal == GROUP_NEIGHBOURS else 1
+                )
+        for horizon in range(HORIZONS - 1):
+            out[HOT_0 + horizon, i] = item.hot[horizon] * scales[horizon]
+        out[POPULARITY, i], out[AGE, i] = max(item.users, 0), now.tick - item.born if item.born else 0
+        out[MEAN_WEIGHT, i] = max(item.count, 0) / UNIT / max(item.users, 1)
+    tower_scores(taste.user, vectors.towers, vector_rows, out[TOWERS])
+    if len(history):
+        content_scores(taste, vectors, vector_rows, out[RECENT_CONTENT], out[CONTENT])
+    situation = _situation(history, known, slots, items, traffic, scales)
+    situation[15] = _group_signals(
+        out, keys, slots, items, traffic, groups, np.float64(scales[GROUP_HORIZON]), unshared
+    )
+    return out, situation, likeness_of(vectors, vector_rows)
+
+
+@kernel
+def likeness_of(vectors: Vectors, rows: np.ndarray) -> np.ndarray:
+    """The item tower's vector, which reads both content and audience, or before training the content's."""
+    towers, content, out = vectors.towers, vectors.content, np.zeros((len(rows), LIKENESS), np.int8)
+    for i in range(len(rows)):
+        row = np.uint32(rows[i])
+        if rows[i] >= 0 and towers[row, 0] != 0:
+            for d in range(LIKENESS):
+                out[i, d] = np.int32(towers[row, d] * np.float32(127))
+            out[i, LIKENESS - 1] = 0
+        elif rows[i] >= 0:
+            for d in range(LIKENESS):
+                folded = np.float32(content[row, d]) + np.float32(content[row, LIKENESS + d])
+                out[i, d] = np.int32(folded * np.float32(127 / SCALE))
+    return out

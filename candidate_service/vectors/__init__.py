@@ -1,0 +1,1 @@
+"""Items as vectors: their content, the two-tower model, and the search over both."""

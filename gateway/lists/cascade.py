@@ -1,0 +1,132 @@
+"""The request path: retrieve, rank, check, and fall back where a service is out of reach."""
+
+import asyncio
+import logging
+
+import numpy as np
+
+from gateway.lists.exploration import Explorer
+from gateway.lists.options import Options
+from gateway.lists.slate import Slate
+from gateway.lists.visitor import StagingConfig
+from recascade import telemetry
+from recascade.cascade import (
+    NO_KEYS,
+    Candidates,
+    CandidateService,
+    CandidateStatus,
+    Mode,
+    Query,
+    Ranked,
+    RankingService,
+    RankQuery,
+    Source,
+)
+from recascade.catalogue.mirror import Catalogue
+from recascade.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+_NO_BOOSTS = np.zeros(0, np.float32)
+_MOST_ROUNDS = 50
+_EXPLORED = (Mode.RECOMMEND, Mode.TRENDING)
+
+_no_candidates = telemetry.counter("fallbacks_to_hot_list", "Lists made without the candidate service.")
+_no_ranking = telemetry.counter("fallbacks_to_candidate_order", "Lists made without the ranking service.")
+
+
+class Cascade:
+    def __init__(
+        self, catalogue: Catalogue, candidates: CandidateService, ranking: RankingService, staging: StagingConfig,
+        explorer: Explorer | None,
+    ) -> None:  # fmt: skip
+        self._catalogue, self._explorer = catalogue, explorer
+        self.candidates, self.ranking, self.staging = candidates, ranking, staging
+        self.status = CandidateStatus("", NO_KEYS, NO_KEYS, 0, 0, 0.0)
+        """The last that the candidate service told."""
+        self.health = {"candidates": True, "ranking": True}
+
+    async def check_services(self) -> None:
+        told = await asyncio.gather(self.candidates.status(), self.ranking.status(), return_exceptions=True)
+        for name, answer in zip(self.health, told, strict=True):
+            if isinstance(answer, BaseException) and self.health[name]:
+                log.warning("lists are degraded: %s", answer)
+            self.health[name] = not isinstance(answer, BaseException)
+        if isinstance(told[0], CandidateStatus):
+            self.status = told[0]
+
+    async def fill(self, query: Query, options: Options) -> Slate:
+        """A list of min(limit, eligible) items. One round does, unless caps or a late edit turn candidates away."""
+        slate, limit = Slate(self._catalogue, options), query.limit
+        explored = NO_KEYS
+        if self._explorer and query.mode in _EXPLORED and not len(query.given):
+            explored = self._explorer.pick(query)
+        for _ in range(_MOST_ROUNDS):
+            keys, scores, sources, found = await self._round(query, options, slate)
+            if len(explored):
+                slate.offer(keys, scores, sources, limit - len(explored))
+                slate.offer(explored, [1.0] * len(explored), [Source.EXPLORATION] * len(explored), limit)
+                explored = NO_KEYS
+            slate.offer(keys, scores, sources, limit)
+            slate.exhausted = found <= len(slate.keys) <= query.limit and found <= query.limit
+            if len(slate.keys) == limit or found < query.limit or len(query.given):
+                break
+            blocked = np.concatenate((query.blocked, keys, np.array(slate.keys, np.int64)))
+            query = query._replace(blocked=blocked, filters=options.filters + slate.closed_values())
+        return slate
+
+    async def _round(
+        self, query: Query, options: Options, slate: Slate
+    ) -> tuple[np.ndarray, list[float], list[int], int]:
+        """Keys in order, with their scores and sources, and how many candidates there were."""
+        try:
+            candidates = await self.candidates.retrieve(query)
+        except Unavailable:
+            _no_candidates.add()
+            slate.stage, slate.degraded, keys = query.stage, True, self._hot_list(query)
+            order, scores = self._as_they_came(keys, options)
+            return keys[order], scores.tolist(), [Source.HOT] * len(keys), len(keys)
+        keys = candidates.keys
+        slate.stage, slate.model_version = self.staging.confirmed(query.stage, candidates), candidates.model_version
+        if query.explain and len(keys):
+            slate.reasons |= zip(keys.tolist(), candidates.reasons.tolist(), strict=True)
+        order, scores = await self._rank(query, candidates, options, slate)
+        return keys[order], scores.tolist(), candidates.sources[order].tolist(), len(keys)
+
+    async def _rank(self, query: Query, candidates: Candidates, options: Options, slate: Slate) -> Ranked:
+        # Caps turn some away, so with them every candidate is put in order.
+        limit = len(candidates.keys) if options.max_per else query.limit
+        boosts = self._boosts(candidates.keys, options) if options.boosts else _NO_BOOSTS
+        try:
+            return await self.ranking.rank(
+                RankQuery(query.mode, slate.stage, query.history, candidates, limit, options.diversity, boosts)
+            )
+        except Unavailable:
+            _no_ranking.add()
+            slate.degraded = True
+            return self._as_they_came(candidates.keys, options)
+
+    def _boosts(self, keys: np.ndarray, options: Options) -> np.ndarray:
+        rows, boosts = self._catalogue.table.find(keys), np.ones(len(keys))
+        for condition, factor in options.boosts if len(keys) else ():
+            boosts[self._catalogue.passing(condition)[rows]] *= factor
+        return (boosts / boosts.max(initial=1e-300)).clip(1e-20).astype(np.float32)
+
+    def _as_they_came(self, keys: np.ndarray, options: Options) -> Ranked:
+        scores = self._boosts(keys, options) / np.arange(1, len(keys) + 1)
+        order = np.argsort(-scores, kind="stable")
+        return Ranked(order, scores[order])
+
+    def _hot_list(self, query: Query) -> np.ndarray:
+        """The last known hot items and then the catalogue's, under the same rule as any list."""
+        if len(query.given):
+            return query.given
+        table, allowed, most = self._catalogue.table, self._catalogue.allowed(query.filters), 3 * query.limit
+        hot = table.find(self.status.hot)
+        hot = hot[hot >= 0]
+        rows = np.concatenate((hot[allowed.mask[hot]], allowed.rows[: most + len(query.blocked)]))
+        blocked = set(query.blocked.tolist())
+        keys = [
+            key for key in dict.fromkeys(table.keys[rows[: 2 * most + 2 * len(blocked)]].tolist()) if key not in blocked
+        ]
+        return np.array(keys[:most], np.int64)

@@ -1,0 +1,88 @@
+"""The one read of a request: the visitor's profile, and with it the catalogue's version."""
+
+import asyncio
+
+import numpy as np
+
+from gateway.lists.options import Options
+from gateway.lists.visitor import Visitor, visitor_of
+from recascade.batching import Batcher
+from recascade.catalogue.item import now_ms
+from recascade.catalogue.mirror import Catalogue
+from recascade.store.protocol import Store
+from recascade.users.actions import VIEW
+from recascade.users.logs import GroupFinder
+from recascade.users.records import MARK, NO_ATTRIBUTES, marks_start
+from recascade.users.rules import Rules, Weighing
+
+Profiles = list[bytes | None]
+
+_NO_MARKS, _NO_GROUPS = np.zeros(0, MARK), np.zeros(0, np.uint32)
+
+
+def views_of(keys: np.ndarray) -> np.ndarray:
+    """Marks for items that a request names, as if they had just been viewed."""
+    marks = np.empty(len(keys), MARK)
+    marks["key"], marks["time"], marks["rating"], marks["action"] = keys, now_ms(), np.nan, VIEW
+    return marks
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.frombuffer(bytearray(first.tobytes() + second.tobytes()), MARK)
+
+
+def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    marks = _joined(first, second)
+    return marks.take(np.argsort(marks["time"], kind="stable"))
+
+
+class ProfileReader:
+    def __init__(self, store: Store, catalogue: Catalogue, rules: Rules) -> None:
+        self._store, self._catalogue, self._rules = store, catalogue, rules
+        self._groups = GroupFinder(rules.groups)
+        self._batcher: Batcher[list[str], tuple[Profiles, int]] = Batcher(self._read_many, most=256)
+        self._weighing, self._weighed_at = rules.weighing(catalogue.variants, catalogue.facts), catalogue.version
+
+    @property
+    def weighing(self) -> Weighing:
+        catalogue = self._catalogue
+        if self._weighed_at != catalogue.version:
+            self._weighing, self._weighed_at = (
+                self._rules.weighing(catalogue.variants, catalogue.facts),
+                catalogue.version,
+            )
+        return self._weighing
+
+    async def read(self, names: list[str]) -> Profiles:
+        """Also brings the catalogue up to date. Raises `Unavailable`."""
+        profiles, version = self._store.read_profiles(names) if self._store.local else await self._batcher(names)
+        if version > self._catalogue.version:
+            await self._catalogue.catch_up(version)
+        return profiles
+
+    async def _read_many(self, requests: list[list[str]]) -> list[tuple[Profiles, int]]:
+        profiles, version = await asyncio.to_thread(
+            self._store.read_profiles, [name for names in requests for name in names]
+        )
+        found = iter(profiles)
+        return [([next(found) for _ in names], version) for names in requests]
+
+    def unpack(self, profiles: Profiles) -> tuple[np.ndarray, np.ndarray]:
+        """The marks, in time order, and the groups of a user and their session together."""
+        marks, groups = _NO_MARKS, _NO_GROUPS
+        for profile in profiles:
+            if profile:
+                start = marks_start(profile)
+                own = np.frombuffer(bytearray(profile), MARK, -1, start)
+                marks = _merged(marks, own) if len(marks) else own
+                if start > len(NO_ATTRIBUTES):
+                    groups = self._groups.of(profile[:start])
+        return marks, groups
+
+    def visitor(self, profiles: Profiles, options: Options) -> Visitor:
+        marks, groups = self.unpack(profiles)
+        if len(options.recent):
+            marks = _joined(marks, views_of(options.recent))
+        if options.groups:
+            groups = np.array(list(dict.fromkeys((*groups.tolist(), *options.groups))), np.uint32)
+        return visitor_of(marks, groups, self.weighing, options.excluded, options.seen_actions, options.seen_since)

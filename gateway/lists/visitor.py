@@ -1,0 +1,67 @@
+"""What is known about whoever asks: their history, their groups, their stage and what they have seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from recascade.cascade import COLD, CONFIDENCE, DENSE, HEAD, SPARSE, Candidates
+from recascade.jit import kernel
+from recascade.settings import Section
+from recascade.users.actions import DISLIKE
+from recascade.users.rules import Weighing
+from recascade.users.tally import listed_key, tally
+
+ANY_ACTION = np.zeros(0, np.uint32)
+EVER, NEVER = -(2**62), 2**62
+
+
+class StagingConfig(Section):
+    dense_items: int = Field(default=10, ge=1)
+    """A visitor with no items is COLD, with fewer than this SPARSE, and with more DENSE."""
+    dense_confidence: float = Field(default=10, ge=0)
+    """...unless fewer other users than this, in all, had their latest items. Then they stay SPARSE."""
+
+    def stage(self, items: int) -> int:
+        return COLD if not items else SPARSE if items < self.dense_items else DENSE
+
+    def confirmed(self, stage: int, candidates: Candidates) -> int:
+        return SPARSE if stage == DENSE and candidates.situation[CONFIDENCE] < self.dense_confidence else stage
+
+
+class Visitor(NamedTuple):
+    history: np.ndarray
+    """TALLY records of the latest items, newest first."""
+    known: int
+    """How many items they have in all."""
+    groups: np.ndarray
+    blocked: np.ndarray
+    """The keys that they have seen or disliked, and those that the request excludes."""
+
+
+@kernel
+def _blocked(
+    marks: np.ndarray, variants: np.ndarray, actions: np.ndarray, since: int, excluded: np.ndarray
+) -> np.ndarray:
+    keys, size = np.empty(len(marks) + len(excluded), np.int64), 0
+    for key in excluded:
+        keys[size] = listed_key(variants, key)
+        size += 1
+    for mark in marks:
+        counts = len(actions) == 0
+        for action in actions:
+            counts |= mark.action == action
+        keys[size] = listed_key(variants, mark.key)
+        size += (counts and mark.time >= since) or mark.action == DISLIKE
+    return keys[:size]
+
+
+def visitor_of(
+    marks: np.ndarray, groups: np.ndarray, weighing: Weighing, excluded: np.ndarray,
+    seen_actions: np.ndarray = ANY_ACTION, seen_since: int = EVER,
+) -> Visitor:  # fmt: skip
+    """From MARK or EVENT records in time order. An item is seen by one of `seen_actions`, or any, since that time."""
+    items = tally(marks, weighing, True)
+    return Visitor(
+        items[:HEAD], len(items), groups, _blocked(marks, weighing.variants, seen_actions, seen_since, excluded)
+    )

@@ -1,0 +1,1 @@
+"""Online quality: impressions, the events they lead to, and experiments."""

@@ -1,0 +1,75 @@
+"""Puts the gateway's parts together."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from typing import Any, NamedTuple
+
+from gateway.events import EventHandlers
+from gateway.items import ItemHandlers
+from gateway.lists.cascade import Cascade
+from gateway.lists.config import ListsConfig, Scenario
+from gateway.lists.exploration import Explorer
+from gateway.lists.handlers import ListHandlers
+from gateway.lists.insight import InsightHandlers
+from gateway.lists.options import OptionReader
+from gateway.lists.profiles import ProfileReader
+from gateway.lists.visitor import StagingConfig
+from gateway.quality.recorder import Recorder
+from gateway.users import UserHandlers
+from gateway.writer import Writer
+from recascade.background import every
+from recascade.cascade import CandidateService, RankingService
+from recascade.catalogue.edits import Editor
+from recascade.catalogue.mirror import Catalogue
+from recascade.errors import Unavailable
+from recascade.store.protocol import Store
+from recascade.users.rules import Rules
+
+_CHECK_SECONDS = 1
+
+
+class GatewayConfig(NamedTuple):
+    rules: Rules
+    staging: StagingConfig
+    lists: ListsConfig
+    scenarios: Mapping[str, Scenario]
+
+
+class Gateway:
+    def __init__(
+        self, store: Store, catalogue: Catalogue, candidates: CandidateService, ranking: RankingService,
+        config: GatewayConfig, applied: Callable[[], Awaitable[None]],
+    ) -> None:  # fmt: skip
+        """A write is answered once `applied()` has returned."""
+        self._catalogue, self._store_is_up = catalogue, True
+        self._writer = writer = Writer(store, catalogue, config.rules, Editor(store, catalogue.config), applied)
+        self.cascade = Cascade(catalogue, candidates, ranking, config.staging, Explorer(catalogue, config.lists))
+        recorder = Recorder(catalogue, lambda: self.cascade.status.head)
+        profiles, options = (
+            ProfileReader(store, catalogue, config.rules),
+            OptionReader(config.lists, config.scenarios, config.rules),
+        )
+        self.handlers: list[object] = [
+            ListHandlers(catalogue, profiles, options, self.cascade, recorder),
+            InsightHandlers(store, catalogue, profiles, self.cascade, recorder),
+            EventHandlers(writer),
+            ItemHandlers(writer),
+            UserHandlers(writer),
+        ]
+
+    def duties(self) -> list[Coroutine[Any, Any, None]]:
+        """What must run for as long as it serves."""
+        return [every(_CHECK_SECONDS, self.cascade.check_services), every(_CHECK_SECONDS, self._check_store)]
+
+    async def _check_store(self) -> None:
+        try:
+            await self._catalogue.refresh()
+        except Unavailable:
+            self._store_is_up = False
+            raise
+        self._store_is_up = True
+
+    def health(self) -> dict[str, bool]:
+        return {"store": self._store_is_up} | self.cascade.health
+
+    async def close(self) -> None:
+        self._writer.close()

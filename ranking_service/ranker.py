@@ -1,0 +1,128 @@
+"""The ranking service's part of a model: matrix factorisation, then the blend, then diversification."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from ranking_service.blend import Network, context_of, features_of, fixed, learned, no_network
+from ranking_service.diversity import diversify
+from ranking_service.factorisation import Factors, fold_in
+from recascade.array_file import ArrayFile, prefixed
+from recascade.cascade import Mode, Ranked, RankQuery
+from recascade.jit import i64, kernel
+from recascade.key_table import KeyTable, row_of
+from recascade.settings import Section
+
+_RANKING_ITEMS, _RANKING_STEPS = 48, 2
+"""For ranking, a user is folded in from their latest items and only roughly."""
+
+
+class BlendConfig(Section):
+    doubt: float = Field(default=2, gt=0)
+    """In the fixed blend, neighbours weigh c / (c + this) against content, where c is the number of co-users."""
+
+
+class Weights(NamedTuple):
+    slots: np.ndarray
+    implicit: Factors
+    explicit: Factors
+    network: Network
+
+
+def no_factors() -> Factors:
+    matrix = np.zeros((0, 0), np.float32)
+    return Factors(matrix, matrix, np.zeros(0, np.float32), np.zeros(3, np.float32))
+
+
+@kernel
+def _factor_scores(
+    model: Factors, slots: np.ndarray, history: np.ndarray, rows: np.ndarray, steps: int, out: np.ndarray
+) -> None:
+    """b_u + b_i + q_i . p_u for the items in `rows`. An item that the model lacks (-1) has b_i = 0 and q_i = 0."""
+    table, rated = model.items, len(model.gram) == 0
+    if not len(table):
+        return
+    own, values, size = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 0
+    for item in history:
+        own[size], values[size] = row_of(slots, item.key), item.rating if rated else item.weight
+        size += (own[size] >= 0) & (not np.isnan(values[size]))
+    user = fold_in(model, own[:size], values[:size], steps)
+    for i in range(len(rows)):
+        score = user[-2] if rows[i] < 0 else np.float32(0)
+        for d in range(len(user) if rows[i] >= 0 else 0):
+            score += user[d] * table[np.uint32(rows[i]), d]
+        out[i] = score
+
+
+@kernel
+def _features(weights: Weights, history: np.ndarray, keys: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    slots, factors, rows = weights.slots, np.zeros((2, len(keys)), np.float32), np.empty(len(keys), np.int32)
+    for i in range(len(keys)):
+        rows[i] = row_of(slots, keys[i])
+    for kind in range(2):
+        model = weights.explicit if kind else weights.implicit
+        _factor_scores(model, slots, history[:_RANKING_ITEMS], rows, i64(_RANKING_STEPS), factors[kind])
+    return features_of(signals, factors)
+
+
+@kernel
+def _relevance(
+    weights: Weights, history: np.ndarray, keys: np.ndarray, signals: np.ndarray, situation: np.ndarray, mode: int,
+    stage: int, doubt: float,
+) -> np.ndarray:  # fmt: skip
+    features = _features(weights, history[: len(history) * (mode == Mode.RECOMMEND.value)], keys, signals)
+    if mode == Mode.RECOMMEND.value and len(weights.network.first):
+        return learned(weights.network, features, context_of(situation, stage))
+    return fixed(features, signals, mode, stage, doubt)
+
+
+class Ranker:
+    """Read-only, so any thread may use it."""
+
+    def __init__(
+        self, keys: np.ndarray, implicit: Factors, explicit: Factors, network: Network, config: BlendConfig
+    ) -> None:
+        self._keys, self._table, self._config = keys, KeyTable(keys), config
+        self.weights = Weights(self._table.slots, implicit, explicit, network)
+
+    @classmethod
+    def untrained(cls, config: BlendConfig) -> Self:
+        return cls(np.zeros(0, np.int64), no_factors(), no_factors(), no_network(), config)
+
+    @classmethod
+    def load(cls, model: ArrayFile, config: BlendConfig) -> Self:
+        implicit, explicit = Factors(**model.part("implicit")), Factors(**model.part("explicit"))
+        return cls(model.arrays["keys"], implicit, explicit, Network(**model.part("network")), config)
+
+    def bundle(self) -> dict[str, np.ndarray]:
+        arrays = {"keys": self._keys}
+        for name in ("implicit", "explicit", "network"):
+            arrays |= prefixed(name, getattr(self.weights, name)._asdict())
+        return arrays
+
+    def with_network(self, network: Network) -> "Ranker":
+        return Ranker(self._keys, self.weights.implicit, self.weights.explicit, network, self._config)
+
+    def features(self, query: RankQuery) -> tuple[np.ndarray, np.ndarray]:
+        """What the blend reads: the candidates' features and the request's context."""
+        candidates = query.candidates
+        features = _features(self.weights, query.history, candidates.keys, candidates.signals)
+        return features, context_of(candidates.situation, query.stage)
+
+    def relevance(self, query: RankQuery) -> np.ndarray:
+        keys, _, signals, situation = query.candidates[:4]
+        doubt = float(self._config.doubt)
+        return _relevance(self.weights, query.history, keys, signals, situation, int(query.mode), query.stage, doubt)
+
+    def rank(self, query: RankQuery) -> Ranked:
+        relevance = self.relevance(query)
+        if len(query.boosts):
+            relevance *= query.boosts
+        return Ranked(*diversify(relevance, query.candidates.likeness, query.diversity, query.limit))
+
+    def predict(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Ratings in the order of `keys`, not clipped; NaN if the model has seen none."""
+        model, ratings = self.weights.explicit, np.full(len(keys), np.nan, np.float32)
+        _factor_scores(model, self.weights.slots, history, self._table.find(keys), model.items.shape[1], ratings)
+        return model.terms[0] + model.terms[1] * ratings

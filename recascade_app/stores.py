@@ -1,0 +1,18 @@
+"""Opens the store that the settings name."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from recascade.errors import FailedPrecondition
+from recascade.store import Store, open_store
+from recascade_app.backup import RESTORING
+from recascade_app.settings import Settings
+
+
+@contextmanager
+def opened(settings: Settings) -> Iterator[Store]:
+    """For every command but `restore`."""
+    with closing(open_store(settings.store, settings.storage)) as store:
+        if store.read_document(RESTORING) is not None:
+            raise FailedPrecondition("a restore into this store has not finished; run `recascade restore` again")
+        yield store

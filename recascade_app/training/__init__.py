@@ -1,0 +1,1 @@
+"""Fitting a model, judging it, and keeping a store in order."""

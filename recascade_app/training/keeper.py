@@ -1,0 +1,154 @@
+"""Decides when a store needs training or upkeep, and does each in a process of its own, at low priority."""
+
+import asyncio
+import logging
+import os
+import signal
+import time
+from multiprocessing.process import BaseProcess
+
+from candidate_service.checkpoints import read_checkpoint
+from recascade.background import every
+from recascade.errors import RecascadeError
+from recascade.models import read_models
+from recascade.store.documents import Lease
+from recascade.store.protocol import Store
+from recascade.users.ledger import ERASURES
+from recascade_app.processes import SPAWN, end_with_parent
+from recascade_app.rebuild import import_is_running, rebuild_is_owed
+from recascade_app.settings import Settings
+from recascade_app.stores import opened
+from recascade_app.training.upkeep import TRAINING_LEASE, upkeep
+
+_CHECK_SECONDS = 1
+_REST_FACTOR = 4
+_LEAST_ENTRIES, _IDLE_FACTOR = 1000, 10
+"""A feed shorter than this waits so many times as long for its checkpoint."""
+
+log = logging.getLogger(__name__)
+
+
+def training_is_due(store: Store, settings: Settings) -> bool:
+    config, models, events = settings.training, read_models(store), store.totals().events
+    if not models.records:
+        return events >= config.least_events or models.wanted > 0
+    last, live = models.records[-1], models.record(models.live)
+    if models.wanted > last.created:
+        return True
+    rested = time.time() - max(last.created + last.seconds, models.switches[-1].time if models.switches else 0)
+    if rested < max(config.rest_seconds, _REST_FACTOR * last.seconds):
+        return False
+    # Sessions expire as others come, so the feed tells of change where the number of events does not.
+    written = max(abs(events - last.events), sum(store.heads()) - last.feed_length)
+    edited = store.read_profiles([])[1] - last.catalogue_version
+    if written >= max(config.least_events, config.growth * last.events):
+        return True
+    if edited >= max(config.least_events, config.growth * last.items):
+        return True
+    erased = live is not None and live.erasures != (store.read_document(ERASURES) or b"").hex()
+    return rested > config.stale_hours * 3600 and (written > 0 or edited > 0 or erased)
+
+
+def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
+    if rebuild_is_owed(store):
+        return True
+    checkpoint, pause = read_checkpoint(store), settings.training.upkeep_seconds
+    if checkpoint is None or min(rested, time.time() - checkpoint.created) < pause:
+        return False
+    entries, idle = (
+        sum(store.heads()) - sum(checkpoint.offsets),
+        time.time() - checkpoint.created > _IDLE_FACTOR * pause,
+    )
+    if idle and (entries or settings.catalogue.forget_after_days):
+        return True
+    return entries >= _LEAST_ENTRIES or bool(store.expired_users(int(time.time()), 1))
+
+
+def _work(settings: Settings, job: str) -> None:
+    """In the child. Another keeper may have done the job meanwhile, so a training checks again under the lease."""
+    from recascade.logs import start_logging
+    from recascade_app.training.run import train_under
+
+    end_with_parent(0)
+    os.nice(19)
+    start_logging(settings.logging)
+    try:
+        with opened(settings) as store, Lease(store, TRAINING_LEASE) as lease:
+            if lease.held and job == "upkeep":
+                upkeep(store, settings)
+            elif lease.held and training_is_due(store, settings):
+                log.info(train_under(lease, store, settings).summary())
+    except RecascadeError as error:
+        log.error("background %s failed: %s", job, error)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        pass
+
+
+class Keeper:
+    """Any number may watch one store. The leases let one of them work at a time."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._child: BaseProcess | None = None
+        self._upkept = time.monotonic()
+        self._failed_until = {"training": 0.0, "upkeep": 0.0}
+        self._lease = Lease(store, "keeper")
+
+    async def run(self) -> None:
+        await every(_CHECK_SECONDS, self.look)
+
+    async def look(self) -> None:
+        if job := await asyncio.to_thread(self._due):
+            await self._do(job)
+
+    def _due(self) -> str:
+        now, store = time.monotonic(), self._store
+        if now > self._failed_until["training"] and training_is_due(store, self._settings):
+            job = "training"
+        elif now > self._failed_until["upkeep"] and _upkeep_is_due(store, self._settings, now - self._upkept):
+            job = "upkeep"
+        else:
+            return ""
+        busy = import_is_running(store) or Lease.is_taken(store, TRAINING_LEASE)
+        return job if not busy and self._lease.acquire() else ""
+
+    async def _do(self, job: str) -> None:
+        started = time.monotonic()
+        try:
+            self._child = child = SPAWN.Process(target=_work, args=(self._settings, job), name=f"recascade-{job}")
+            child.start()
+            while child.is_alive():
+                await asyncio.sleep(0.1)
+        finally:
+            self.stop()
+        ended = time.monotonic()
+        self._upkept = ended + (_REST_FACTOR * (ended - started) if job == "upkeep" else 0)
+        if child.exitcode:
+            log.warning("background %s ended with status %s, and will be tried again", job, child.exitcode)
+            self._failed_until[job] = ended + max(
+                self._settings.training.upkeep_seconds, _REST_FACTOR * (ended - started)
+            )
+
+    def stop(self) -> None:
+        """End the child, if one is at work. A job that is cut short leaves the store as it was."""
+        if self._child and self._child.is_alive():
+            self._child.terminate()
+            self._child.join()
+        self._lease.release()
+
+
+def keep(settings: Settings) -> None:
+    """`train --watch`: until the process is told to stop."""
+    with opened(settings) as store:
+        keeper = Keeper(store, settings)
+
+        async def watch() -> None:
+            running = asyncio.create_task(keeper.run())
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
+            await asyncio.wait([running])
+
+        try:
+            asyncio.run(watch())
+        finally:
+            keeper.stop()

@@ -1,0 +1,180 @@
+"""`train` and `rollback`: a model's way from the store's events to going live, and back."""
+
+import secrets
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from candidate_service.checkpoints import Checkpoints, Cut
+from candidate_service.vectors.space import Space
+from ranking_service.ranker import Ranker
+from recascade import array_file
+from recascade.array_file import ArrayFile
+from recascade.catalogue.edits import Editor
+from recascade.catalogue.mirror import Catalogue
+from recascade.errors import DataLoss, FailedPrecondition, NotFound
+from recascade.models import DOCUMENT, ModelRecord, Models, Switch, file_name, read_models
+from recascade.store.documents import Lease, update_json
+from recascade.store.protocol import Store
+from recascade.users.actions import infer_scale
+from recascade.users.ledger import ERASURES
+from recascade.users.logs import Logs
+from recascade.users.reading import read_logs
+from recascade_app.progress import step
+from recascade_app.rebuild import synced_catalogue
+from recascade_app.settings import Settings
+from recascade_app.training.fitting import Fitted, fit
+from recascade_app.training.lessons import Rival
+from recascade_app.training.upkeep import TRAINING_LEASE, drop_old_events
+
+_RECORDS = 100
+"""How many trainings, and how many switches, the register remembers."""
+
+
+class TrainingReport(NamedTuple):
+    record: ModelRecord
+
+    def summary(self) -> str:
+        record = self.record
+        outcome = "is live" if record.promoted else "is held back"
+        lines = [
+            f"Model {record.version} {outcome}{record.reason and f': {record.reason}'}.",
+            f"Trained on {record.events:,} events and {record.items:,} items in {record.seconds:.0f} s.",
+            "Blend: learned from the latest events."
+            if record.learned_blend
+            else "Blend: fixed, until more events come.",
+        ]
+        if not record.ordered:
+            lines.append("The order of a user's events tells nothing here, so it is ignored.")
+        if verdict := record.verdict:
+            lines.append(
+                f"On {verdict.questions:,} held-out events: NDCG@10 {verdict.ndcg:.4f}, coverage {verdict.coverage:.1%}, "
+                f"top-1% share {verdict.top_1_percent_share:.1%}."
+            )
+        if record.rmse is not None:
+            lines.append(f"On held-out ratings: RMSE {record.rmse:.3f}; biases alone {record.biases_rmse:.3f}.")
+        return "\n".join(lines)
+
+
+def train(store: Store, settings: Settings, ray: str | None = None) -> TrainingReport:
+    """Rebuild the counts, fit a model, and make it live unless the judge objects. One training runs at a time."""
+    with Lease(store, TRAINING_LEASE) as lease:
+        with step("Waiting for another training to end"):
+            while not lease.acquire():
+                time.sleep(0.2)
+        return train_under(lease, store, settings, ray)
+
+
+def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None = None) -> TrainingReport:
+    drop_old_events(store, settings)
+    started, erasures = time.time(), (store.read_document(ERASURES) or b"").hex()
+    with step("Reading the events"):
+        logs, offsets = read_logs(store, settings.groups)
+        _settle_rating_scale(store, settings, logs)
+        catalogue = synced_catalogue(store, settings)
+    if not len(logs.events) and not catalogue.count:
+        raise FailedPrecondition("the store is empty; run `recascade import` first, or name another with --store")
+    live = (models := read_models(store)).record(models.live)
+    fitted = fit(logs, catalogue, settings, live and _rival(store, live, catalogue, settings))
+    bundle = fitted.space.bundle()
+    bundle.arrays.update(fitted.ranker.bundle())
+    if not all(np.isfinite(array).all() for array in bundle.arrays.values() if array.dtype.kind == "f"):
+        raise FailedPrecondition(
+            "training ended in non-finite numbers, so the old model stays; lower the learning rates"
+        )
+
+    record = _record(fitted, logs, catalogue, offsets, started, erasures)
+    if record.reason and live and live.erasures != erasures:
+        record.promoted, record.reason = True, f"a deleted user had to be forgotten, although {record.reason}"
+    if not lease.held:
+        raise FailedPrecondition("another training took over while the store was out of reach; its model will count")
+    with step("Saving the model"):
+        Checkpoints(store, settings.neighbours, settings.rules).publish(Cut(fitted.counts, offsets, started))
+        _publish(store, record, bundle, settings.training.kept_models)
+    return TrainingReport(record)
+
+
+def _settle_rating_scale(store: Store, settings: Settings, logs: Logs) -> None:
+    """Ratings that came through the API alone have had no import to infer their scale."""
+    ratings = logs.events["rating"]
+    if not settings.events.rating_scale and len(ratings) and not np.isnan(highest := np.fmax.reduce(ratings)):
+        low, high = infer_scale(float(np.fmin.reduce(ratings)), float(highest))
+        editor = Editor(store, settings.catalogue)
+        if editor.update_facts().rating_scale is None:
+            editor.update_facts(rating_scale=(low, max(high, 5.0) if len(ratings) < 100 else high))
+
+
+def _rival(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Settings) -> Rival | None:
+    try:
+        model = array_file.load(store, file_name(live.version))
+        space = Space.load(live.version, model, settings.retrieval.exact_up_to)
+    except (DataLoss, NotFound, FailedPrecondition):
+        return None
+    for _ in space.following(catalogue, 4096):
+        pass
+    return Rival(space, Ranker.load(model, settings.blend), live.latest_event)
+
+
+def _record(
+    fitted: Fitted, logs: Logs, catalogue: Catalogue, offsets: list[int], started: float, erasures: str
+) -> ModelRecord:
+    verdict, rival, objection = fitted.judgement
+    return ModelRecord(
+        version=time.strftime("%Y%m%d-%H%M%S-", time.gmtime(started)) + secrets.token_hex(2),
+        created=started,
+        seconds=time.time() - started,
+        events=len(logs.events),
+        items=catalogue.count,
+        feed_length=sum(offsets),
+        catalogue_version=catalogue.version,
+        latest_event=min(int(logs.events["time"].max(initial=0)), int(started * 1000)),
+        erasures=erasures,
+        learned_blend=len(fitted.ranker.weights.network.first) > 0,
+        ordered=fitted.ordered,
+        verdict=verdict,
+        rival=rival,
+        rmse=fitted.ratings.rmse,
+        biases_rmse=fitted.ratings.biases_rmse,
+        promoted=not objection,
+        reason=objection,
+    )
+
+
+def _publish(store: Store, record: ModelRecord, bundle: ArrayFile, kept_models: int) -> None:
+    record.kept = record.promoted
+    if record.promoted:
+        array_file.save(store, file_name(record.version), bundle)
+
+    def enter(models: Models | None) -> Models:
+        models = models or Models()
+        models.records.append(record)
+        if record.promoted:
+            models.live = record.version
+            models.switches = [*models.switches[1 - _RECORDS :], Switch(time.time(), record.version)]
+        for old in [other for other in models.records if other.kept][:-kept_models]:
+            old.kept = old.version == models.live
+        models.records = [
+            other for i, other in enumerate(models.records) if other.kept or i >= len(models.records) - _RECORDS
+        ]
+        return models
+
+    models = update_json(store, DOCUMENT, Models, enter) or Models()
+    kept = {file_name(other.version) for other in models.records if other.kept}
+    for name in store.list_files():
+        if name.startswith(file_name("")) and name not in kept:
+            store.delete_file(name)
+
+
+def rollback(store: Store) -> str:
+    """Make the kept model before the live one live. Returns what to tell the operator."""
+
+    def step_back(models: Models | None) -> Models:
+        kept = [record.version for record in models.records if record.kept] if models else []
+        if not models or models.live not in kept[1:]:
+            raise FailedPrecondition("there is no earlier model to roll back to; `recascade train` makes a new one")
+        models.live = kept[kept.index(models.live) - 1]
+        models.switches = [*models.switches[1 - _RECORDS :], Switch(time.time(), models.live, rollback=True)]
+        return models
+
+    return f"Model {(update_json(store, DOCUMENT, Models, step_back) or Models()).live} is live again."
