@@ -46,8 +46,14 @@ def http_small(bench: Bench) -> Iterator[Result]:
     """HTTP recommend on small against FastAPI + implicit + Redis; memory."""
     (ours, memory), theirs = our_speed(bench, bench.small), baseline_speed(bench, bench.small)
     yield _faster("HTTP recommend, small", ours, theirs, "baseline", 2, WRK)
-    yield Result("its median latency", "ms", ours.p50_ms, theirs.p50_ms, "baseline", at_most=1)
-    yield Result("its 99th percentile", "ms", ours.p99_ms, theirs.p99_ms, "baseline", at_most=1)
+    # wrk connects anew for its run, and would charge the baseline for how slowly a busy Uvicorn accepts connections.
+    calls, method = bench.small.recommend_calls(), f"`recascade loadtest`, closed loop, {CONNECTIONS} warm connections."
+    with local_server(bench.small.store()) as server:
+        our_ms = loadtest(bench, server.http, calls).total.latency_ms
+    with baseline(bench.small) as address:
+        their_ms = loadtest(bench, address, calls).total.latency_ms
+    yield Result("its median latency", "ms", our_ms[50], their_ms[50], "baseline", at_most=1, method=method)
+    yield Result("its 99th percentile", "ms", our_ms[99], their_ms[99], "baseline", at_most=1)
     yield Result("serving memory, small", "MB", memory, at_most=500, method="Resident after the run, maps included.")
 
 

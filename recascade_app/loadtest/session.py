@@ -3,14 +3,14 @@
 import json
 import secrets
 import tempfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recascade.client.connection import Connection
 from recascade.errors import FailedPrecondition, InvalidArgument
 from recascade.store import Store, open_store
+from recascade_app.backup import backup, restore
 from recascade_app.loadtest.load import Load
 from recascade_app.loadtest.local_server import local_server
 from recascade_app.loadtest.population import SYNTHETIC, generated_users, served_items, stored_users
@@ -21,6 +21,7 @@ from recascade_app.loadtest.workload import Workload
 from recascade_app.progress import step
 from recascade_app.settings import Settings
 from recascade_app.settings_sources import leaves, variable
+from recascade_app.stores import opened
 
 NOT_FOR_SCRATCH = {"store", "host", "http_port", "grpc_port", "security", "services"}
 """Settings that would tie a scratch server to the real deployment."""
@@ -50,8 +51,6 @@ class Session:
         return self._run(self.load, replace(self.workload, writer_prefix=prefix), self._user_ids())
 
     def on_scratch_copy(self) -> Report:
-        from recascade_app.backup import backup, restore
-
         users, key = self._user_ids(), secrets.token_hex(24)
         # The copy holds real people's data, so other accounts on this machine must not be able to read it.
         variables = self._tuning() | {variable(("security", "admin_keys")): key}
@@ -77,15 +76,13 @@ class Session:
                 variables[variable((*sections, name))] = value if isinstance(value, str) else json.dumps(value)
         return variables
 
-    @contextmanager
-    def _store(self) -> Iterator[Store]:
+    def _store(self) -> AbstractContextManager[Store]:
         location = self.settings.store
         if "://" not in location and not Path(location).expanduser().is_dir():
             raise FailedPrecondition(
                 f"there is no store at {location}: give --store, or load a running server with generated --users N"
             )
-        with closing(open_store(location, self.settings.storage)) as store:
-            yield store
+        return opened(self.settings)
 
     def _user_ids(self) -> list[str]:
         if self.users:
