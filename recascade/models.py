@@ -1,11 +1,16 @@
 """The register of trained models: which one is live, and how each fared. A model itself is one array file."""
 
+import time
+
 import msgspec
 
-from recascade.store.documents import read_json
+from recascade.errors import FailedPrecondition
+from recascade.store.documents import read_json, update_json
 from recascade.store.protocol import Store
 
 DOCUMENT = "models"
+REMEMBERED = 100
+"""How many trainings, and how many switches, the register holds."""
 
 
 class Verdict(msgspec.Struct):
@@ -62,6 +67,10 @@ class Models(msgspec.Struct):
     def record(self, version: str) -> ModelRecord | None:
         return next((record for record in self.records if record.version == version), None)
 
+    def switch_to(self, version: str, *, rollback: bool = False) -> None:
+        self.live = version
+        self.switches = [*self.switches[1 - REMEMBERED :], Switch(time.time(), version, rollback)]
+
 
 def read_models(store: Store) -> Models:
     return read_json(store, DOCUMENT, Models) or Models()
@@ -69,3 +78,16 @@ def read_models(store: Store) -> Models:
 
 def file_name(version: str) -> str:
     return f"model-{version}"
+
+
+def rollback(store: Store) -> str:
+    """Make the kept model before the live one live. Returns what to tell the operator."""
+
+    def step_back(models: Models | None) -> Models:
+        kept = [record.version for record in models.records if record.kept] if models else []
+        if not models or models.live not in kept[1:]:
+            raise FailedPrecondition("there is no earlier model to roll back to; `recascade train` makes a new one")
+        models.switch_to(kept[kept.index(models.live) - 1], rollback=True)
+        return models
+
+    return f"Model {(update_json(store, DOCUMENT, Models, step_back) or Models()).live} is live again."

@@ -43,7 +43,7 @@ def train_once(settings: "Settings", ray: str | None = None) -> None:
 
 def rollback_command(store: StoreOption = None, config: ConfigOption = None) -> None:
     """Go back to the previous model."""
-    from recascade_app.training.run import rollback
+    from recascade.models import rollback
 
     with _opened(_settings(config, store)) as opened:
         print(rollback(opened))

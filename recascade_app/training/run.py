@@ -1,4 +1,4 @@
-"""`train` and `rollback`: a model's way from the store's events to going live, and back."""
+"""`train`: a model's way from the store's events to going live."""
 
 import secrets
 import time
@@ -14,7 +14,7 @@ from recascade.array_file import ArrayFile
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
 from recascade.errors import DataLoss, FailedPrecondition, NotFound
-from recascade.models import DOCUMENT, ModelRecord, Models, Switch, file_name, read_models
+from recascade.models import DOCUMENT, REMEMBERED, ModelRecord, Models, file_name, read_models
 from recascade.store.documents import Lease, update_json
 from recascade.store.protocol import Store
 from recascade.users.actions import infer_scale
@@ -27,9 +27,6 @@ from recascade_app.settings import Settings
 from recascade_app.training.fitting import Fitted, fit
 from recascade_app.training.lessons import Rival
 from recascade_app.training.upkeep import TRAINING_LEASE, drop_old_events
-
-_RECORDS = 100
-"""How many trainings, and how many switches, the register remembers."""
 
 
 class TrainingReport(NamedTuple):
@@ -150,12 +147,11 @@ def _publish(store: Store, record: ModelRecord, bundle: ArrayFile, kept_models: 
         models = models or Models()
         models.records.append(record)
         if record.promoted:
-            models.live = record.version
-            models.switches = [*models.switches[1 - _RECORDS :], Switch(time.time(), record.version)]
+            models.switch_to(record.version)
         for old in [other for other in models.records if other.kept][:-kept_models]:
             old.kept = old.version == models.live
         models.records = [
-            other for i, other in enumerate(models.records) if other.kept or i >= len(models.records) - _RECORDS
+            other for i, other in enumerate(models.records) if other.kept or i >= len(models.records) - REMEMBERED
         ]
         return models
 
@@ -164,17 +160,3 @@ def _publish(store: Store, record: ModelRecord, bundle: ArrayFile, kept_models: 
     for name in store.list_files():
         if name.startswith(file_name("")) and name not in kept:
             store.delete_file(name)
-
-
-def rollback(store: Store) -> str:
-    """Make the kept model before the live one live. Returns what to tell the operator."""
-
-    def step_back(models: Models | None) -> Models:
-        kept = [record.version for record in models.records if record.kept] if models else []
-        if not models or models.live not in kept[1:]:
-            raise FailedPrecondition("there is no earlier model to roll back to; `recascade train` makes a new one")
-        models.live = kept[kept.index(models.live) - 1]
-        models.switches = [*models.switches[1 - _RECORDS :], Switch(time.time(), models.live, rollback=True)]
-        return models
-
-    return f"Model {(update_json(store, DOCUMENT, Models, step_back) or Models()).live} is live again."
