@@ -10,6 +10,7 @@ from candidate_service.vectors.content import ContentConfig
 from candidate_service.vectors.tower_training import TowersConfig
 from gateway.lists.config import ListsConfig, Scenario
 from gateway.lists.visitor import StagingConfig
+from gateway.service import GatewayConfig
 from gateway.transport.admission import ServerConfig
 from ranking_service.blend_training import BlendTrainingConfig
 from ranking_service.factorisation import FactorsConfig
@@ -62,6 +63,10 @@ class Settings(Section):
     @property
     def rules(self) -> Rules:
         return Rules(self.events, self.groups, self.links)
+
+    @property
+    def gateway(self) -> GatewayConfig:
+        return GatewayConfig(self.rules, self.staging, self.lists, self.scenarios)
 
 
 def load_settings(config_file: Path | None = None, **flags: object) -> Settings:
