@@ -1,0 +1,1 @@
+"""`recascade export`: the lists of many users or items, in one file."""

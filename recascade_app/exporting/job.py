@@ -1,0 +1,24 @@
+"""What an export is asked to make."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recascade import limits
+from recascade.errors import InvalidArgument
+
+
+class Kind(StrEnum):
+    ALIKE = "alike"
+    BOUGHT_TOGETHER = "bought_together"
+
+
+@dataclass(frozen=True)
+class Job:
+    scenario: str = ""
+    limit: int | None = None
+    similar: Kind | None = None
+    """None for users' recommendations."""
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and not 0 < self.limit <= limits.LIST_LENGTH:
+            raise InvalidArgument(f"--limit must be from 1 to {limits.LIST_LENGTH}")
