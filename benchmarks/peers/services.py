@@ -64,7 +64,7 @@ def moved_baseline(port: int, model_file: str, store_location: str) -> None:
         (profile,), _ = store.read_profiles([USER + query["user_id"]])
         keys = np.frombuffer(profile, MARK, offset=marks_start(profile))["key"].tolist() if profile else []
         body = recommender([rows[key] for key in set(keys)], int(query.get("limit", 10)))
-        protocol.response_bytes(200, [("content-type", "application/json")], body)
+        protocol.write_bytes(200, [("content-type", "application/json")], body)
 
     async def serve() -> None:
         await Server(app, address="127.0.0.1", port=port, websockets=False, log_enabled=False).serve()
