@@ -96,6 +96,8 @@ class Report:
                 axes.plot(rates, [steps[rate][point] for rate in rates], marker="o", label=f"p{point}")
             axes.axhline(self.p99_ms, color="grey", linestyle="--", label="target")
             axes.set(xlabel="requests offered a second", yscale="log")
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter("{x:g}")
         axes.set(ylabel="latency (ms)", title=f"{self.load.protocol}, {self.load.connections} connections")
         axes.grid(alpha=0.3)
         axes.legend()
