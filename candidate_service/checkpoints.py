@@ -13,7 +13,7 @@ from candidate_service.counts.counts import Counts
 from candidate_service.counts.layout import NeighboursConfig
 from recascade import array_file
 from recascade.array_file import ArrayFile
-from recascade.errors import DataLoss, NotFound
+from recascade.errors import DataLoss, NotFound, Unavailable
 from recascade.store.documents import read_json, update_json
 from recascade.store.protocol import FeedTrimmed, Store
 from recascade.users.changes import contribution, unpack
@@ -97,7 +97,10 @@ class Checkpoints:
             if checkpoint and checkpoint.settings != self._settings:
                 # Publishing would make replicas with the other settings rebuild in turn, and so on without end.
                 return cut._replace(rebuilt=checkpoint.rebuilt)
-            self.publish(cut)
+            try:
+                self.publish(cut)
+            except Unavailable as error:  # A full disk must not keep a replica from serving.
+                log.warning("the rebuilt counts cannot be saved: %s", error)
             return cut
 
     def _load(self, checkpoint: Checkpoint) -> Cut:

@@ -86,17 +86,19 @@ class CandidateReplica:
         return call(*arguments) if self._store.local else await asyncio.to_thread(call, *arguments)
 
     async def _apply_feed(self, waiting: list[None]) -> list[None]:
-        cut, more = self.cut, not self._stranded
+        more = not self._stranded
         while more:
-            started = time.monotonic()
+            cut, started = self.cut, time.monotonic()
             try:
                 entries = await self._read(self._store.read_feed, cut.offsets, _ENTRIES_AT_ONCE)
                 if entries:
                     await in_slices(cut.counts.applying(unpack([entry.change for entry in entries]), _CELLS_AT_ONCE))
             except (FeedTrimmed, DataLoss):
                 self._stranded = cut is self.cut
-                break
-            before, more = list(cut.offsets), False
+                more = not self._stranded
+                continue
+            # Counts that were swapped in meanwhile may lack what the callers wait for.
+            before, more = list(cut.offsets), cut is not self.cut
             for entry in entries:
                 cut.offsets[entry.partition] = entry.offset
                 more |= entry.offset - before[entry.partition] == _ENTRIES_AT_ONCE
@@ -120,10 +122,11 @@ class CandidateReplica:
         _skipped.set(int(totals["skipped"]))
         _lag.set(time.monotonic() - self._level_at)
         checkpoint = await asyncio.to_thread(read_checkpoint, self._store)
-        if self._stranded or not checkpoint or checkpoint.rebuilt > self.cut.rebuilt:
+        if self._stranded or (checkpoint and checkpoint.rebuilt > self.cut.rebuilt):
             self.cut, self._stranded = await asyncio.to_thread(self._checkpoints.latest, self._weighing()), False
             self._head_at = -1
             _reloads.add()
+            await self.follow_feed()
 
     async def _refresh_model(self) -> None:
         version = await self._models.live_version()

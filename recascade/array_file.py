@@ -16,6 +16,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from xxhash import xxh3_64
 
 from recascade.errors import DataLoss
+from recascade.store.folder import disk_errors, no_such_file
 from recascade.store.protocol import Store
 
 FORMAT = 1
@@ -67,7 +68,10 @@ def read(path: Path) -> ArrayFile:
         if magic != _MAGIC or checksum.intdigest() != expected:
             raise DataLoss(f"{path.name} is cut short or corrupt")
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-    header = msgspec.json.decode(memory[_PREAMBLE.size : _PREAMBLE.size + length])
+    try:
+        header = msgspec.json.decode(memory[_PREAMBLE.size : _PREAMBLE.size + length])
+    except (msgspec.DecodeError, UnicodeDecodeError):  # The checksum does not cover the header's length.
+        raise DataLoss(f"{path.name} is corrupt") from None
     arrays, start = {}, _padded(_PREAMBLE.size + length)
     for name, (description, shape) in header["arrays"].items():
         fields = description if isinstance(description, str) else [tuple(field) for field in description]
@@ -77,11 +81,17 @@ def read(path: Path) -> ArrayFile:
 
 
 def save(store: Store, name: str, content: ArrayFile) -> None:
-    with tempfile.TemporaryDirectory(prefix="recascade-") as folder:
+    with (
+        disk_errors(f"write {name} in the temporary folder (TMPDIR names another)"),
+        tempfile.TemporaryDirectory(prefix="recascade-") as folder,
+    ):
         path = Path(folder) / name
         write(path, content)
         store.put_file(name, path)
 
 
 def load(store: Store, name: str) -> ArrayFile:
-    return read(store.get_file(name))
+    try:
+        return read(store.get_file(name))
+    except FileNotFoundError:  # It was retired just now.
+        raise no_such_file(name) from None

@@ -4,13 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import msgspec
 
 from recascade import array_file
 from recascade.array_file import ArrayFile
-from recascade.errors import DataLoss, NotFound
+from recascade.errors import DataLoss, NotFound, Unavailable
 from recascade.models import DOCUMENT, Models, file_name, read_models
 from recascade.store.documents import update_json
 from recascade.store.protocol import Store
@@ -37,9 +38,11 @@ class ModelLoader(Generic[Part]):
             return self._read_part(version, array_file.load(self._store, file_name(version)))
         except (DataLoss, NotFound) as error:
             log.error("cannot use model %s, so fallbacks serve until the next training: %s", version, error)
-            self._unusable.add(version)
-            if read_models(self._store).live == version:
-                ask_for_training(self._store)
+            # If the store refuses the request, the model is tried again, and so is the request.
+            with suppress(Unavailable):
+                if read_models(self._store).live == version:
+                    ask_for_training(self._store)
+                self._unusable.add(version)
             return None
 
     async def live_version(self) -> str:

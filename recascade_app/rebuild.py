@@ -1,17 +1,18 @@
 """Bulk writes go past the feed, and the counts are rebuilt after them."""
 
-import time
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from candidate_service.checkpoints import Checkpoints
 from recascade.catalogue.mirror import Catalogue
-from recascade.store.documents import Lease, read_json, update_json
+from recascade.store.documents import LEASE_PREFIX, Lease
 from recascade.store.protocol import Store
 from recascade_app.progress import step
 from recascade_app.settings import Settings
 
-_OWED, _LEASE = "checkpoint-owed", "import"
+_DEBT = "checkpoint-owed/"
+"""Each bulk write has a document that starts so, and while it lives, a lease of the same name."""
 
 
 def synced_catalogue(store: Store, settings: Settings) -> Catalogue:
@@ -23,26 +24,39 @@ def synced_catalogue(store: Store, settings: Settings) -> Catalogue:
 @contextmanager
 def bulk_write(store: Store, settings: Settings) -> Iterator[None]:
     """The debt is noted first, so that if this process dies, the next upkeep rebuilds in its place."""
-    with Lease(store, _LEASE):
-        update_json(store, _OWED, float, lambda _: time.time())
+    debt = _DEBT + secrets.token_hex(8)
+    with Lease(store, debt):
+        store.swap_document(debt, None, b"1")
         yield
         rebuild(store, settings)
+        _forget(store, debt)
+
+
+def _abandoned(store: Store) -> list[str]:
+    return [debt for debt in store.list_documents(_DEBT) if not Lease.is_taken(store, debt)]
+
+
+def _forget(store: Store, name: str) -> None:
+    store.swap_document(name, store.read_document(name), None)
 
 
 def rebuild_is_owed(store: Store) -> bool:
     """Whether a bulk write ended without its rebuild."""
-    return store.read_document(_OWED) is not None and not import_is_running(store)
+    return bool(_abandoned(store))
 
 
 def import_is_running(store: Store) -> bool:
-    return Lease.is_taken(store, _LEASE)
+    return any(Lease.is_taken(store, debt) for debt in store.list_documents(_DEBT))
 
 
 def rebuild(store: Store, settings: Settings) -> None:
-    owed, catalogue = read_json(store, _OWED, float), synced_catalogue(store, settings)
+    """It pays the debts of the bulk writes that had ended when it began. Those still going may write more."""
+    paid, catalogue = _abandoned(store), synced_catalogue(store, settings)
     checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
     with step("Counting neighbours", store.totals().events) as advance:
         cut = checkpoints.rebuild(settings.rules.weighing(catalogue.variants, catalogue.facts), advance)
     with step("Saving the counts"):
         checkpoints.publish(cut)
-    update_json(store, _OWED, float, lambda now_owed: None if now_owed == owed else now_owed)
+    for debt in paid:
+        _forget(store, LEASE_PREFIX + debt)
+        _forget(store, debt)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from candidate_service.service import CandidateConfig, CandidateReplica
-from gateway.service import Gateway, GatewayConfig
+from gateway.service import Gateway
 from ranking_service.service import RankingReplica
 from recascade.cascade import CandidateService, RankingService
 from recascade.catalogue.mirror import Catalogue
@@ -46,9 +46,7 @@ async def open_node(settings: Settings, role: str) -> AsyncIterator[Node]:
         with step("Loading"):
             node, duties = await _wire(store, settings, role, stack)
         if settings.training.background and node.handlers:
-            keeper = Keeper(store, settings)
-            stack.callback(keeper.stop)
-            duties.append(keeper.run())
+            duties.append(Keeper(store, settings).run())
         for duty in duties:
             stack.push_async_callback(_cancel, asyncio.create_task(duty))
         yield node
@@ -90,8 +88,7 @@ async def _wire(
         (candidates, ranking), local = remotes, []
         for remote in remotes:
             stack.push_async_callback(remote.hop.channel.close, None)
-    config = GatewayConfig(settings.rules, settings.staging, settings.lists, settings.scenarios)
-    gateway = Gateway(store, catalogue, candidates, ranking, config, applied)
+    gateway = Gateway(store, catalogue, candidates, ranking, settings.gateway, applied)
     stack.push_async_callback(gateway.close)
     await gateway.cascade.check_services()
     return Node(gateway.handlers, health=gateway.health), [duty for part in (*local, gateway) for duty in part.duties()]

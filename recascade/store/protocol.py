@@ -106,6 +106,9 @@ class Store(Protocol):
     def trim_feed(self, through: Sequence[int]) -> None:
         """Drop each partition's entries up to and including its offset."""
 
+    def scrub(self) -> None:
+        """Remove what deleted users left in the store's own files, where that keeps writers waiting only briefly."""
+
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         """Up to `limit` items last written after catalogue version `after`, oldest write first."""
 

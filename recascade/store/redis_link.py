@@ -6,6 +6,7 @@ has said that it did not run it.
 """
 
 import re
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -87,6 +88,7 @@ class Link:
         self._known = [self._seed]
         self._suspect: Address | None = None
         self._mapped_at = 0.0
+        self._hung: dict[Address, threading.Thread] = {}
         self.clustered = self.info(self._seed).get("cluster_enabled") == "1"
         if self.clustered:
             self._read_map(self._seed)
@@ -156,6 +158,9 @@ class Link:
         """Send to every node before reading from any, so that they work at once."""
         borrowed: dict[Address, Connection] = {}
         replies = {}
+        for node in commands if self._hung else ():
+            if node in self._hung:
+                raise self._failure(node, exceptions.TimeoutError("it has stopped answering"))
         try:
             for node, some in commands.items():
                 connection = borrowed[node] = self._borrow(node)
@@ -164,11 +169,31 @@ class Link:
                 replies[node] = [_reply(borrowed[node]) for _ in some]
                 self._idle[node].append(borrowed.pop(node))
         except (exceptions.RedisError, OSError) as error:
+            if isinstance(error, exceptions.TimeoutError):
+                probe = threading.Thread(target=self._probe, args=(node,), name="redis-probe", daemon=True)
+                if self._hung.setdefault(node, probe) is probe:
+                    probe.start()
             raise self._failure(node, error) from None
         finally:
             for connection in borrowed.values():  # Their unread replies would answer the next caller.
                 connection.disconnect()
         return replies
+
+    def _probe(self, node: Address) -> None:
+        """Wait for a node that timed out, so that callers need not: they fail at once until it shows any life."""
+        while not self._closed:
+            connection = _connection(self._options, host=node[0], port=node[1])
+            try:
+                connection.send_command("PING", check_health=False)
+                connection.read_response()
+            except exceptions.TimeoutError:
+                continue
+            except (exceptions.RedisError, OSError):
+                pass  # A refusal is quick, so callers may as well meet it themselves.
+            finally:
+                connection.disconnect()
+            break
+        del self._hung[node]
 
     def _borrow(self, node: Address) -> Connection:
         if self._closed:

@@ -176,6 +176,9 @@ class RedisStore:
     def trim_feed(self, through: Sequence[int]) -> None:
         self._feed.trim(through)
 
+    def scrub(self) -> None:
+        """Redis's files are its own: it drops deleted values when it next rewrites them."""
+
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         columns = self._on_shared(scripts.READ_ITEMS, _ITEM_KEYS, (after, limit))
         return [ItemRecord(int(key), int(version), data) for key, version, data in zip(*columns, strict=True)]

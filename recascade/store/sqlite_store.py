@@ -167,6 +167,9 @@ class SqliteStore:
                     "DELETE FROM feed WHERE id BETWEEN ? AND ?", (_feed_id(partition, 0), _feed_id(partition, offset))
                 )
 
+    def scrub(self) -> None:
+        self._database.vacuum()
+
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         rows = self._database.link().gather(_READ_ITEMS, (after, limit), ("version", "key"), ("data",))
         return [ItemRecord(key, version, data) for version, key, data in sorted(rows)]

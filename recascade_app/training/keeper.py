@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import time
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
 from candidate_service.checkpoints import read_checkpoint
@@ -18,12 +19,16 @@ from recascade_app.processes import SPAWN, end_with_parent
 from recascade_app.rebuild import import_is_running, rebuild_is_owed
 from recascade_app.settings import Settings
 from recascade_app.stores import opened
-from recascade_app.training.upkeep import TRAINING_LEASE, upkeep
+from recascade_app.training.upkeep import TRAINING_LEASE, scrub_is_due, upkeep
 
 _CHECK_SECONDS = 1
 _REST_FACTOR = 4
 _LEAST_ENTRIES, _IDLE_FACTOR = 1000, 10
 """A feed shorter than this waits so many times as long for its checkpoint."""
+_NICENESS = {"training": 19, "upkeep": 5}
+"""Upkeep must get through on a busy machine: it bounds the store, and writers wait while it writes."""
+_GRACE_SECONDS = 2
+"""How long a child that is told to stop has to give up its lease and its temporary files."""
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +58,14 @@ def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
     if rebuild_is_owed(store):
         return True
     checkpoint, pause = read_checkpoint(store), settings.training.upkeep_seconds
-    if checkpoint is None or min(rested, time.time() - checkpoint.created) < pause:
+    if rested < pause:
         return False
-    entries, idle = (
-        sum(store.heads()) - sum(checkpoint.offsets),
-        time.time() - checkpoint.created > _IDLE_FACTOR * pause,
-    )
-    if idle and (entries or settings.catalogue.forget_after_days):
+    if checkpoint is None or scrub_is_due(store):
+        return True
+    entries, age = sum(store.heads()) - sum(checkpoint.offsets), time.time() - checkpoint.created
+    if age < pause:
+        return False
+    if age > _IDLE_FACTOR * pause and (entries or settings.catalogue.forget_after_days):
         return True
     return entries >= _LEAST_ENTRIES or bool(store.expired_users(int(time.time()), 1))
 
@@ -69,8 +75,8 @@ def _work(settings: Settings, job: str) -> None:
     from recascade.logs import start_logging
     from recascade_app.training.run import train_under
 
-    end_with_parent(0)
-    os.nice(19)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end_with_parent(_GRACE_SECONDS)
     start_logging(settings.logging)
     try:
         with opened(settings) as store, Lease(store, TRAINING_LEASE) as lease:
@@ -90,13 +96,16 @@ class Keeper:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._child: BaseProcess | None = None
         self._upkept = time.monotonic()
         self._failed_until = {"training": 0.0, "upkeep": 0.0}
         self._lease = Lease(store, "keeper")
 
     async def run(self) -> None:
-        await every(_CHECK_SECONDS, self.look)
+        """Until cancelled, which also ends a job at work. One that is cut short leaves the store sound."""
+        try:
+            await every(_CHECK_SECONDS, self.look)
+        finally:
+            await asyncio.to_thread(self._lease.release)
 
     async def look(self) -> None:
         if job := await asyncio.to_thread(self._due):
@@ -115,13 +124,16 @@ class Keeper:
 
     async def _do(self, job: str) -> None:
         started = time.monotonic()
+        child = SPAWN.Process(target=_work, args=(self._settings, job), name=f"recascade-{job}")
         try:
-            self._child = child = SPAWN.Process(target=_work, args=(self._settings, job), name=f"recascade-{job}")
             child.start()
+            # From here, since the child's imports would otherwise run, and start their threads, at our priority.
+            with suppress(ProcessLookupError, PermissionError):
+                os.setpriority(os.PRIO_PROCESS, child.pid or 0, _NICENESS[job])
             while child.is_alive():
                 await asyncio.sleep(0.1)
         finally:
-            self.stop()
+            await asyncio.to_thread(self._end, child)
         ended = time.monotonic()
         self._upkept = ended + (_REST_FACTOR * (ended - started) if job == "upkeep" else 0)
         if child.exitcode:
@@ -130,11 +142,12 @@ class Keeper:
                 self._settings.training.upkeep_seconds, _REST_FACTOR * (ended - started)
             )
 
-    def stop(self) -> None:
-        """End the child, if one is at work. A job that is cut short leaves the store as it was."""
-        if self._child and self._child.is_alive():
-            self._child.terminate()
-            self._child.join()
+    def _end(self, child: BaseProcess) -> None:
+        if child.is_alive():
+            child.terminate()
+            child.join(_GRACE_SECONDS)
+            child.kill()
+            child.join()
         self._lease.release()
 
 
@@ -148,7 +161,4 @@ def keep(settings: Settings) -> None:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
             await asyncio.wait([running])
 
-        try:
-            asyncio.run(watch())
-        finally:
-            keeper.stop()
+        asyncio.run(watch())

@@ -2,16 +2,35 @@
 
 import time
 
+import msgspec
+
 from candidate_service.checkpoints import Checkpoints
 from recascade.catalogue.edits import Editor
+from recascade.store.documents import read_json, update_json
 from recascade.store.protocol import Store
-from recascade.users.ledger import Ledger
+from recascade.users.ledger import ERASURES, Ledger
 from recascade.users.records import unpack_log
 from recascade_app.rebuild import rebuild, rebuild_is_owed, synced_catalogue
 from recascade_app.settings import Settings
 
 TRAINING_LEASE = "training"
 """Held by a training or an upkeep, so that one of them runs at a time."""
+_SCRUBBED, _SCRUB_SECONDS = "scrubbed", 3600
+"""Writers wait while the store is scrubbed, so deletions that come within this time of a scrub share the next."""
+
+
+class _Scrub(msgspec.Struct):
+    erasures: str
+    time: float
+
+
+def _erasures(store: Store) -> str:
+    return (store.read_document(ERASURES) or b"").hex()
+
+
+def scrub_is_due(store: Store) -> bool:
+    last = read_json(store, _SCRUBBED, _Scrub) or _Scrub("", 0)
+    return last.erasures != _erasures(store) and time.time() > last.time + _SCRUB_SECONDS
 
 
 def upkeep(store: Store, settings: Settings) -> None:
@@ -24,6 +43,10 @@ def upkeep(store: Store, settings: Settings) -> None:
     else:
         checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
         checkpoints.publish(checkpoints.latest(settings.rules.weighing(catalogue.variants, catalogue.facts)))
+    if scrub_is_due(store):
+        erasures = _erasures(store)
+        store.scrub()
+        update_json(store, _SCRUBBED, _Scrub, lambda _: _Scrub(erasures, time.time()))
 
 
 def drop_old_events(store: Store, settings: Settings) -> None:

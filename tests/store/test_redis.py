@@ -116,8 +116,11 @@ def test_a_write_that_times_out_is_not_sent_again_nor_its_reply_given_to_the_nex
     server.process.send_signal(signal.SIGSTOP)
     with pytest.raises(Unavailable, match="Timeout"):
         append(store, b"late")
+    with pytest.raises(Unavailable, match="has stopped answering"):
+        append(store, b"never sent")
     server.process.send_signal(signal.SIGCONT)
     wait_until(lambda: patient.heads() != at(1), "the late write")
+    wait_until(lambda: not store._link._hung, "the probe to be answered")
     assert store.heads() == at(2)
 
 
