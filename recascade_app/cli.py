@@ -7,14 +7,20 @@ import typer
 
 from recascade.errors import RecascadeError
 from recascade_app import commands
+from recascade_app.demo_command import demo_command
+from recascade_app.evaluation.command import evaluate_command
+from recascade_app.exporting.command import export_command
 from recascade_app.importing.command import FilesCommand, import_command
 from recascade_app.loadtest.command import loadtest_command
 from recascade_app.serve_command import serve_command
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command("demo")(demo_command)
 app.command("import", cls=FilesCommand)(import_command)
 app.command("train")(commands.train_command)
 app.command("serve", cls=FilesCommand)(serve_command)
+app.command("evaluate")(evaluate_command)
+app.command("export")(export_command)
 app.command("loadtest")(loadtest_command)
 app.command("rollback")(commands.rollback_command)
 app.command("config")(commands.config_command)

@@ -32,7 +32,7 @@ def serve(
             prepare()
         start_logging(settings.logging)
         worker = Worker(settings, role, ports, open_node)
-        ready = partial(on_ready, ports) if on_ready else partial(_greet, ports, role, settings.security)
+        ready = partial(on_ready, ports) if on_ready else partial(greet, ports, role, settings.security)
         if settings.workers == 1:
             worker.run(ready)
         else:
@@ -71,7 +71,7 @@ def _check_tls(security: SecurityConfig) -> None:
         ) from None
 
 
-def _greet(ports: Ports, role: str, security: SecurityConfig) -> None:
+def greet(ports: Ports, role: str, security: SecurityConfig, user_id: str = "1") -> None:
     scheme = "https" if security.tls_cert else "http"
     lines = [
         "Recascade is ready." if role == "all" else f"Recascade's {role} service is ready.",
@@ -80,5 +80,6 @@ def _greet(ports: Ports, role: str, security: SecurityConfig) -> None:
     ]
     if role in ("all", "gateway"):
         key = "" if security.keyless else "-H 'Authorization: Bearer KEY' "
-        lines.append(f"Try: curl {key}'{scheme}://{ports.reachable.address(ports.http)}/v1/recommend?user_id=1'")
+        url = f"{scheme}://{ports.reachable.address(ports.http)}"
+        lines += [f"Dashboard: {url}/", f"Try: curl {key}'{url}/v1/recommend?user_id={user_id}'"]
     print("\n".join(lines), flush=True)

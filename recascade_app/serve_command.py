@@ -26,13 +26,16 @@ class Service(StrEnum):
 
 
 Texts = list[str] | None
+HostOption = Annotated[str | None, typer.Option(help="Any but loopback needs a key.", show_default="127.0.0.1")]
+HttpPortOption = Annotated[int | None, typer.Option(help="0 picks a free port.", show_default="8080")]
+GrpcPortOption = Annotated[int | None, typer.Option(help="0 picks a free port.", show_default="50051")]
 
 
 def serve_command(
     service: Annotated[Service | None, typer.Argument(help="Run one service alone. Without it, all three.")] = None,
-    host: Annotated[str | None, typer.Option(help="Any but loopback needs a key.", show_default="127.0.0.1")] = None,
-    http_port: Annotated[int | None, typer.Option(help="0 picks a free port.", show_default="8080")] = None,
-    grpc_port: Annotated[int | None, typer.Option(help="0 picks a free port.", show_default="50051")] = None,
+    host: HostOption = None,
+    http_port: HttpPortOption = None,
+    grpc_port: GrpcPortOption = None,
     workers: Annotated[int | None, typer.Option(help="Processes that share both ports.", show_default="1")] = None,
     candidates: Annotated[Texts, typer.Option(metavar="HOST:PORT", help="A candidate replica. Repeatable.")] = None,
     ranking: Annotated[Texts, typer.Option(metavar="HOST:PORT", help="A ranking replica. Repeatable.")] = None,
@@ -44,8 +47,7 @@ def serve_command(
     config: ConfigOption = None,
 ) -> None:
     """Answer requests over HTTP and gRPC. Given files, import them and train first."""
-    use_one_thread()
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Its notes would land between the JSON log lines.
+    set_up_serving()
     from recascade_app.serve import serve
     from recascade_app.settings import load_settings
 
@@ -61,11 +63,17 @@ def serve_command(
         services={"candidates": candidates, "ranking": ranking} if candidates or ranking else None,
     )
     inputs = events or [], items or [], users or [], column or []
-    prepare = partial(_prepare_apart, settings, *inputs) if events or items or users else None
+    prepare = partial(prepare_apart, settings, *inputs) if events or items or users else None
     serve(settings, service.value if service else "all", prepare=prepare)
 
 
-def _prepare_apart(settings: "Settings", *inputs: list) -> None:
+def set_up_serving() -> None:
+    """Call it before the settings are imported, since they load NumPy, FAISS and gRPC."""
+    use_one_thread()
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Its notes would land between the JSON log lines.
+
+
+def prepare_apart(settings: "Settings", *inputs: list) -> None:
     """In a process of its own, training has every core, and its memory goes back before serving begins."""
     with ProcessPoolExecutor(1, SPAWN, initializer=_start_trainer) as pool:
         try:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from candidate_service.counts.layout import NeighboursConfig
 from candidate_service.retriever import RetrievalConfig
@@ -10,6 +10,7 @@ from candidate_service.vectors.content import ContentConfig
 from candidate_service.vectors.tower_training import TowersConfig
 from gateway.lists.config import ListsConfig, Scenario
 from gateway.lists.visitor import StagingConfig
+from gateway.quality.config import Experiment, QualityConfig, check_experiments
 from gateway.service import GatewayConfig
 from gateway.transport.admission import ServerConfig
 from ranking_service.blend_training import BlendTrainingConfig
@@ -46,6 +47,9 @@ class Settings(Section):
     lists: ListsConfig = ListsConfig()
     scenarios: dict[str, Scenario] = Field(default_factory=dict)
     """Presets of list options, by the name that a request gives as `scenario`."""
+    experiments: dict[str, Experiment] = Field(default_factory=dict)
+    """A/B tests by name. Each splits the users of one scenario between arms that get other scenarios' options."""
+    quality: QualityConfig = QualityConfig()
     staging: StagingConfig = StagingConfig()
     neighbours: NeighboursConfig = NeighboursConfig()
     content: ContentConfig = ContentConfig()
@@ -60,13 +64,28 @@ class Settings(Section):
     server: ServerConfig = ServerConfig()
     logging: LoggingConfig = LoggingConfig()
 
+    @field_validator("experiments")
+    @classmethod
+    def _check_experiments(cls, experiments: dict[str, Experiment], info: ValidationInfo) -> dict[str, Experiment]:
+        if "scenarios" in info.data:
+            check_experiments(experiments, info.data["scenarios"])
+        return experiments
+
     @property
     def rules(self) -> Rules:
         return Rules(self.events, self.groups, self.links)
 
     @property
     def gateway(self) -> GatewayConfig:
-        return GatewayConfig(self.rules, self.staging, self.lists, self.scenarios)
+        return GatewayConfig(
+            self.rules,
+            self.staging,
+            self.lists,
+            self.scenarios,
+            self.quality,
+            self.experiments,
+            self.training.background,
+        )
 
 
 def load_settings(config_file: Path | None = None, **flags: object) -> Settings:

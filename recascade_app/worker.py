@@ -56,6 +56,7 @@ class Worker:
             await serving
 
     async def _serve(self, on_ready: Callable[[], None], warm: asyncio.Event, stopping: asyncio.Event) -> None:
+        from gateway.dashboard import pages
         from gateway.transport.listeners import Listeners
         from recascade.exposition import exposition
 
@@ -70,7 +71,7 @@ class Worker:
                 try:
                     # What exists by now lives as long as the process: spare each collection the walk over it.
                     gc.freeze()
-                    await listeners.open(node.handlers, node.internal, node.health)
+                    await listeners.open(node.handlers, node.internal, node.health, pages() if node.handlers else {})
                     on_ready()
                     await stopping.wait()
                 finally:

@@ -8,9 +8,12 @@ from google.api import annotations_pb2
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
 from recascade.security import Role
-from recascade.v1 import recommender_pb2
+from recascade.v1 import admin_pb2, recommender_pb2
 
-PUBLIC_SERVICES: list[ServiceDescriptor] = [recommender_pb2.DESCRIPTOR.services_by_name["Recommender"]]
+PUBLIC_SERVICES: list[ServiceDescriptor] = [
+    recommender_pb2.DESCRIPTOR.services_by_name["Recommender"],
+    admin_pb2.DESCRIPTOR.services_by_name["Admin"],
+]
 
 _ROLES = {
     **dict.fromkeys(
