@@ -17,7 +17,7 @@ class SentenceEncoder:
         try:
             import onnxruntime
             from huggingface_hub import hf_hub_download
-            from tokenizers import Tokenizer
+            from tokenizers import Tokenizer, Truncation
         except ImportError as error:
             raise FailedPrecondition('content.text_model needs the text extra: pip install ".[text]"') from error
 
@@ -26,19 +26,20 @@ class SentenceEncoder:
                 str(Path(name, file)) if Path(name).is_dir() else hf_hub_download(name, file)
                 for file in ("tokenizer.json", "onnx/model.onnx")
             )
-            self._tokenizer = Tokenizer.from_file(tokenizer)
+            self._tokenizer = Tokenizer.from_file(tokenizer).compile()
             self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
         except Exception as error:  # The three libraries share no base class, and one raises plain Exception.
             raise FailedPrecondition(
                 f"cannot load content.text_model {name!r}: {error}. Give a hub name, or a folder that holds "
                 "tokenizer.json and onnx/model.onnx"
             ) from error
+        self._truncation = Truncation(max_length=_MOST_TOKENS)
         self._inputs = {entry.name for entry in self._session.get_inputs()}
 
     def encode(self, texts: list[str]) -> np.ndarray:
         """The mean of each text's token vectors, shape (len(texts), width)."""
-        encodings = [self._tokenizer.encode(text[: 10 * _MOST_TOKENS]) for text in texts]
-        tokens = [np.compress(one.attention_mask, one.ids)[:_MOST_TOKENS] for one in encodings]
+        starts = [text[: 10 * _MOST_TOKENS] for text in texts]
+        tokens = [one.ids for one in self._tokenizer.encode_batch(starts, padding=None, truncation=self._truncation)]
         order, parts = np.argsort([len(ids) for ids in tokens]), []
         for start in range(0, len(order), _BATCH):
             batch = [tokens[index] for index in order[start : start + _BATCH]]

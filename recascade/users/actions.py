@@ -60,11 +60,14 @@ class EventsConfig(Section):
 
 
 def infer_scale(lowest: float, highest: float) -> tuple[float, float]:
-    """The usual scale that holds these ratings: 1 to 5 even if nobody gave a 1, and likewise to 10, 20 or 100."""
-    if lowest <= 0 and highest <= 1:
-        return min(lowest, 0.0), 1.0
-    top = next((float(top) for top in (5, 10, 20, 100) if highest <= top), highest)
-    return min(lowest, 1.0), top
+    """The usual scale that holds these ratings: 1 to 5 even if nobody gave a 1, and likewise to 10, 20, 100 or 1000.
+
+    A scale with negative ratings reaches as far below 0 as above.
+    """
+    reach = max(-lowest, highest)
+    tops = (1, 5, 10, 20, 100, LARGEST_RATING) if lowest <= 0 else (5, 10, 20, 100, LARGEST_RATING)
+    top = next((float(top) for top in tops if reach <= top), reach)
+    return -top if lowest < 0 else min(lowest, 1.0), top
 
 
 def rating_bounds(scale: tuple[float, float] | None) -> tuple[float, float]:

@@ -30,7 +30,7 @@ def band(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value).lower()
     width = 10 if 1900 <= value < 2100 else 10 ** math.floor(math.log10(max(abs(value), 1e-9)))
-    return f"{value // width * width:g}"
+    return f"{math.floor(value / width + 1e-9) * width:g}"
 
 
 def groups_of(attributes: Mapping[str, object], config: GroupsConfig, most: int = USER_GROUPS) -> list[int]:

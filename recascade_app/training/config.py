@@ -25,6 +25,6 @@ class TrainingConfig(Section):
     kept_models: int = Field(default=3, ge=1)
     """How many models stay in the store to roll back to, the live one included."""
     tolerance: float = Field(default=0.03, ge=0)
-    """A new model is held back if, with 95% confidence, its NDCG is lower than the live one's by more than this share."""
+    """A new model is held back if, with 95% confidence, its NDCG is below the live one's by more than this share."""
     top_share_jump: float = Field(default=0.15, ge=0)
-    """...or if its share of impressions on the top 1% of items is higher by this much, and it is not clearly better."""
+    """...or if its share of impressions on the top 1% of items is higher by this much, with no clear gain."""

@@ -2,9 +2,11 @@
 
 import secrets
 import time
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from candidate_service.checkpoints import Checkpoints, Cut
 from candidate_service.vectors.space import Space
@@ -28,6 +30,9 @@ from recascade_app.training.fitting import Fitted, fit
 from recascade_app.training.lessons import Rival
 from recascade_app.training.upkeep import TRAINING_LEASE, drop_old_events
 
+_SCALE_RATINGS, _SCALE_RATERS = 20, 5
+"""It takes so many ratings, from so many users, to tell a scale."""
+
 
 class TrainingReport(NamedTuple):
     record: ModelRecord
@@ -46,8 +51,8 @@ class TrainingReport(NamedTuple):
             lines.append("The order of a user's events tells nothing here, so it is ignored.")
         if verdict := record.verdict:
             lines.append(
-                f"On {verdict.questions:,} held-out events: NDCG@10 {verdict.ndcg:.4f}, coverage {verdict.coverage:.1%}, "
-                f"top-1% share {verdict.top_1_percent_share:.1%}."
+                f"On {verdict.questions:,} held-out events: NDCG@10 {verdict.ndcg:.4f}, "
+                f"coverage {verdict.coverage:.1%}, top-1% share {verdict.top_1_percent_share:.1%}."
             )
         if record.rmse is not None:
             lines.append(f"On held-out ratings: RMSE {record.rmse:.3f}; biases alone {record.biases_rmse:.3f}.")
@@ -72,8 +77,11 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
         catalogue = synced_catalogue(store, settings)
     if not len(logs.events) and not catalogue.count:
         raise FailedPrecondition("the store is empty; run `recascade import` first, or name another with --store")
+    counted = _counted_on(ray, store, settings) if ray else None
     live = (models := read_models(store)).record(models.live)
-    fitted = fit(logs, catalogue, settings, live and _rival(store, live, catalogue, settings))
+    # The matrices are small, and on a machine that also serves, BLAS threads mostly wait for each other.
+    with threadpool_limits(1, "blas"):
+        fitted = fit(logs, catalogue, settings, live and _rival(store, live, catalogue, settings))
     bundle = fitted.space.bundle()
     bundle.arrays.update(fitted.ranker.bundle())
     if not all(np.isfinite(array).all() for array in bundle.arrays.values() if array.dtype.kind == "f"):
@@ -87,19 +95,30 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
     if not lease.held:
         raise FailedPrecondition("another training took over while the store was out of reach; its model will count")
     with step("Saving the model"):
-        Checkpoints(store, settings.neighbours, settings.rules).publish(Cut(fitted.counts, offsets, started))
+        Checkpoints(store, settings.neighbours, settings.rules).publish(counted or Cut(fitted.counts, offsets, started))
         _publish(store, record, bundle, settings.training.kept_models)
     return TrainingReport(record)
 
 
+def _counted_on(address: str, store: Store, settings: Settings) -> Cut:
+    from recascade_app.distributed.counting import count_on_ray
+
+    return count_on_ray(address, store, settings)
+
+
 def _settle_rating_scale(store: Store, settings: Settings, logs: Logs) -> None:
-    """Ratings that came through the API alone have had no import to infer their scale."""
-    ratings = logs.events["rating"]
-    if not settings.events.rating_scale and len(ratings) and not np.isnan(highest := np.fmax.reduce(ratings)):
-        low, high = infer_scale(float(np.fmin.reduce(ratings)), float(highest))
-        editor = Editor(store, settings.catalogue)
-        if editor.update_facts().rating_scale is None:
-            editor.update_facts(rating_scale=(low, max(high, 5.0) if len(ratings) < 100 else high))
+    """Ratings that came through the API have had no import to infer their scale, or to widen it down to 0.
+
+    A stored scale refuses what lies outside it, so none is stored on the word of a handful.
+    """
+    rated = np.flatnonzero(~np.isnan(logs.events["rating"]))
+    if settings.events.rating_scale or len(rated) < _SCALE_RATINGS:
+        return
+    if np.count_nonzero(np.diff(np.searchsorted(rated, logs.bounds))) < _SCALE_RATERS:
+        return
+    editor, ratings = Editor(store, settings.catalogue), logs.events["rating"][rated]
+    ends = (float(ratings.min()), float(ratings.max()), *(editor.update_facts().rating_scale or ()))
+    editor.update_facts(rating_scale=infer_scale(min(ends), max(ends)))
 
 
 def _rival(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Settings) -> Rival | None:
@@ -125,7 +144,7 @@ def _record(
         items=catalogue.count,
         feed_length=sum(offsets),
         catalogue_version=catalogue.version,
-        latest_event=min(int(logs.events["time"].max(initial=0)), int(started * 1000)),
+        latest_event=int(logs.events["time"].max(initial=0)),
         erasures=erasures,
         learned_blend=len(fitted.ranker.weights.network.first) > 0,
         ordered=fitted.ordered,
@@ -145,9 +164,12 @@ def _publish(store: Store, record: ModelRecord, bundle: ArrayFile, kept_models: 
 
     def enter(models: Models | None) -> Models:
         models = models or Models()
-        models.records.append(record)
         if record.promoted:
+            # Models that were rolled back from must not be where the next rollback lands.
+            for newer in takewhile(lambda other: other.version != models.live, reversed(models.records)):
+                newer.kept = False
             models.switch_to(record.version)
+        models.records.append(record)
         for old in [other for other in models.records if other.kept][:-kept_models]:
             old.kept = old.version == models.live
         models.records = [
