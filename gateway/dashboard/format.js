@@ -1,0 +1,17 @@
+// Numbers and times as text. A missing value is a dash.
+
+const orDash = (format) => (value) => (value == null ? "–" : format(value));
+const number = (options) => orDash(new Intl.NumberFormat("en", options).format);
+const time = (options) => (text) => new Date(text).toLocaleString([], options);
+
+export const count = number({});
+export const short = number({ notation: "compact", maximumSignificantDigits: 3 });
+export const decimal = number({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
+export const percent = number({ style: "percent", maximumSignificantDigits: 3 });
+export const signed = number({ signDisplay: "exceptZero", maximumSignificantDigits: 2 });
+export const duration = orDash((seconds) => (seconds < 1 ? `${short(seconds * 1000)} ms` : `${short(seconds)} s`));
+export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+
+export const clock = time({ hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+export const moment = time({ day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+export const day = time({ dateStyle: "medium" });
