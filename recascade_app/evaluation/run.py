@@ -1,0 +1,64 @@
+"""An evaluation: split the log by time, fit on the past, replay the future and score the lists. It only reads."""
+
+import numpy as np
+
+from recascade.errors import FailedPrecondition
+from recascade.store.protocol import Store
+from recascade.users.reading import read_logs
+from recascade_app.evaluation.asking import Panel
+from recascade_app.evaluation.metrics import Scorer
+from recascade_app.evaluation.past import askable, past_of, split_share
+from recascade_app.evaluation.plan import LEAST_QUESTIONS, Plan
+from recascade_app.evaluation.ratings import score_ratings
+from recascade_app.evaluation.report import Report
+from recascade_app.progress import step
+from recascade_app.rebuild import synced_catalogue
+from recascade_app.settings import Settings
+from recascade_app.training.fitting import fit
+from recascade_app.training.replay import Split
+
+_ITEMS_AT_ONCE = 4096
+
+
+def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
+    with step("Reading the events"):
+        logs, _ = read_logs(store, settings.groups)
+        if not len(logs.events):
+            raise FailedPrecondition("the store has no events; run `recascade import`, or name another with --store")
+        split, catalogue = split_share(logs, plan.held_out), synced_catalogue(store, settings)
+        places = askable(split)
+        _need_enough(len(places), split)
+        past = past_of(split, catalogue)
+    fitted = fit(past.logs, past.catalogue, settings)
+    # The items that arrive later get their vectors as they would while serving: from a model that never saw them.
+    fitted.space.catalogue_version = catalogue.version
+    for _ in fitted.space.following(catalogue, _ITEMS_AT_ONCE):
+        pass
+
+    wanted = np.zeros(len(split.future), bool)
+    wanted[np.random.default_rng(0).permutation(places)[: plan.questions]] = True
+    answers = Panel(split, past, fitted, catalogue, settings, plan.limit).answer(wanted)
+    if len(answers.users) < wanted.sum() / 2:
+        _need_enough(len(answers.users), split)
+    with step("Scoring"):
+        scorer = Scorer(answers, past.popular, fitted.space)
+        return Report(
+            past_events=len(past.logs.events),
+            future_events=len(split.future),
+            questions=len(answers.users),
+            users=scorer.bootstrap.users,
+            limit=plan.limit,
+            default_diversity=settings.lists.diversity,
+            systems={name: scorer.scores(lists) for name, lists in answers.by_system.items()},
+            slices=scorer.slices(),
+            diversities={value: scorer.scores(lists) for value, lists in answers.by_diversity.items()},
+            ratings=score_ratings(split, past, fitted, catalogue, settings),
+        )
+
+
+def _need_enough(questions: int, split: Split) -> None:
+    if questions < LEAST_QUESTIONS:
+        raise FailedPrecondition(
+            f"too little data to evaluate: {questions} of the latest {len(split.future):,} events bring their user a "
+            f"new item, and {LEAST_QUESTIONS} are needed; import more events, or raise --held-out"
+        )

@@ -1,0 +1,57 @@
+"""Whom an export makes lists for: every named user, those in a file, or every item that can be listed."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from recascade.catalogue.mirror import Catalogue
+from recascade.catalogue.validation import check_id
+from recascade.errors import InvalidArgument
+from recascade.ids import USER
+from recascade.store.protocol import Store
+
+
+def named_users(store: Store) -> Iterator[str]:
+    """A partition at a time. Its snapshot is closed before the slow work on it starts."""
+    for partition in range(store.partitions):
+        with store.snapshot(partition) as snapshot:
+            names = [record.user for chunk in snapshot.chunks for record in chunk]
+        yield from (name[len(USER) :] for name in sorted(names) if name.startswith(USER))
+
+
+def listed_items(catalogue: Catalogue) -> list[str]:
+    return [catalogue.ids[row] for row in catalogue.allowed().rows.tolist()]
+
+
+def users_in(file: Path) -> list[str]:
+    """The distinct ids, in order, of a table's user_id column or of a text file's lines."""
+    kind = file.suffix.lower()
+    try:
+        if kind == ".parquet":
+            ids = pl.read_parquet(file, columns=["user_id"], glob=False)["user_id"]
+        elif kind == ".csv":
+            ids = pl.read_csv(file, columns=["user_id"], infer_schema=False, glob=False)["user_id"]
+        else:
+            ids = pl.Series(file.read_text(encoding="utf-8-sig").split("\n"))
+    except pl.exceptions.ColumnNotFoundError:
+        raise InvalidArgument(f"--users {file} has no user_id column; add it, or give a .txt file of ids") from None
+    except (pl.exceptions.PolarsError, UnicodeDecodeError) as error:
+        raise InvalidArgument(f"--users {file} cannot be read: {str(error).splitlines()[0]}") from None
+    if ids.dtype != pl.String and not ids.dtype.is_integer():
+        raise InvalidArgument(f"--users {file}: user_id must be text or whole numbers, not {ids.dtype}")
+    users = {}
+    for row, user_id in enumerate(ids.cast(pl.String).to_list(), 1):
+        if user_id:
+            check_id(user_id, f"--users {file}, row {row}: the id")
+            users[user_id] = row
+    if not users:
+        raise InvalidArgument(f"--users {file} names no user")
+    return list(users)
+
+
+def in_batches(ids: Iterable[str], size: int) -> Iterator[list[str]]:
+    remaining = iter(ids)
+    while batch := list(islice(remaining, size)):
+        yield batch
