@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+from gateway.lists.visitor import StagingConfig
+from ranking_service.blend import CONTEXT, FEATURES, Network, features_of, fixed, learned
+from ranking_service.blend_training import BlendTrainer, BlendTrainingConfig, Lessons, _gradients
+from recascade.cascade import (
+    CO_USERS,
+    CONTENT,
+    GROUP_NEIGHBOURS,
+    NEIGHBOURS,
+    RECENT_CONTENT,
+    SIGNAL_COUNT,
+    SPARSE,
+    Mode,
+)
+from tests.candidates.support import baskets
+from tests.harness import in_process
+
+
+def lessons_of(questions, candidates=9):
+    """The answer has the highest first feature, or the lowest where the context says so. The second never varies."""
+    random = np.random.default_rng(0)
+    features, contexts = random.normal(size=(questions, candidates, FEATURES)), np.zeros((questions, CONTEXT), "f4")
+    contexts[:, 0] = random.choice([-1, 1], questions)
+    features[:, :, 0] = 50 + 10 * contexts[:, :1] * -np.sort(-features[:, :, 0])
+    features[:, :, 1] = 3
+    return Lessons(features.astype(np.float16), random.integers(5, candidates + 1, questions, np.int32), contexts)
+
+
+def random_network(**config):
+    return BlendTrainer(lessons_of(20), BlendTrainingConfig(**config))._weights
+
+
+def logits_of(network, features, context):
+    first = np.maximum(features @ network.first.T + network.context @ context + network.bias, 0)
+    return np.maximum(first @ network.second.T + network.second_bias, 0) @ network.output
+
+
+@pytest.mark.parametrize("config", [{}, {"units": 8}, {"units": 12}])
+@pytest.mark.parametrize("count", [0, 1, 37])
+def test_the_compiled_network_equals_numpy(config, count):
+    random, network = np.random.default_rng(0), random_network(**config)
+    features, context = random.standard_normal((count, FEATURES), "f4"), random.standard_normal(CONTEXT, "f4")
+    logits = logits_of(network, features, context)
+    expected = np.exp(logits - logits.max(initial=-np.inf))
+    assert learned(network, features.T.copy(), context) == pytest.approx(expected, 2e-3)
+
+
+def test_the_gradients_match_finite_differences():
+    random, network = np.random.default_rng(0), Network(*(part.astype(float) for part in random_network()))
+    features, contexts, sizes = random.normal(size=(3, 6, FEATURES)), random.normal(size=(3, CONTEXT)), [6, 2, 4]
+
+    def loss(weights):
+        logits = [logits_of(weights, features[q, :size], contexts[q]) for q, size in enumerate(sizes)]
+        return np.mean([np.logaddexp.reduce(own) - own[0] for own in logits])
+
+    gradients = _gradients(network, features, np.arange(6) >= np.array(sizes)[:, None], contexts)
+    for name, part in network._asdict().items():
+        nudge = 1e-6 * random.normal(size=part.shape)
+        slope = (loss(network._replace(**{name: part + nudge})) - loss(network._replace(**{name: part - nudge}))) / 2
+        assert np.vdot(getattr(gradients, name), nudge) == pytest.approx(slope, 1e-3), name
+
+
+def test_training_finds_a_rule_that_depends_on_the_context():
+    lessons = lessons_of(2200)
+    trainer = BlendTrainer(lessons, BlendTrainingConfig())
+    trainer.fit(np.arange(2000), 1, lambda share: None)
+    features = lessons.features[2000:].astype(np.float32)
+    features[:, :, 1] = np.arange(9) * 100
+    best = [
+        learned(trainer.network(), f.T.copy(), c).argmax()
+        for f, c in zip(features, lessons.contexts[2000:], strict=True)
+    ]
+    assert np.mean(np.array(best) == 0) > 0.75
+
+
+@pytest.mark.parametrize(("co_users", "winner"), [(0.2, 1), (50, 0)])
+def test_the_fixed_blend_trusts_neighbours_as_co_users_grow(co_users, winner):
+    signals = np.zeros((SIGNAL_COUNT, 2), np.float32)
+    signals[[NEIGHBOURS, GROUP_NEIGHBOURS, CO_USERS], 0] = 1, 1, co_users
+    signals[[CONTENT, RECENT_CONTENT], 1] = 0.8
+    features = features_of(signals, np.zeros((2, 2), np.float32))
+    assert fixed(features, signals, int(Mode.RECOMMEND), SPARSE, 2.0).argmax() == winner
+
+
+async def test_both_sides_of_each_stage_threshold(new_world):
+    world, staging = new_world(), StagingConfig(dense_items=4, dense_confidence=6)
+    # The others had a, b and c twice each, which makes a confidence of 6, and e, f and g five times in all.
+    world.add(baskets("abc", "abc", "efg", "ef", prefix="other") + baskets("abcd", "efgh"))
+    world.add(baskets("x", "xyz", "xyz", "xyz", "xyz", prefix="light"))
+    async with in_process(world.folder, staging=staging) as api:
+        users = ("nobody", "light0", "light1", "user1", "user0")
+        stages = [(await api.recommend(user_id=user))["stage"] for user in users]
+    assert stages == ["COLD", "SPARSE", "SPARSE", "SPARSE", "DENSE"]

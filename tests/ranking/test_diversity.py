@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from ranking_service.diversity import diversify
+from recascade.cascade import LIKENESS
+
+
+def picks(relevance, kinds, diversity, limit):
+    """Items of one kind are duplicates, and the others have nothing in common. Kind -1 has no vector."""
+    likeness = 127 * np.eye(LIKENESS + 1, LIKENESS, dtype=np.int8)[np.array(kinds, int)]
+    order, scores = diversify(np.array(relevance, np.float32), likeness, float(diversity), limit)
+    assert np.isfinite(scores).all() and (np.diff(scores) <= 0).all()
+    return order.tolist()
+
+
+def test_a_duplicate_yields_to_a_weaker_but_different_item():
+    # Second pick: item 1 earns 0.5 * 0.9 - 0.5 * 1 = -0.05; item 2 earns 0.5 * 0.7 - 0 = 0.35.
+    assert picks([1, 0.9, 0.7], [0, 0, 1], 0.5, 3) == [0, 2, 1]
+
+
+def test_a_little_diversity_does_not_outweigh_much_relevance():
+    assert picks([1, 0.9, 0.1], [0, 0, 1], 0.02, 2) == [0, 1]
+
+
+def test_an_item_is_compared_with_every_earlier_pick():
+    assert picks([1, 0.95, 0.9, 0.85, 0.8], [0, 1, 0, 1, 2], 0.5, 3) == [0, 1, 4]
+
+
+def test_without_diversity_or_vectors_relevance_decides_and_ties_keep_their_order():
+    assert picks([0.5, 2, 0.5, 1], [0, 0, 1, 0], 0, 9) == [1, 3, 0, 2]
+    assert picks([0.5, 2, 0.5, 1], [-1] * 4, 0.9, 9) == [1, 3, 0, 2]
+
+
+def test_full_diversity_starts_with_the_best_and_shows_each_kind_before_any_twice():
+    assert picks([0.8, 1, 0.9, 0.2, 0.1], [0, 0, 0, 1, 2], 1, 3) == [1, 3, 4]
+
+
+@pytest.mark.parametrize("count", [0, 1, 50])
+def test_any_list_has_distinct_items_and_a_shorter_one_is_its_start(count):
+    random = np.random.default_rng(count)
+    relevance, kinds = random.random(count) * (random.random(count) < 0.8), random.integers(-1, 6, count)
+    whole = picks(relevance, kinds, 0.3, 100)
+    assert sorted(whole) == list(range(count))
+    assert picks(relevance, kinds, 0.3, 10) == whole[:10]
+    assert picks(1024 * relevance, kinds, 0.3, 100) == whole
