@@ -11,7 +11,7 @@ from gateway.quality import reports
 from gateway.quality.archive import WINDOWS, Window
 from gateway.quality.recorder import Recorder
 from gateway.quality.reports import Message, moment, present
-from gateway.quality.sheets import Sheet, total_of
+from gateway.quality.sheets import Sheet, ordered_hashes, total_of
 from recascade.errors import FailedPrecondition, InvalidArgument
 from recascade.live_model import ask_for_training
 from recascade.models import ModelRecord, Models, read_models, rollback
@@ -42,7 +42,8 @@ class AdminHandlers:
         health = [{"name": name, "up": up} for name, up in self._health().items()]
         return await asyncio.to_thread(self._overview, window, sheets, self._recorder.available()) | {"health": health}
 
-    def _overview(self, window: Window, sheets: list[Sheet], available: np.ndarray) -> Message:
+    def _overview(self, window: Window, sheets: list[Sheet], keys: np.ndarray) -> Message:
+        available = ordered_hashes(keys)
         total, switches = total_of(sheets, sheets[0].start), read_models(self._store).switches
         return {
             "time": moment(time.time()),

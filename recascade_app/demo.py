@@ -17,7 +17,7 @@ from recascade_app.serve_command import prepare_apart
 from recascade_app.settings import Settings
 from recascade_app.stores import opened
 
-_SCENARIOS = {HOME: Scenario(), "home_varied": Scenario(diversity=0.8), PRODUCT_PAGE: Scenario(limit=6)}
+_SCENARIOS = {HOME: Scenario(), "home_varied": Scenario(diversity=0.5), PRODUCT_PAGE: Scenario(limit=6)}
 _EXPERIMENT = Experiment(
     scenario=HOME, arms=[Arm(name="control", scenario=HOME), Arm(name="varied", scenario="home_varied")]
 )

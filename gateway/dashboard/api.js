@@ -5,7 +5,7 @@ const KEY = "recascade-key";
 export class ApiError extends Error {
   constructor(message, status) {
     super(message);
-    this.needsKey = status === 401 || status === 403;
+    this.needsKey = status === 401 || (status === 403 && hasKey());
   }
 }
 

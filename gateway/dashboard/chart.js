@@ -2,6 +2,8 @@
 
 import { html, show, svg } from "./dom.js";
 
+const FEW_POINTS = 4;
+
 function roundedUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
   return unit * [1, 1.5, 2, 3, 4, 5, 6, 8, 10].find((multiple) => multiple * unit >= value);
@@ -17,7 +19,7 @@ function runsOf(values, x, y) {
 function drawn(runs, place) {
   const line = runs.map((run) => `M${run.join("L")}h0`).join("");
   const area = runs.map((run) => `M${run[0][0]},100L${run.join("L")}V100z`).join("");
-  const dots = runs.filter((run) => run.length === 1).map(([point]) => `M${point}h0`);
+  const dots = runs.flatMap((run) => (run.length < FEW_POINTS ? run : [])).map((point) => `M${point}h0`);
   return svg(
     "g",
     { class: `series-${place}` },

@@ -26,13 +26,14 @@ export const code = (text) => html("code", {}, text);
 export const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
 export const notice = (tone, ...children) => html("p", { class: `notice ${tone}` }, children);
 
-/** The first cell of each row is its heading. */
+/** The first cell of each row is its heading. On a phone, the rows of a wide table become blocks. */
 export function table(label, headings, rows) {
   const head = html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading)));
+  const cell = (content, place) => html("td", { "data-label": headings[place + 1] }, content);
   const body = rows.map(([first, ...rest]) =>
-    html("tr", {}, html("th", { scope: "row" }, first), rest.map((cell) => html("td", {}, cell))),
+    html("tr", {}, html("th", { scope: "row" }, first), rest.map(cell)),
   );
-  const frame = { class: "scroll", tabindex: 0, role: "region", "aria-label": label };
+  const frame = { class: headings.length > 4 ? "scroll wide" : "scroll", tabindex: 0, role: "region", "aria-label": label };
   return html("div", frame, html("table", {}, html("thead", {}, head), html("tbody", {}, body)));
 }
 

@@ -1,11 +1,11 @@
 import { get, latest } from "./api.js";
 import { badge, card, code, html, quiet, show, table, whenChanged } from "./dom.js";
-import { count, decimal, moment, percent, signed } from "./format.js";
+import { count, decimal, moment, percent, rate, signed } from "./format.js";
 
 const points = (difference) => signed(100 * difference);
 const METRICS = [
-  { metric: "click_through", title: "Click-through", format: percent, gap: points, unit: " points" },
-  { metric: "conversion", title: "Conversion", format: percent, gap: points, unit: " points" },
+  { metric: "click_through", title: "Click-through", format: rate, gap: points, unit: " points" },
+  { metric: "conversion", title: "Conversion", format: rate, gap: points, unit: " points" },
   { metric: "clicks_per_list", title: "Clicks per list", format: decimal, gap: signed, unit: "" },
 ];
 const EXAMPLE = `[scenarios.home]

@@ -8,6 +8,7 @@ export const count = number({});
 export const short = number({ notation: "compact", maximumSignificantDigits: 3 });
 export const decimal = number({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 export const percent = number({ style: "percent", maximumSignificantDigits: 3 });
+export const rate = number({ style: "percent", minimumFractionDigits: 2 });
 export const signed = number({ signDisplay: "exceptZero", maximumSignificantDigits: 2 });
 export const duration = orDash((seconds) => (seconds < 1 ? `${short(seconds * 1000)} ms` : `${short(seconds)} s`));
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;

@@ -1,13 +1,13 @@
 import { get, latest } from "./api.js";
 import { chart } from "./chart.js";
 import { card, code, html, notice, quiet, show, table } from "./dom.js";
-import { clock, count, day, decimal, duration, moment, percent, plural, short } from "./format.js";
+import { clock, count, day, decimal, duration, moment, percent, plural, rate, short } from "./format.js";
 
 const WINDOWS = {
-  QUARTER_HOUR: ["15 minutes", clock],
-  DAY: ["24 hours", moment],
-  MONTH: ["30 days", moment],
-  YEAR: ["Year", day],
+  QUARTER_HOUR: ["15 minutes", clock, "10 seconds"],
+  DAY: ["24 hours", moment, "15 minutes"],
+  MONTH: ["30 days", moment, "6 hours"],
+  YEAR: ["Year", day, "week"],
 };
 const LEAST_STEPS = 12;
 let chosen = "QUARTER_HOUR";
@@ -55,7 +55,7 @@ function accuracy({ models, live_version: version }) {
 function tiles({ total }, { over, perSecond }, models) {
   const { funnel } = total;
   return [
-    over("Click-through", percent(funnel.click_through), `${percent(funnel.conversion)} convert`, percent, {
+    over("Click-through", rate(funnel.click_through), `conversion ${rate(funnel.conversion)}`, percent, {
       clicks: (one) => one.funnel.click_through,
       conversions: (one) => one.funnel.conversion,
     }),
@@ -66,7 +66,7 @@ function tiles({ total }, { over, perSecond }, models) {
     over("Top 1% share", percent(total.top_1_percent_share), "of impressions", percent, {
       share: (one) => one.top_1_percent_share,
     }),
-    over("Traffic", short(total.requests), `requests, ${short(funnel.lists)} lists`, (rate) => `${short(rate)}/s`, {
+    over("Traffic", short(total.requests), `requests, ${short(funnel.lists)} lists`, (speed) => `${short(speed)}/s`, {
       requests: perSecond("requests"),
     }),
     over("Latency", duration(total.median_latency_seconds), `p99 ${duration(total.p99_latency_seconds)}`, duration, {
@@ -88,8 +88,8 @@ function breakdown(kind, funnels) {
   const rows = funnels.map((one) => [
     one.name || "(none)",
     short(one.impressions),
-    percent(one.click_through),
-    percent(one.conversion),
+    rate(one.click_through),
+    rate(one.conversion),
   ]);
   const title = `By ${kind.toLowerCase()}`;
   return card(title, rows.length ? table(title, [kind, "Shown", "Clicked", "Converted"], rows) : quiet("Nothing yet"));
@@ -123,7 +123,10 @@ export function overview(root) {
         body,
         notices(data),
         html("div", { class: "tiles" }, tiles(data, time, models)),
-        time.isMarked && quiet("Dashed lines mark model changes."),
+        quiet(
+          `Figures are for the whole time, and charts for each ${WINDOWS[chosen][2]}.`,
+          time.isMarked && " Dashed lines mark model changes.",
+        ),
         html(
           "div",
           { class: "tiles tables" },

@@ -18,7 +18,18 @@ from gateway.quality.archive import WINDOWS, Archive
 from gateway.quality.config import Experiment, QualityConfig
 from gateway.quality.experiments import Split
 from gateway.quality.receipts import FORMAT, HEADER, HEADERS, MOST_ITEMS, ROUTES, Receipt
-from gateway.quality.sheets import ALL, CLICKS, CONVERSIONS, SPREAD, Sheet, hashes_of, occurrences, sketch_of, total_of
+from gateway.quality.sheets import (
+    ALL,
+    CLICKS,
+    CONVERSIONS,
+    SPREAD,
+    Sheet,
+    hashes_of,
+    occurrences,
+    ordered_hashes,
+    sketch_of,
+    total_of,
+)
 from gateway.quality.traffic import Traffic
 from gateway.validation import action_code
 from recascade.background import every
@@ -174,14 +185,14 @@ class Recorder:
                 by_experiment[split.fingerprint].count(str(place), *amounts)
 
     def available(self) -> np.ndarray:
-        """What `Sheet.coverage` takes."""
-        return np.sort(hashes_of(self._catalogue.table.keys[self._catalogue.allowed().rows]))
+        """A copy of the keys that lists may show now, for any thread."""
+        return self._catalogue.table.keys[self._catalogue.allowed().rows]
 
     async def spread(self) -> tuple[float, float]:
         """The last day's lists' coverage of the catalogue, and the share of their impressions on its top 1%."""
         self.fold()
         day = await asyncio.to_thread(total_of, await self.archive.window(WINDOWS["DAY"]))
-        return day.coverage(self.available()), day.top_share()
+        return day.coverage(await asyncio.to_thread(ordered_hashes, self.available())), day.top_share()
 
     async def flush(self) -> None:
         self.fold()

@@ -43,7 +43,7 @@ class Sheet(msgspec.Struct):
         return len(shown) if len(shown) < SKETCH_SIZE else round((SKETCH_SIZE - 1) * 2**32 / int(shown[-1]))
 
     def coverage(self, available: np.ndarray) -> float:
-        """The share that was shown of the items with these sorted `hashes_of`, judged on those the sketch spans."""
+        """The share that was shown of the items with these `ordered_hashes`, judged on those the sketch spans."""
         shown = np.frombuffer(self.shown, "<u4")
         if len(shown) == SKETCH_SIZE:
             available = available[: available.searchsorted(shown[-1], "right")]
@@ -62,6 +62,10 @@ def occurrences(wanted: np.ndarray, ordered: np.ndarray) -> int:
 def hashes_of(keys: np.ndarray) -> np.ndarray:
     """Keys are hashes already, so their top bits will do, and they keep the keys' order."""
     return (keys >> 31).astype("<u4")
+
+
+def ordered_hashes(keys: np.ndarray) -> np.ndarray:
+    return np.sort(hashes_of(keys))
 
 
 def sketch_of(ordered: np.ndarray) -> bytes:
