@@ -25,8 +25,8 @@ _CHECK_SECONDS = 1
 _REST_FACTOR = 4
 _LEAST_ENTRIES, _IDLE_FACTOR = 1000, 10
 """A feed shorter than this waits so many times as long for its checkpoint."""
-_NICENESS = {"training": 19, "upkeep": 5}
-"""Upkeep must get through on a busy machine: it bounds the store, and writers wait while it writes."""
+_NICENESS = {"training": 10, "upkeep": 0}
+"""On a busy core a training gets a tenth, so that it ends. Upkeep is short, and writers wait while it writes."""
 _GRACE_SECONDS = 2
 """How long a child that is told to stop has to give up its lease and its temporary files."""
 
@@ -79,11 +79,13 @@ def _work(settings: Settings, job: str) -> None:
     end_with_parent(_GRACE_SECONDS)
     start_logging(settings.logging)
     try:
-        with opened(settings) as store, Lease(store, TRAINING_LEASE) as lease:
-            if lease.held and job == "upkeep":
+        with opened(settings) as store:
+            if job == "upkeep":
                 upkeep(store, settings)
-            elif lease.held and training_is_due(store, settings):
-                log.info(train_under(lease, store, settings).summary())
+                return
+            with Lease(store, TRAINING_LEASE) as lease:
+                if lease.held and training_is_due(store, settings):
+                    log.info(train_under(lease, store, settings).summary())
     except RecascadeError as error:
         log.error("background %s failed: %s", job, error)
         raise SystemExit(1) from None
@@ -92,35 +94,42 @@ def _work(settings: Settings, job: str) -> None:
 
 
 class Keeper:
-    """Any number may watch one store. The leases let one of them work at a time."""
+    """Any number may watch one store. Leases let one of them do each job at a time.
+
+    The jobs do not wait for each other: on a busy machine a training may take very long, and sessions must still expire.
+    """
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._upkept = time.monotonic()
-        self._failed_until = {"training": 0.0, "upkeep": 0.0}
-        self._lease = Lease(store, "keeper")
+        self._failed_until = dict.fromkeys(_NICENESS, 0.0)
+        self._leases = {job: Lease(store, f"keeper-{job}") for job in _NICENESS}
 
     async def run(self) -> None:
-        """Until cancelled, which also ends a job at work. One that is cut short leaves the store sound."""
+        """Until cancelled, which also ends the jobs at work. One that is cut short leaves the store sound."""
+        async with asyncio.TaskGroup() as group:
+            for job in _NICENESS:
+                group.create_task(self._watch(job))
+
+    async def _watch(self, job: str) -> None:
+        async def look() -> None:
+            if await asyncio.to_thread(self._claim, job):
+                await self._do(job)
+
         try:
-            await every(_CHECK_SECONDS, self.look)
+            await every(_CHECK_SECONDS, look)
         finally:
-            await asyncio.to_thread(self._lease.release)
+            await asyncio.to_thread(self._leases[job].release)
 
-    async def look(self) -> None:
-        if job := await asyncio.to_thread(self._due):
-            await self._do(job)
-
-    def _due(self) -> str:
+    def _claim(self, job: str) -> bool:
         now, store = time.monotonic(), self._store
-        if now > self._failed_until["training"] and training_is_due(store, self._settings):
-            job = "training"
-        elif now > self._failed_until["upkeep"] and _upkeep_is_due(store, self._settings, now - self._upkept):
-            job = "upkeep"
+        if now < self._failed_until[job] or import_is_running(store):
+            return False
+        if job == "training":
+            due = training_is_due(store, self._settings) and not Lease.is_taken(store, TRAINING_LEASE)
         else:
-            return ""
-        busy = import_is_running(store) or Lease.is_taken(store, TRAINING_LEASE)
-        return job if not busy and self._lease.acquire() else ""
+            due = _upkeep_is_due(store, self._settings, now - self._upkept)
+        return due and self._leases[job].acquire()
 
     async def _do(self, job: str) -> None:
         started = time.monotonic()
@@ -128,27 +137,28 @@ class Keeper:
         try:
             child.start()
             # From here, since the child's imports would otherwise run, and start their threads, at our priority.
-            with suppress(ProcessLookupError, PermissionError):
-                os.setpriority(os.PRIO_PROCESS, child.pid or 0, _NICENESS[job])
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, child.pid or 0, os.nice(0) + _NICENESS[job])
             while child.is_alive():
                 await asyncio.sleep(0.1)
         finally:
-            await asyncio.to_thread(self._end, child)
+            await asyncio.to_thread(_end, child)
+            await asyncio.to_thread(self._leases[job].release)
         ended = time.monotonic()
-        self._upkept = ended + (_REST_FACTOR * (ended - started) if job == "upkeep" else 0)
+        rest = _REST_FACTOR * (ended - started)
+        if job == "upkeep":
+            self._upkept = ended + rest
         if child.exitcode:
             log.warning("background %s ended with status %s, and will be tried again", job, child.exitcode)
-            self._failed_until[job] = ended + max(
-                self._settings.training.upkeep_seconds, _REST_FACTOR * (ended - started)
-            )
+            self._failed_until[job] = ended + max(self._settings.training.upkeep_seconds, rest)
 
-    def _end(self, child: BaseProcess) -> None:
-        if child.is_alive():
-            child.terminate()
-            child.join(_GRACE_SECONDS)
-            child.kill()
-            child.join()
-        self._lease.release()
+
+def _end(child: BaseProcess) -> None:
+    if child.is_alive():
+        child.terminate()
+        child.join(_GRACE_SECONDS)
+        child.kill()
+        child.join()
 
 
 def keep(settings: Settings) -> None:

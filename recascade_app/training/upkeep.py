@@ -6,15 +6,15 @@ import msgspec
 
 from candidate_service.checkpoints import Checkpoints
 from recascade.catalogue.edits import Editor
-from recascade.store.documents import read_json, update_json
+from recascade.store.documents import Lease, read_json, update_json
 from recascade.store.protocol import Store
 from recascade.users.ledger import ERASURES, Ledger
 from recascade.users.records import unpack_log
-from recascade_app.rebuild import rebuild, rebuild_is_owed, synced_catalogue
+from recascade_app.rebuild import import_is_running, rebuild, rebuild_is_owed, synced_catalogue
 from recascade_app.settings import Settings
 
 TRAINING_LEASE = "training"
-"""Held by a training or an upkeep, so that one of them runs at a time."""
+"""Held by a training, so that one runs at a time."""
 _SCRUBBED, _SCRUB_SECONDS = "scrubbed", 3600
 """Writers wait while the store is scrubbed, so deletions that come within this time of a scrub share the next."""
 
@@ -42,7 +42,10 @@ def upkeep(store: Store, settings: Settings) -> None:
         rebuild(store, settings)
     else:
         checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
-        checkpoints.publish(checkpoints.latest(settings.rules.weighing(catalogue.variants, catalogue.facts)))
+        cut = checkpoints.latest(settings.rules.weighing(catalogue.variants, catalogue.facts))
+        # A rebuild under way needs the feed from its own, earlier cut. One that begins after this check has a later cut.
+        if not Lease.is_taken(store, TRAINING_LEASE) and not import_is_running(store):
+            checkpoints.publish(cut)
     if scrub_is_due(store):
         erasures = _erasures(store)
         store.scrub()
