@@ -5,8 +5,9 @@ import math
 import random
 import threading
 import time
+from typing import Any
 
-from recascade.client import Client, Event, ListOptions
+from recascade.client import Client, Event
 from recascade.client.results import ItemList
 from recascade.errors import RecascadeError
 from recascade_app.demo_shop import Shop
@@ -61,13 +62,13 @@ class Visitors:
             user_id, session_id = "", f"guest-{self._random.getrandbits(48):x}"
         else:
             session_id = ""
-        who = ListOptions(session_id=session_id, context={"country": country})
-        events = self._react(client.recommend(user_id, scenario=HOME, **who), taste)
+        who: dict[str, Any] = {"user_id": user_id, "session_id": session_id, "context": {"country": country}}
+        events = self._react(client.recommend(scenario=HOME, **who), taste)
         if events and self._random.random() < _ON_TO_PRODUCT_PAGE:
-            alike = client.similar([events[0]["item_id"]], user_id=user_id, scenario=PRODUCT_PAGE, **who)
+            alike = client.similar([events[0]["item_id"]], scenario=PRODUCT_PAGE, **who)
             events += self._react(alike, taste)
         if events:
-            client.write_events([event | Event(user_id=user_id, session_id=session_id) for event in events])
+            client.write_events([{**event, "user_id": user_id, "session_id": session_id} for event in events])
 
     def _react(self, shown: ItemList, taste: int) -> list[Event]:
         events = []

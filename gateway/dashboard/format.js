@@ -15,4 +15,8 @@ export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 
 
 export const clock = time({ hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 export const moment = time({ day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const hour = time({ hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const date = time({ day: "numeric", month: "short" });
+/** The time of day within the last 24 hours, and the date before that. */
+export const brief = (text) => (Date.now() - Date.parse(text) < 86_400_000 ? hour(text) : date(text));
 export const day = time({ dateStyle: "medium" });

@@ -1,11 +1,11 @@
 import { get, latest } from "./api.js";
 import { chart } from "./chart.js";
 import { card, code, html, notice, quiet, show, table } from "./dom.js";
-import { clock, count, day, decimal, duration, moment, percent, plural, rate, short } from "./format.js";
+import { brief, clock, count, day, decimal, duration, moment, percent, plural, rate, short } from "./format.js";
 
 const WINDOWS = {
   QUARTER_HOUR: ["15 minutes", clock, "10 seconds"],
-  DAY: ["24 hours", moment, "15 minutes"],
+  DAY: ["24 hours", brief, "15 minutes"],
   MONTH: ["30 days", moment, "6 hours"],
   YEAR: ["Year", day, "week"],
 };
@@ -45,8 +45,11 @@ function timeline({ steps: all, step_seconds: step, time, model_changes: changes
 function accuracy({ models, live_version: version }) {
   const live = models.find((model) => model.version === version);
   const judged = models.filter((model) => model.verdict && model.promoted).reverse();
-  const labels = judged.map((model) => moment(model.create_time));
-  const series = [{ values: judged.map((model) => model.verdict.ndcg) }];
+  const labels = judged.map((model) => brief(model.create_time));
+  // Each model is judged on other events, so only its predecessor on the same events is a fair comparison.
+  const series = Object.entries({ new: "verdict", previous: "rival" })
+    .map(([name, field]) => ({ name, values: judged.map((model) => model[field]?.ndcg) }))
+    .filter(({ values }) => values.some((value) => value != null));
   const detail = !live ? "no model yet" : live.verdict ? "NDCG@10, by model" : "too few events to judge";
   const title = "Offline accuracy";
   return tile(title, decimal(live?.verdict?.ndcg), detail, chart({ title, labels, series, format: decimal }));
