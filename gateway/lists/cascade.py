@@ -28,11 +28,22 @@ from recascade.errors import Unavailable
 log = logging.getLogger(__name__)
 
 _NO_BOOSTS = np.zeros(0, np.float32)
-_MOST_ROUNDS = 50
+_MOST_ROUNDS = 6
+"""A list that is still short after these is completed in the catalogue's order."""
+_SWEPT_AT_ONCE = 1024
 _EXPLORED = (Mode.RECOMMEND, Mode.TRENDING)
 
 _no_candidates = telemetry.counter("fallbacks_to_hot_list", "Lists made without the candidate service.")
 _no_ranking = telemetry.counter("fallbacks_to_candidate_order", "Lists made without the ranking service.")
+
+
+def _rescaled(diversity: float, boosts: np.ndarray, limit: int) -> float:
+    """Beside a strong boost all other relevance looks tiny, and variety alone would order the rest of the list.
+
+    So the odds diversity / (1 - diversity) shrink by the factor that the list's last place has.
+    """
+    last = float(np.sort(boosts)[-limit:].min(initial=1))
+    return diversity * last / (diversity * last + (1 - diversity))
 
 
 class Cascade:
@@ -61,19 +72,31 @@ class Cascade:
         explored = NO_KEYS
         if self._explorer and query.mode in _EXPLORED and not len(query.given):
             explored = self._explorer.pick(query)
-        for _ in range(_MOST_ROUNDS):
+        for turn in range(_MOST_ROUNDS):
             keys, scores, sources, found = await self._round(query, options, slate)
             if len(explored):
                 slate.offer(keys, scores, sources, limit - len(explored))
                 slate.offer(explored, [1.0] * len(explored), [Source.EXPLORATION] * len(explored), limit)
                 explored = NO_KEYS
             slate.offer(keys, scores, sources, limit)
-            slate.exhausted = found <= len(slate.keys) <= query.limit and found <= query.limit
-            if len(slate.keys) == limit or found < query.limit or len(query.given):
-                break
+            if not turn:
+                slate.exhausted = found <= len(slate.keys)
+            if len(slate.keys) == limit or found < limit or len(query.given):
+                return slate
             blocked = np.concatenate((query.blocked, keys, np.array(slate.keys, np.int64)))
-            query = query._replace(blocked=blocked, filters=options.filters + slate.closed_values())
+            query = query._replace(blocked=blocked, filters=slate.open_filters())
+        self._sweep(query, slate)
         return slate
+
+    def _sweep(self, query: Query, slate: Slate) -> None:
+        """Where each round's candidates share a few capped values, rounds alone would take too long."""
+        keys = self._catalogue.table.keys[self._catalogue.allowed(query.filters).rows]
+        keys = keys[~np.isin(keys, query.blocked)]
+        for start in range(0, len(keys), _SWEPT_AT_ONCE):
+            part = keys[start : start + _SWEPT_AT_ONCE]
+            slate.offer(part, [0.0] * len(part), [Source.CATALOGUE] * len(part), query.limit)
+            if len(slate.keys) == query.limit:
+                return
 
     async def _round(
         self, query: Query, options: Options, slate: Slate
@@ -85,7 +108,8 @@ class Cascade:
             _no_candidates.add()
             slate.stage, slate.degraded, keys = query.stage, True, self._hot_list(query)
             order, scores = self._as_they_came(keys, options)
-            return keys[order], scores.tolist(), [Source.HOT] * len(keys), len(keys)
+            source = Source.CATALOGUE if len(query.given) else Source.HOT
+            return keys[order], scores.tolist(), [source] * len(keys), len(keys)
         keys = candidates.keys
         slate.stage, slate.model_version = self.staging.confirmed(query.stage, candidates), candidates.model_version
         if query.explain and len(keys):
@@ -96,10 +120,13 @@ class Cascade:
     async def _rank(self, query: Query, candidates: Candidates, options: Options, slate: Slate) -> Ranked:
         # Caps turn some away, so with them every candidate is put in order.
         limit = len(candidates.keys) if options.max_per else query.limit
-        boosts = self._boosts(candidates.keys, options) if options.boosts else _NO_BOOSTS
+        boosts, diversity = _NO_BOOSTS, options.diversity
+        if options.boosts:
+            boosts = self._boosts(candidates.keys, options)
+            diversity = _rescaled(diversity, boosts, query.limit)
         try:
             return await self.ranking.rank(
-                RankQuery(query.mode, slate.stage, query.history, candidates, limit, options.diversity, boosts)
+                RankQuery(query.mode, slate.stage, query.history, candidates, limit, diversity, boosts)
             )
         except Unavailable:
             _no_ranking.add()
@@ -108,8 +135,9 @@ class Cascade:
 
     def _boosts(self, keys: np.ndarray, options: Options) -> np.ndarray:
         rows, boosts = self._catalogue.table.find(keys), np.ones(len(keys))
-        for condition, factor in options.boosts if len(keys) else ():
-            boosts[self._catalogue.passing(condition)[rows]] *= factor
+        known = np.flatnonzero(rows >= 0)
+        for condition, factor in options.boosts:
+            boosts[known[self._catalogue.passing(condition)[rows[known]]]] *= factor
         return (boosts / boosts.max(initial=1e-300)).clip(1e-20).astype(np.float32)
 
     def _as_they_came(self, keys: np.ndarray, options: Options) -> Ranked:

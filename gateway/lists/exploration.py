@@ -22,7 +22,8 @@ class Explorer:
             return NO_KEYS
         slots, self._owed = divmod(self._owed + config.exploration * query.limit, 1)
         wanted = (self._shown < config.exploration_impressions) & self._catalogue.allowed(query.filters).mask[rows]
-        places = np.flatnonzero(wanted)
+        # Ties go to the item added last, so that after a restart a new one does not queue behind two days' worth.
+        places = np.flatnonzero(wanted)[::-1]
         places = places[np.argsort(self._shown[places], kind="stable")[: int(slots) + len(query.blocked)]]
         places = places[~np.isin(self._keys[places], query.blocked)][: int(slots)]
         self._shown[places] += 1

@@ -1,12 +1,14 @@
 """The list routes. Each decodes its request, calls the cascade and encodes the list."""
 
 from array import array
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from gateway.lists import page_tokens
 from gateway.lists.cascade import Cascade
+from gateway.lists.given import Given
 from gateway.lists.options import ListRequest, OptionReader, Options, checked_keys
 from gateway.lists.profiles import ProfileReader, Profiles, views_of
 from gateway.lists.slate import Slate
@@ -69,46 +71,22 @@ class ListHandlers:
         options = Options()
         options.limit, options.include_seen = limits.LIST_LENGTH, True
         asked = await self._read("rank", request, options)
-        listed, unknown, omitted = self._sort_out(dict(zip(request.item_ids, keys.tolist(), strict=True)), asked)
-        slate = Slate(self._catalogue, options)
-        if listed:
-            query = self._query(asked, Mode.RECOMMEND)._replace(
-                given=np.array(list(listed), np.int64), limit=len(listed)
-            )
-            slate = await self._cascade.fill(query, options)
-        omitted += [item_id for key in listed.keys() - slate.keys for item_id, _ in listed[key]]
-        ranked = [
-            (item_id, key, score, source)
-            for parent, score, source in zip(slate.keys, slate.scores, slate.sources, strict=True)
-            for item_id, key in listed[parent]
-        ] + [(item_id, key, 0.0, 0) for item_id, key in unknown]
-        columns = [[entry[column] for entry in ranked[: options.limit]] for column in range(4)]
-        slate.ids, slate.keys, slate.scores, slate.sources = columns  # type: ignore[assignment]
-        slate.exhausted = len(ranked) <= options.limit
-        return self._response(asked, slate) | {"omitted": omitted}
-
-    def _sort_out(
-        self, given: dict[str, int], asked: _Asked
-    ) -> tuple[dict[int, list[tuple[str, int]]], list[tuple[str, int]], list[str]]:
-        """The ids to rank, under the keys that lists know them by; the unknown ones; and those to leave out."""
-        catalogue, options, shown = self._catalogue, asked.options, set(asked.options.shown.tolist())
-        mask, blocked = catalogue.allowed(options.filters).mask, set(asked.visitor.blocked.tolist())
-        unknown_may_pass = not any(
-            each.any_of or each.min is not None or each.max is not None for each in options.filters
+        given = Given(
+            self._catalogue, options, dict(zip(request.item_ids, keys.tolist(), strict=True)), asked.visitor.blocked
         )
-        listed: dict[int, list[tuple[str, int]]] = {}
-        unknown, omitted = [], []
-        for item_id, key in given.items():
-            row, parent = catalogue.row(key), listed_key(catalogue.variants, key)
-            if key in shown:
-                continue
-            if row < 0 and unknown_may_pass and key not in blocked:
-                unknown.append((item_id, key))
-            elif row >= 0 and parent not in blocked and catalogue.available(row) and mask[catalogue.row(parent)]:
-                listed.setdefault(parent, []).append((item_id, key))
-            else:
-                omitted.append(item_id)
-        return listed, unknown, omitted
+        if parents := list(given.families()):
+            # Caps count the ids given and not their parents, so they wait until the parents are in order.
+            uncapped = copy(options)
+            uncapped.max_per = ()
+            query = self._query(asked, Mode.RECOMMEND)._replace(given=np.array(parents, np.int64), limit=len(parents))
+            slate = await self._cascade.fill(query, uncapped)
+        else:
+            for condition, _ in options.boosts:
+                self._catalogue.passing(condition)  # A misspelt attribute is an error even with nothing to rank.
+            slate = Slate(self._catalogue, options)
+            slate.model_version = self._cascade.status.model_version
+        omitted = given.unfold(slate)
+        return self._response(asked, slate) | {"omitted": omitted}
 
     async def _read(self, route: str, request: ListRequest, options: Options) -> _Asked:
         scenario, arm = self._recorder.choose(request)
@@ -139,7 +117,7 @@ class ListHandlers:
         if options.explain or options.include_items:
             for item, key, sources in zip(items, slate.keys, slate.sources, strict=True):
                 self._describe(item, key, sources, slate, options)
-        has_more = len(items) == options.limit and not slate.exhausted
+        has_more = items and not slate.exhausted
         packed = array("q", slate.keys).tobytes()
         slate.degraded |= asked.stale
         return {

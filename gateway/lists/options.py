@@ -81,9 +81,9 @@ class OptionReader:
         options.diversity = self._config.diversity
         if scenario:
             if scenario not in self._presets:
-                known = ", ".join(self._presets) or "none is"
+                known = ", ".join(self._presets) or "none"
                 raise InvalidArgument(
-                    f"scenario {scenario[:64]!r} is not under [scenarios] in the config; {known} there"
+                    f"scenario {scenario[:64]!r} is not under [scenarios] in the config, which has {known}"
                 )
             self._read(self._presets[scenario], options)
         self._read(request, options)
@@ -117,6 +117,11 @@ class OptionReader:
                     read = {"filters": Filter.from_proto, "boosts": _boost, "max_per": _cap}[name]
                     added = tuple(read(entry, f"{name}[{index}]") for index, entry in enumerate(value))  # type: ignore[operator]
                     setattr(options, name, getattr(options, name) + added)
+                case "page_token":
+                    options.shown = page_tokens.decode(value)
+                    # An exclusion covers a variant's whole family, whose other members `rank` has yet to show.
+                    if not isinstance(request, pb.RankRequest):
+                        options.excluded = np.concatenate((options.excluded, options.shown))
                 case _:
                     self._read_history(name, value, options)
 
@@ -129,9 +134,6 @@ class OptionReader:
             case "exclude_item_ids":
                 _at_most(value, limits.EXCLUSIONS, name)
                 options.excluded = np.concatenate((options.excluded, np.array(item_keys(value), np.int64)))
-            case "page_token":
-                options.shown = page_tokens.decode(value)
-                options.excluded = np.concatenate((options.excluded, options.shown))
             case "seen_actions":
                 _at_most(value, limits.FILTERS, name)
                 codes = [action_code(action, self._rules.events, f"{name}[{i}]") for i, action in enumerate(value)]

@@ -73,11 +73,10 @@ def _codes_of(
         if rows[i] < 0:
             continue
         count = _append_codes(serials, codes, serial_of[rows[i]], out[i], 0)
-        if count == 0:
-            j = np.searchsorted(tops, rows[i])
-            while j < len(tops) and tops[j] == rows[i]:
-                count = _append_codes(serials, codes, serial_of[variants[j]], out[i], count)
-                j += 1
+        j = np.searchsorted(tops, rows[i])
+        while j < len(tops) and tops[j] == rows[i]:
+            count = _append_codes(serials, codes, serial_of[variants[j]], out[i], count)
+            j += 1
         widest = max(widest, count)
     return widest
 
@@ -226,7 +225,7 @@ class Columns:
         return flags & (needed | _BANNED) == needed
 
     def codes(self, attribute: str, families: Families, rows: np.ndarray) -> np.ndarray:
-        """Each row's codes, or its variants' if it has none, padded with -1."""
+        """Each row's codes and its variants', padded with -1."""
         entries, rows, width = self.column(attribute).entries, np.require(rows, np.int32, ["C", "W"]), 4
         while True:
             out = np.full((len(rows), width), -1, np.int32)

@@ -195,6 +195,20 @@ class Catalogue:
         """Whether an item is available in itself, be it a variant or not."""
         return bool(self._current().available[row])
 
+    def showable(self, rows: np.ndarray, filters: tuple[Filter, ...]) -> np.ndarray:
+        """Whether each row, or -1, may be shown as itself. A variant must pass, and its parent be listed."""
+        listed, families = self.allowed(filters).mask, self._rows.families
+        showable = np.zeros(len(rows), bool)
+        showable[rows >= 0] = listed[rows[rows >= 0]]
+        if (is_variant := np.isin(rows, families.rows)).any():
+            barred = ~self._current().available
+            barred[families.tops] |= ~listed[families.tops]
+            families.inherit(barred.view(np.uint8))
+            for condition in filters if listed.any() else ():
+                barred |= ~self._rows.columns.passes(condition, families, len(barred))
+            showable[is_variant] = ~barred[rows[is_variant]]
+        return showable
+
     def passing(self, condition: Filter) -> np.ndarray:
         """For a boost: the mask of listed rows that pass. Never change it."""
         return self._current().allowed((condition,)).mask
@@ -206,7 +220,7 @@ class Catalogue:
     def value_codes(self, attribute: str, rows: np.ndarray) -> np.ndarray:
         """For `max_per`: each row's distinct values as int32 codes, shape (len(rows), k >= 1), padded with -1.
 
-        A parent without the attribute has its variants' values, and row -1 has none. Raises as `allowed` does.
+        A parent also has its variants' values, and row -1 has none. Raises as `allowed` does.
         """
         if not self.count:
             return np.full((len(rows), 1), -1, np.int32)
