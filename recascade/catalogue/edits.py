@@ -10,15 +10,17 @@ from recascade import limits
 from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.drafts import Draft, Index, pages
 from recascade.catalogue.forgetting import Forgotten, forget_old, renewed, tombstone
-from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, ItemPatch, Standing, decode_item, now_ms
+from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Hider, Item, ItemPatch, Standing, decode_item, now_ms
 from recascade.catalogue.validation import check_item
 from recascade.errors import InvalidArgument
-from recascade.ids import item_key, item_keys
+from recascade.ids import item_keys
 from recascade.store.protocol import Store
 
-Mode = Literal["put", "patch", "upsert"]
+Mode = Literal["put", "patch", "describe", "upsert"]
 
-_PLAIN_FIELDS = tuple(name for name in ItemPatch.__struct_fields__ if name not in ("item_id", "attributes"))
+_PLAIN_FIELDS = tuple(
+    name for name in ItemPatch.__struct_fields__ if name not in ("item_id", "attributes", "hidden", "hider")
+)
 
 
 class Editor:
@@ -39,20 +41,31 @@ class Editor:
         """Change the fields and attributes given. Returns the ids that are not in the catalogue."""
         return self._write(patches, "patch")[1]
 
+    def describe_items(self, patches: Sequence[ItemPatch]) -> None:
+        """As `patch_items`, but also for the items that are known only from events, which stay so."""
+        self._write(patches, "describe")
+
     def upsert_items(self, patches: Sequence[ItemPatch]) -> int:
         """As `patch_items`, but adds the items that are missing or deleted. Returns the records written."""
         return len(self._write(patches, "upsert")[0])
 
     def delete_item(self, item_id: str) -> bool:
         """Returns whether there was such an item. The id is remembered either way, so no later event can list it."""
-        key = item_key(item_id)
+        return bool(self.delete_items([item_id]))
 
-        def plan(draft: Draft) -> bool:
-            draft.load([key])
-            item = _held(draft, key, item_id, "item_id")
-            if item is None or item.standing != Standing.DELETED:
-                draft.put(key, tombstone(item or Item(item_id)))
-            return item is not None and item.standing != Standing.DELETED
+    def delete_items(self, item_ids: Sequence[str]) -> int:
+        """Returns how many of them there were."""
+        keys = item_keys(item_ids)
+
+        def plan(draft: Draft) -> int:
+            draft.load(keys)
+            found = 0
+            for key, item_id in zip(keys, item_ids, strict=True):
+                item = _held(draft, key, item_id, "item_id")
+                if item is None or item.standing != Standing.DELETED:
+                    draft.put(key, tombstone(item or Item(item_id)))
+                    found += item is not None
+            return found
 
         return self._index.edit(plan)
 
@@ -99,7 +112,7 @@ class Editor:
             now, not_found, written, joined = now_ms(), [], {}, {}
             for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
                 held = _held(draft, key, patch.item_id, f"items[{place}].item_id")
-                if mode == "patch" and (held is None or not draft.facts.holds(held)):
+                if _is_missing(held, mode, draft.facts):
                     not_found.append(patch.item_id)
                     continue
                 item = _patched(_base(held, patch.item_id, mode, now), patch)
@@ -145,20 +158,28 @@ def _held(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
     return item
 
 
+def _is_missing(held: Item | None, mode: Mode, facts: Facts) -> bool:
+    if mode == "describe":
+        return held is None or held.standing == Standing.DELETED
+    return mode == "patch" and (held is None or not facts.holds(held))
+
+
 def _base(held: Item | None, item_id: str, mode: Mode, now: int) -> Item:
     """What the given fields are laid over."""
     if held is None or held.standing == Standing.DELETED:
         return Item(item_id, since=now)
-    if mode == "patch":
+    if mode in ("patch", "describe"):
         return held
     since = held.since if held.standing == Standing.CATALOGUED else now
     if mode == "put":
-        return Item(item_id, hidden=held.hidden, since=since)
+        return Item(item_id, hidden=held.hidden, hider=held.hider, since=since)
     return replace(held, standing=Standing.CATALOGUED, since=since)
 
 
 def _patched(base: Item, patch: Item | ItemPatch) -> Item:
     fields = {name: value for name in _PLAIN_FIELDS if (value := getattr(patch, name)) is not UNSET}
+    if patch.hidden is not UNSET and (patch.hider == Hider.PERSON or not base.hidden or base.hider != Hider.PERSON):
+        fields |= {"hidden": patch.hidden, "hider": patch.hider if patch.hidden else Hider.PERSON}
     if patch.attributes:
         merged = {**base.attributes, **patch.attributes}
         fields["attributes"] = {name: value for name, value in merged.items() if value is not None}

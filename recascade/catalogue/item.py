@@ -23,6 +23,16 @@ class Standing(IntEnum):
     """Known only because a variant names it as its parent. It shows that variant's fields."""
 
 
+class Hider(IntEnum):
+    """On whose account an item is hidden. An import never undoes or takes over what a person decided."""
+
+    PERSON = 0
+    """Through the API, or by a `hidden` column."""
+    SYNC = 1
+    """A whole catalogue lacked it."""
+    UNPUBLISHED = 2
+
+
 class Item(msgspec.Struct, omit_defaults=True, gc=False):
     """Times are Unix milliseconds."""
 
@@ -41,6 +51,7 @@ class Item(msgspec.Struct, omit_defaults=True, gc=False):
     standing: Standing = Standing.CATALOGUED
     since: int = 0
     """When it took this standing, by the wall clock."""
+    hider: Hider = Hider.PERSON
 
 
 class ItemPatch(msgspec.Struct, gc=False):
@@ -57,6 +68,8 @@ class ItemPatch(msgspec.Struct, gc=False):
     hidden: bool | UnsetType = UNSET
     publish_time: int | UnsetType | None = UNSET
     expire_time: int | UnsetType | None = UNSET
+    hider: Hider = Hider.PERSON
+    """Who gives `hidden`."""
 
 
 class Facts(msgspec.Struct, omit_defaults=True, frozen=True):

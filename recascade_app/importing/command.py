@@ -1,5 +1,7 @@
 """`recascade import`, and the same work for `recascade serve --events ...`."""
 
+import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from recascade.errors import InvalidArgument
 from recascade_app.importing.options import DateOrder, DecimalMark, ImportOptions
 from recascade_app.options import ConfigOption, StoreOption
 
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
 
 _TAKE_MANY = ("--events", "--items", "--users", "--column")
 _DEFAULTS = ImportOptions()
+_OWN_FLAGS = re.compile("|".join(f"--{name.replace('_', '-')}" for name in vars(_DEFAULTS)))
+"""Those that `serve` lacks."""
 
 EventsOption = Annotated[list[Path] | None, typer.Option("--events", metavar="FILE...", help="Event logs or orders.")]
 ItemsOption = Annotated[list[Path] | None, typer.Option("--items", metavar="FILE...", help="The catalogue.")]
@@ -51,14 +56,24 @@ def import_files(
     items: Sequence[Path] | None = None,
     users: Sequence[Path] | None = None,
     columns: Sequence[str] | None = None,
-    options: ImportOptions = _DEFAULTS,
+    options: ImportOptions | None = None,
 ) -> None:
-    """Check the files, print what was understood, and store it."""
+    """Check the files, print what was understood, and store it. No `options` means a command that has none."""
     from recascade_app.importing.columns import Kind
     from recascade_app.importing.run import run_import
 
     files = {Kind.EVENTS: events or (), Kind.ITEMS: items or (), Kind.USERS: users or ()}
-    run_import(settings, files, columns or (), options)
+    try:
+        run_import(settings, files, columns or (), options or _DEFAULTS)
+    except InvalidArgument as error:
+        if options or not (flag := _OWN_FLAGS.search(str(error))):
+            raise
+        given = zip(_TAKE_MANY, (events, items, users, columns), strict=True)
+        words = shlex.join(str(word) for name, values in given if values for word in (name, *values))
+        raise InvalidArgument(
+            f"{error} Only `import` takes {flag[0]}: add it to `recascade import {words}`, then run `recascade train` "
+            "and `recascade serve` with no files. Give all three your --store and --config, if any."
+        ) from None
 
 
 def _flag(name: str, meaning: str) -> Any:

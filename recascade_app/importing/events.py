@@ -35,6 +35,8 @@ class EventReader:
     ) -> None:
         self.spill, self.config, self.groups, self.matcher, self.now = spill, config, groups, matcher, now
         self.titles: dict[str, str] = {}
+        self.skus: dict[str, str] = {}
+        """Of the lines that matched no product, so that a later catalogue can claim them."""
         self.ratings: tuple[float, float] | None = None
         """The lowest and the highest."""
         self.files = 0
@@ -201,6 +203,8 @@ class _EventFile:
             item, how = matcher.match(item_id, sku, title) or (own, "")
             found.append(item)
             self._matched[how] += lines
+            if sku and not how:
+                self._reader.skus.setdefault(item, sku)
             if title and len(title.encode()) <= limits.TEXT_BYTES:
                 self._reader.titles.setdefault(item, title)
         products = products.select(*_PRODUCT, item=pl.Series(found))

@@ -28,8 +28,8 @@ class Plan:
     now: int = field(default_factory=now_ms)
     accounts: list[Account] = field(default_factory=list)
     users: dict[str, Changes] = field(default_factory=dict)
-    titles: list[ItemPatch] = field(default_factory=list)
-    """From order lines, for items that have none."""
+    descriptions: list[ItemPatch] = field(default_factory=list)
+    """From order lines: titles for the items that have none, and the SKUs of lines that matched no product."""
     rating_scale: tuple[float, float] | None = None
     """Set if these files' ratings give the store its scale."""
 
@@ -60,9 +60,9 @@ class Plan:
         for account in self.accounts:
             if account.malformed and not account.taken:
                 raise InvalidArgument("\n".join(["Nothing was stored: a file has no good row.", *account.lines()]))
-        self.titles = [
-            ItemPatch(item_id, title) for item_id, title in reader.titles.items() if not self.shelf.after(item_id).title
-        ]
+        titles = {item_id: title for item_id, title in reader.titles.items() if not self.shelf.after(item_id).title}
+        self.descriptions = [ItemPatch(item_id, title) for item_id, title in titles.items()]
+        self.descriptions += [ItemPatch(item_id, attributes={"sku": sku}) for item_id, sku in reader.skus.items()]
         if reader.ratings and not config.rating_scale:
             ends = (*reader.ratings, *(self.shelf.facts.rating_scale or ()))
             self.rating_scale = infer_scale(min(ends), max(ends))
@@ -71,7 +71,7 @@ class Plan:
         """What was understood, file by file and then in all."""
         shelf, spill, patches = self.shelf, self.spill, self.shelf.listing.patches
         lines = [line for account in self.accounts for line in account.lines()]
-        if patches or shelf.newly_hidden:
+        if patches or shelf.absent:
             parts = {
                 "new": len(patches.keys() - shelf.stored.keys()),
                 "variants": sum(bool(patch.parent_id) for patch in patches.values()),
@@ -80,8 +80,10 @@ class Plan:
             }
             details = "".join(f", {number:,} {what}" for what, number in parts.items() if number)
             lines.append(f"Items: {len(patches):,} in all{details}")
-        if absent := len(shelf.hidings()):
+        if absent := len(shelf.absent):
             lines.append(f"Hidden by --sync: {count(absent, 'item')}")
+        if late := len(shelf.late_matches):
+            lines.append(f"Earlier order lines now matched to the catalogue: those of {count(late, 'item')}")
         if self.users:
             lines.append(f"Users with attributes: {len(self.users):,}")
         if spill.events:

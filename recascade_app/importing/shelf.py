@@ -1,28 +1,19 @@
 """What an import will do to the catalogue, worked out and checked before anything is written."""
 
 from collections.abc import Iterable
-from enum import StrEnum
 from functools import cached_property
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from recascade.catalogue.item import FACTS_KEY, Facts, Item, ItemPatch, Standing, decode_facts, decode_item
+from recascade.catalogue.item import FACTS_KEY, Facts, Hider, Item, ItemPatch, Standing, decode_facts, decode_item
 from recascade.errors import FailedPrecondition, InvalidArgument
-from recascade.store.documents import read_json
 from recascade.store.protocol import Store
 from recascade_app.importing.account import count, quoted
 from recascade_app.importing.items import Listing
 from recascade_app.importing.matching import Matcher
 
-HIDDEN_BY_IMPORT = "import/hidden"
-"""The document that says which items an import hid, and why. Only those does an import show again."""
 SYNC_SHARE = 0.2
-
-
-class Why(StrEnum):
-    ABSENT = "absent"
-    UNPUBLISHED = "unpublished"
 
 
 class Shelf:
@@ -31,11 +22,9 @@ class Shelf:
     def __init__(self, store: Store | None) -> None:
         self.stored: dict[str, Item] = {}
         self.facts = Facts()
-        self.hidden: dict[str, Why] = {}
         self.listing = Listing()
-        self.newly_hidden: dict[str, Why] = {}
-        self.released: set[str] = set()
-        """Items that are no longer hidden on an import's account."""
+        self.absent: list[str] = []
+        """The items that --sync hides."""
         self.shown = 0
         if store:
             self._load(store)
@@ -49,7 +38,6 @@ class Shelf:
             else:
                 item = decode_item(record.data)
                 self.stored[item.item_id] = item
-        self.hidden = read_json(store, HIDDEN_BY_IMPORT, dict[str, Why]) or {}
 
     @cached_property
     def _stored_matcher(self) -> Matcher:
@@ -74,6 +62,18 @@ class Shelf:
         """For use once every items file has been read."""
         return Matcher(map(self.after, self.stored.keys() | self.listing.patches.keys()))
 
+    @cached_property
+    def late_matches(self) -> dict[str, str]:
+        """For each item that earlier order lines made up for want of a product, the product that is now there."""
+        found = {}
+        for item_id, item in self.stored.items():
+            sku = str(item.attributes.get("sku", ""))
+            made_up = (item.title or sku) and self.after(item_id).standing == Standing.EVENTS_ONLY
+            if made_up and (match := self.matcher.match(item_id, sku or None, item.title)):
+                found[item_id] = match[0]
+        parents = {self.after(item_id).parent_id for item_id in self.listing.patches} if found else ()
+        return {item_id: product for item_id, product in found.items() if item_id not in parents}
+
     def regroups(self) -> bool:
         """Whether a variant's events will count for another item than before."""
         before = {item_id: item.parent_id for item_id, item in self.stored.items()}
@@ -82,7 +82,7 @@ class Shelf:
     def events_only(self, named: Iterable[str]) -> int:
         """How many items will be known only from events, once these ids have been noted."""
         parents = {patch.parent_id for patch in self.listing.patches.values()}
-        rest = {*self.stored, *named} - self.listing.patches.keys() - parents
+        rest = {*self.stored, *named} - self.listing.patches.keys() - parents - self.late_matches.keys()
         return sum(self.after(item_id).standing == Standing.EVENTS_ONLY for item_id in rest)
 
     def check(self) -> None:
@@ -110,24 +110,17 @@ class Shelf:
 
     def settle_hiding(self, *, sync: bool, force: bool) -> None:
         """Set `hidden` in the changes. An item that was hidden by hand stays so, unless a `hidden` column says not."""
-        patches = self.listing.patches
-        self.released = {name for name in self.hidden if name not in self.stored or not self.stored[name].hidden}
-        for item_id, patch in patches.items():
-            why = None if item_id in self.released else self.hidden.get(item_id)
+        for item_id, patch in self.listing.patches.items():
             published, stored = self.listing.published.get(item_id), self.stored.get(item_id)
-            is_hidden = bool(stored and stored.hidden and stored.standing != Standing.DELETED)
+            hider = stored.hider if stored and stored.hidden else Hider.PERSON
             if published is False and patch.hidden is not True:
-                if why or not is_hidden:
-                    patch.hidden, self.newly_hidden[item_id] = True, Why.UNPUBLISHED
-                else:
-                    patch.hidden = UNSET
-            elif why and (patch.hidden is not UNSET or published or (sync and why is Why.ABSENT)):
-                patch.hidden = patch.hidden or False
-                self.released.add(item_id)
-                self.shown += not patch.hidden
+                patch.hidden, patch.hider = True, Hider.UNPUBLISHED
+            elif hider != Hider.PERSON:
+                if patch.hidden is UNSET and (published or (sync and hider == Hider.SYNC)):
+                    patch.hidden, patch.hider = False, hider
+                self.shown += patch.hidden is False
         if sync:
-            self.newly_hidden |= dict.fromkeys(self._absent(force), Why.ABSENT)
-        self.released -= self.newly_hidden.keys()
+            self.absent = self._absent(force)
 
     def _absent(self, force: bool) -> list[str]:
         listed = [
@@ -145,4 +138,4 @@ class Shelf:
 
     def hidings(self) -> list[ItemPatch]:
         """The changes to items that the files lack."""
-        return [ItemPatch(name, hidden=True) for name, why in self.newly_hidden.items() if why is Why.ABSENT]
+        return [ItemPatch(name, hidden=True, hider=Hider.SYNC) for name in self.absent]

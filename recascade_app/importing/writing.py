@@ -1,19 +1,17 @@
 """Storing a checked plan in chunks. Each write can be repeated, so an import that was cut off is simply run again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import TypeVar
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.item import ItemPatch
-from recascade.catalogue.mirror import Catalogue
-from recascade.store.documents import update_json
 from recascade.store.protocol import Store
 from recascade.users.ledger import Ledger
+from recascade_app.importing.late_matches import LateMatcher
 from recascade_app.importing.plan import Plan
-from recascade_app.importing.shelf import HIDDEN_BY_IMPORT, Why
 from recascade_app.progress import step
-from recascade_app.rebuild import bulk_write
+from recascade_app.rebuild import bulk_write, synced_catalogue
 from recascade_app.settings import Settings
 
 T = TypeVar("T")
@@ -24,13 +22,18 @@ CHUNK = 5_000
 
 def write(plan: Plan, store: Store, settings: Settings) -> int:
     """Returns how many of the events were new."""
-    changes_users = bool(plan.users or plan.spill.events)
+    late, editor = plan.shelf.late_matches, Editor(store, settings.catalogue)
+    changes_users = bool(plan.users or plan.spill.events or late)
     with bulk_write(store, settings) if changes_users or plan.shelf.regroups() else nullcontext():
-        _write_catalogue(plan, store, Editor(store, settings.catalogue))
+        _write_catalogue(plan, editor)
         if not changes_users:
             return 0
-        catalogue = Catalogue(store, settings.catalogue)
-        catalogue.sync()
+        catalogue = synced_catalogue(store, settings)
+        if late:
+            # The made-up items go last, so that an import that is cut off in between finds them again.
+            LateMatcher(store, catalogue, settings.rules).move(late)
+            for item_ids in _chunks("Matching earlier orders", list(late)):
+                editor.delete_items(item_ids)
         return _write_users(plan, store, Ledger(store, catalogue, settings.rules))
 
 
@@ -42,29 +45,21 @@ def _chunks(description: str, entries: Sequence[T]) -> Iterator[Sequence[T]]:
                 advance(CHUNK)
 
 
-def _write_catalogue(plan: Plan, store: Store, editor: Editor) -> None:
+def _write_catalogue(plan: Plan, editor: Editor) -> None:
     shelf = plan.shelf
-
-    def record(change: Callable[[dict[str, Why]], dict[str, Why]]) -> None:
-        update_json(store, HIDDEN_BY_IMPORT, dict[str, Why], lambda hidden: change(hidden or {}) or None)
-
-    # Noted before the hiding and forgotten after the showing, so that a crash leaves no item hidden for good.
-    record(lambda hidden: hidden | shelf.newly_hidden)
     patches: list[ItemPatch] = list(shelf.listing.patches.values())
     for chunk in _chunks("Storing items", patches):
         editor.upsert_items(chunk)
     for chunk in _chunks("Hiding items", shelf.hidings()):
         editor.patch_items(chunk)
-    record(lambda hidden: {item_id: why for item_id, why in hidden.items() if item_id not in shelf.released})
-
     if patches:
         editor.update_facts(catalogue_imported=True)
     if plan.rating_scale:
         editor.update_facts(rating_scale=plan.rating_scale)
     for item_ids in _chunks("Noting the events' items", plan.spill.item_ids):
         editor.note_event_items(item_ids)
-    for chunk in _chunks("Storing titles", plan.titles):
-        editor.patch_items(chunk)
+    for chunk in _chunks("Storing titles", plan.descriptions):
+        editor.describe_items(chunk)
 
 
 def _write_users(plan: Plan, store: Store, ledger: Ledger) -> int:

@@ -1,9 +1,15 @@
+import re
+import shlex
 import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
+from recascade.errors import InvalidArgument
 from recascade.store import open_store
-from recascade_app.importing.command import spread_files
+from recascade_app.importing.command import import_files, spread_files
+from recascade_app.settings import Settings
 
 HEADER = "user_id,item_id,timestamp\n"
 
@@ -47,3 +53,12 @@ def test_a_dry_run_does_not_wait_for_numba(tmp_path):
     done = recascade(tmp_path, "--events", "events.csv", "--dry-run", flags=["-X", "importtime"])
     assert "Dry run" in done.stdout
     assert "polars" in done.stderr and "numba" not in done.stderr
+
+
+def test_serve_leads_to_the_import_command_for_a_flag_that_it_lacks(tmp_path):
+    (path := tmp_path / "my events.csv").write_text("who,item_id,timestamp\n1,a,01/02/2024\n")
+    with pytest.raises(InvalidArgument, match="Only `import` takes --date-order") as caught:
+        import_files(Settings(store=str(tmp_path / "store")), [path], columns=["user_id=who"])
+    words = shlex.split(re.search("`recascade import (.*?)`", str(caught.value))[1])
+    done = recascade(tmp_path, *words, "--date-order", "dmy", "--dry-run")
+    assert done.returncode == 0, done.stderr

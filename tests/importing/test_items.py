@@ -132,6 +132,18 @@ def test_sync_hides_what_is_missing_and_shows_it_again_but_not_what_a_person_hid
     assert hidden(shop) == {"0", "1"}
 
 
+def test_a_person_may_take_over_an_imports_hiding(shop):
+    shop.load(items=catalogue(range(10)))
+    shop.load(items=catalogue(range(2, 10)), sync=True)
+    shop.load(items="item_id,published\n2,false\n3,false\n")
+    for item_id in "02":
+        by_hand(shop, item_id, hidden=True)
+    shop.load(items="item_id,published\n2,false\n")
+    shop.load(items=catalogue(range(10)), sync=True)
+    shop.load(items="item_id,published\n2,true\n3,true\n")
+    assert hidden(shop) == {"0", "2"}
+
+
 def test_sync_refuses_to_hide_more_than_a_fifth(shop):
     shop.load(items=catalogue(range(10)))
     with pytest.raises(FailedPrecondition, match=r"would hide 3 of 10.*--force"):

@@ -114,3 +114,20 @@ def test_invoices_with_returns_and_guests_give_titles(shop):
 def test_an_order_line_never_renames_a_product(shop):
     shop.load("order_id,item_id,item_name\n1,a,Old\n1,b,Cap\n", items="item_id,title\na,Hat\nb,\n")
     assert {name: item.title for name, item in shop.items.items()} == {"a": "Hat", "b": "Cap"}
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("earlier", [(), "item_id,title\nold,Old\n"], ids=["no catalogue", "an older catalogue"])
+def test_orders_that_came_before_their_products_move_to_them_and_count_once(shop, earlier, together):
+    orders = SHOPIFY_ORDERS + "#5,cy@example.com,paid,2024-02-05 09:30:00 -0500,1,Tee - M,T-M,,555\n#5,,,,1,Tee,T-S,,\n"
+    orders += "#5,,,,1,Cap,NO-SUCH-SKU,,\n"
+    shop.load(items=earlier, events=orders)
+    report = shop.load(items=SHOPIFY_PRODUCTS, events=orders if together else ())
+    assert "now matched to the catalogue: those of 5 items" in report
+    assert set(shop.logs("item")["u:cy@example.com"]) == {"tee", "cap"}
+    assert "now matched" not in shop.load(events=orders)
+    assert {user: sorted(items) for user, items in shop.logs("item").items()} == {
+        "u:ann@example.com": ["cap", "cap", "tee"],
+        "s:order:#2": ["Mug", "tee"],
+        "u:cy@example.com": ["cap", "tee", "tee"],
+    }
