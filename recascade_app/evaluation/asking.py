@@ -62,7 +62,7 @@ class Panel:
                 blocked = np.concatenate((question.visitor.blocked, self._past.unborn(question.place)))
                 visitor = question.visitor._replace(blocked=blocked)
                 query = self._replay.ask(visitor, self._space, self._limit)
-                for system, keys in enumerate(self._lists(query, visitor)):
+                for system, keys in enumerate(self._lists(query, visitor, question.visitor.blocked)):
                     lists[system, len(asked), : len(keys)] = keys
                 asked.append((question.user, question.answer, query.stage))
         users, truths, stages = np.array(asked, np.int64).reshape(-1, 3).T
@@ -71,12 +71,12 @@ class Panel:
         by_system = {CASCADE: by_diversity[self._default]} | dict(zip(names, rivals, strict=True))
         return Answers(users, truths, stages, by_system, by_diversity)
 
-    def _lists(self, query: RankQuery, visitor: Visitor) -> Iterator[np.ndarray]:
+    def _lists(self, query: RankQuery, visitor: Visitor, seen: np.ndarray) -> Iterator[np.ndarray]:
         limit = self._limit
         for diversity in self._diversities:
             yield self._ranked(query._replace(diversity=diversity))
-        popular = self._popular[: limit + len(visitor.blocked)]
-        yield popular[~np.isin(popular, visitor.blocked)][:limit]
+        popular = self._popular[: limit + len(seen)]
+        yield popular[~np.isin(popular, seen)][:limit]
         passer_by = visitor._replace(history=visitor.history[:0], known=0)
         yield self._ranked(self._replay.ask(passer_by, self._space, limit, Mode.TRENDING))
         for source in self._sources.values():

@@ -28,7 +28,8 @@ tbody th { font-weight: normal }
 _NOTES = {
     "systems": "NDCG and recall reward a list for holding the item that its user went to next. Coverage is the share "
     "of items ever shown; top-1% share is the share of places given to the most popular 1% of items.",
-    "slices": "COLD visitors had no events yet, SPARSE ones few, and DENSE ones many.",
+    "slices": "COLD visitors had no events yet, SPARSE ones few, and DENSE ones many. "
+    "Where a source alone finds nothing, as for every COLD visitor, hot items fill its list.",
     "diversities": "Each point is one value of the diversity setting, and the filled one is the default. "
     "Up is more accurate; right is more varied.",
     "ratings": "Lower is better.",

@@ -57,14 +57,19 @@ def past_of(split: Split, catalogue: Catalogue) -> Past:
     scale = infer_scale(float(ratings.min()), float(ratings.max())) if len(ratings) else None
     catalogue.facts = msgspec.structs.replace(catalogue.facts, rating_scale=scale)
 
-    keys, counts = np.unique(_listed(catalogue, events["key"][events["action"] != DISLIKE]), return_counts=True)
     places, own_keys = _arrivals(split, catalogue, events["key"]), catalogue.table.keys[: len(catalogue.ids)]
     known = Catalogue.of([catalogue.item(row) for row in np.flatnonzero(places == 0).tolist()])
     known.facts = catalogue.facts
     if catalogue.facts.catalogue_imported:
         places[catalogue.standings == Standing.EVENTS_ONLY.value] = len(split.future)
     late = np.argsort(places, kind="stable")[np.count_nonzero(places == 0) :]
-    return Past(logs, known, keys[np.argsort(-counts, kind="stable")], own_keys[late], places[late])
+    return Past(logs, known, _by_popularity(events, catalogue), own_keys[late], places[late])
+
+
+def _by_popularity(events: np.ndarray, catalogue: Catalogue) -> np.ndarray:
+    named, counts = np.unique(events["key"][events["action"] != DISLIKE], return_counts=True)
+    keys, parents = np.unique(_listed(catalogue, named), return_inverse=True)
+    return keys[np.argsort(-np.bincount(parents, counts), kind="stable")]
 
 
 def _listed(catalogue: Catalogue, keys: np.ndarray) -> np.ndarray:

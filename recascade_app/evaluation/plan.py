@@ -6,6 +6,8 @@ from recascade import limits
 from recascade.errors import InvalidArgument
 
 LEAST_QUESTIONS, MOST_QUESTIONS = 20, 100_000
+_MOST_PLACES = 5_000_000
+"""Every system's lists are held in memory."""
 
 
 @dataclass(frozen=True)
@@ -21,3 +23,5 @@ class Plan:
             raise InvalidArgument(f"--questions must be from {LEAST_QUESTIONS} to {MOST_QUESTIONS:,}")
         if not 0 < self.limit <= limits.LIST_LENGTH:
             raise InvalidArgument(f"--limit must be from 1 to {limits.LIST_LENGTH}")
+        if self.questions * self.limit > _MOST_PLACES:
+            raise InvalidArgument(f"--questions times --limit must be at most {_MOST_PLACES:,}")

@@ -35,8 +35,8 @@ def here(store: Store, settings: Settings, job: Job, batches: Batches) -> Crew:
 def in_processes(workers: int, access: Access, job: Job, batches: Batches) -> Crew:
     pool = ProcessPoolExecutor(workers, SPAWN, worker.start)
     try:
-        submit = partial(pool.submit, worker.make_lists, secrets.token_hex(8), access, job)
-        yield from _in_order(map(submit, batches), Future.result, workers)
+        make = partial(worker.make_lists, secrets.token_hex(8), access, job)
+        yield from _in_order((pool.submit(make, batch) for batch in batches), Future.result, workers)
     except BrokenProcessPool:
         raise ResourceExhausted("a worker was killed, most likely for lack of memory; give fewer --workers") from None
     finally:

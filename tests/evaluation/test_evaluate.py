@@ -149,7 +149,10 @@ def test_too_little_data_is_said_plainly(tmp_path):
         evaluated(imported(tmp_path, log(range(30), range(30))))
 
 
-@pytest.mark.parametrize("flags", [{"held_out": 0}, {"held_out": float("nan")}, {"questions": 5}, {"limit": 0}])
+@pytest.mark.parametrize(
+    "flags",
+    [{"held_out": 0}, {"held_out": float("nan")}, {"questions": 5}, {"limit": 0}, {"limit": 1000, "questions": 6000}],
+)
 def test_bad_options_are_named(flags):
     with pytest.raises(InvalidArgument, match="--" + next(iter(flags)).replace("_", "-")):
         evaluate_command(**flags)
