@@ -81,7 +81,7 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
     live = (models := read_models(store)).record(models.live)
     # The matrices are small, and on a machine that also serves, BLAS threads mostly wait for each other.
     with threadpool_limits(1, "blas"):
-        fitted = fit(logs, catalogue, settings, live and _rival(store, live, catalogue, settings))
+        fitted = fit(logs, catalogue, settings, _rival(store, live, catalogue, settings) if live else None)
     bundle = fitted.space.bundle()
     bundle.arrays.update(fitted.ranker.bundle())
     if not all(np.isfinite(array).all() for array in bundle.arrays.values() if array.dtype.kind == "f"):
