@@ -1,9 +1,11 @@
 """What a shop gets before any training."""
 
+import asyncio
+
 import pytest
 
 from recascade.errors import InvalidArgument
-from tests.harness import ids, in_process
+from tests.harness import ids
 from tests.lists.support import ROUTES, ask, events, numbered
 
 KINDS = ("green tea leaves", "road bike tyre", "desk lamp shade", "wool sock pair")
@@ -159,13 +161,14 @@ async def test_an_event_may_come_before_its_item(api):
     assert set(ids(await api.recommend(user_id="me", limit=2))) == {"known", "like"}
 
 
-async def test_a_bot_is_served_but_does_not_bend_the_neighbours(folder):
-    async with in_process(folder, links={"max_user_items": 500}) as api:
-        await api.write_events(events=[e for n in range(3) for e in events(f"u{n}", ["i0", "i1"])])
-        before = await api.neighbours(item_id="i0")
-        crawl = events("bot", [f"i{n % 600}" for n in range(10_000)])
-        await api.write_events(events=crawl[:400])
-        for _ in range(2):
-            await api.write_events(events=crawl)
-        assert await api.neighbours(item_id="i0") == before
-        assert len(ids(await api.recommend(user_id="bot", include_seen=True))) == 10
+async def test_a_bot_with_100_000_events_is_served_but_bends_nothing(api):
+    await api.write_events(events=[e for n in range(5) for e in events(f"u{n}", ["i0", "i1"])])
+    await api.write_events(events=events("clicker", ["i0", "spam"] * 2000))
+    before = await api.neighbours(item_id="i0")
+    assert [(each["item_id"], each["co_users"]) for each in before["neighbours"]] == [("i1", 5), ("spam", 1)]
+    assert ids(await api.trending())[-1] == "spam"
+    crawl = events("crawler", [f"i{n % 10_500}" for n in range(100_000)])
+    await api.write_events(events=crawl[:10_000])
+    await asyncio.gather(*(api.write_events(events=crawl[at : at + 10_000]) for at in range(10_000, 100_000, 10_000)))
+    assert await api.neighbours(item_id="i0") == before
+    assert len(ids(await api.recommend(user_id="crawler", include_seen=True))) == 10
