@@ -4,7 +4,6 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -14,15 +13,18 @@ from recascade.store.documents import LEASE_PREFIX
 from recascade.store.folder import disk_errors, written_whole
 from recascade.store.protocol import Commit, Store, UserRecord
 from recascade.users.records import EVENT
+from recascade_app.backup_counts import CountsRestorer, count_frames
 from recascade_app.backup_format import (
-    PIECE_BYTES,
     SIGNATURE,
+    Counts,
     Document,
     End,
+    Feed,
     FilePiece,
     Frame,
     Items,
     Users,
+    pieces_of,
     read_frames,
     write_frames,
 )
@@ -59,6 +61,8 @@ def restore(store: Store, path: Path) -> str:
     with disk_errors(f"restore {path}"), path.open("rb") as file, tempfile.TemporaryDirectory() as scratch:
         (digest,) = [frame.digest for frame in read_frames(file, str(path)) if isinstance(frame, End)]
         _begin_restore(store, digest)
+        _drop_checkpoints(store)
+        counts = CountsRestorer(store)
         for frame in _counted(read_frames(file, str(path)), tally):
             match frame:
                 case Users():
@@ -69,14 +73,21 @@ def restore(store: Store, path: Path) -> str:
                     _overwrite(store, frame.name, frame.value)
                 case FilePiece():
                     _restore_piece(store, frame, Path(scratch) / "file")
-    # A checkpoint of the store while it was empty would hide the restored users from every count.
+                case Feed():
+                    counts.append(frame.entries)
+                case Counts():
+                    _overwrite(store, CHECKPOINT, counts.checkpoint(frame.document))
+    _overwrite(store, RESTORING, None)
+    return f"Restored {_listed(tally)} from {path}."
+
+
+def _drop_checkpoints(store: Store) -> None:
+    """One of the store while it was empty would hide the restored users from every count."""
     for name in store.list_documents(CHECKPOINT):
         _overwrite(store, name, None)
     for name in store.list_files():
         if name.startswith(CHECKPOINT):
             store.delete_file(name)
-    _overwrite(store, RESTORING, None)
-    return f"Restored {_listed(tally)} from {path}."
 
 
 def _check_replaceable(path: Path) -> None:
@@ -94,7 +105,7 @@ def _counted(frames: Iterable[Frame], tally: Counter[str]) -> Iterator[Frame]:
         if isinstance(frame, Users) and not frame.again:
             sessions = sum(record.user.startswith(SESSION) for record in frame.records)
             tally.update(users=len(frame.records) - sessions, sessions=sessions, events=_events(frame.records))
-        elif isinstance(frame, FilePiece) and not frame.data:
+        elif isinstance(frame, FilePiece) and not frame.data and not frame.name.startswith(CHECKPOINT):
             tally.update(files=1)
         yield frame
 
@@ -110,12 +121,13 @@ def _events(records: Iterable[UserRecord]) -> int:
 
 def _frames(store: Store) -> Iterator[Frame]:
     """Items come last, so that they cover every item that a user or a model mentions."""
+    heads = store.heads()
     yield from _user_frames(store)
+    yield from count_frames(store, heads)
     with ExitStack() as stack:
         documents, files = _open_models(store, stack)
         for name, file in files.items():
-            yield from (FilePiece(name, data) for data in iter(partial(file.read, PIECE_BYTES), b""))
-            yield FilePiece(name, b"")
+            yield from pieces_of(name, file)
     yield from (Document(name, value) for name, value in documents.items() if not name.startswith(_LEFT_OUT))
     yield from _item_frames(store)
 

@@ -6,13 +6,14 @@ The last frame is a digest of all before it.
 import gzip
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import IO, Annotated
 
 import msgspec
 from xxhash import xxh3_128
 
 from recascade.errors import DataLoss, InvalidArgument
-from recascade.store.protocol import FORMAT, ItemRecord, UserRecord
+from recascade.store.protocol import FORMAT, FeedEntry, ItemRecord, UserRecord
 from recascade.store.rules import check_format
 
 SIGNATURE = b"Recascade backup\n"
@@ -45,12 +46,29 @@ class FilePiece(msgspec.Struct, tag=True, array_like=True):
     data: bytes
 
 
+class Feed(msgspec.Struct, tag=True, array_like=True):
+    """Changes that the checkpoint lacks."""
+
+    entries: list[FeedEntry]
+
+
+class Counts(msgspec.Struct, tag=True, array_like=True):
+    """The checkpoint's document. Its file and its feed came before."""
+
+    document: bytes
+
+
 class End(msgspec.Struct, tag=True, array_like=True):
     digest: bytes
 
 
-Frame = Users | Items | Document | FilePiece | End
+Frame = Users | Items | Document | FilePiece | Feed | Counts | End
 _DECODER = msgspec.msgpack.Decoder(Frame)
+
+
+def pieces_of(name: str, file: IO[bytes]) -> Iterator[FilePiece]:
+    yield from (FilePiece(name, data) for data in iter(partial(file.read, PIECE_BYTES), b""))
+    yield FilePiece(name, b"")
 
 
 def write_frames(file: IO[bytes], frames: Iterable[Frame]) -> None:

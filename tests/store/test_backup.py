@@ -90,7 +90,7 @@ def test_everything_moves_to_each_back_end_and_back_again(store, opener, tmp_pat
     assert copy.totals() == Totals(7, 1, 28)
 
 
-def test_leases_and_checkpoints_stay_behind_and_the_targets_checkpoint_goes(source, opener, tmp_path):
+def test_leases_and_an_unreadable_checkpoint_stay_behind_and_the_targets_checkpoint_goes(source, opener, tmp_path):
     expected, target = contents(source), opener(tmp_path / "target")
     source.swap_document("lease/training", None, b"held")
     for store in (source, target):
