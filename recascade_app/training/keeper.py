@@ -96,7 +96,7 @@ def _work(settings: Settings, job: str) -> None:
 class Keeper:
     """Any number may watch one store. Leases let one of them do each job at a time.
 
-    The jobs do not wait for each other: on a busy machine a training may take very long, and sessions must still expire.
+    The jobs do not wait for each other: on a busy machine a training can be slow, and sessions must still expire.
     """
 
     def __init__(self, store: Store, settings: Settings) -> None:

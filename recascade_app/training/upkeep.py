@@ -43,7 +43,7 @@ def upkeep(store: Store, settings: Settings) -> None:
     else:
         checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
         cut = checkpoints.latest(settings.rules.weighing(catalogue.variants, catalogue.facts))
-        # A rebuild under way needs the feed from its own, earlier cut. One that begins after this check has a later cut.
+        # A rebuild under way needs the feed from its own, earlier cut. One that begins after this has a later cut.
         if not Lease.is_taken(store, TRAINING_LEASE) and not import_is_running(store):
             checkpoints.publish(cut)
     if scrub_is_due(store):

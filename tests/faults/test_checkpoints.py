@@ -1,0 +1,191 @@
+"""Checkpoints, the trimmed feed, and what upkeep removes."""
+
+import asyncio
+import random
+import subprocess
+import time
+from contextlib import closing, suppress
+
+import pytest
+
+from candidate_service.checkpoints import Checkpoints, read_checkpoint
+from candidate_service.service import CandidateReplica
+from recascade.errors import NotFound
+from recascade.store import open_store
+from recascade.store.protocol import Commit, FeedTrimmed
+from recascade_app.backup import backup, restore
+from recascade_app.rebuild import bulk_write, import_is_running, rebuild_is_owed
+from recascade_app.stores import opened
+from recascade_app.training.keeper import _upkeep_is_due
+from recascade_app.training.upkeep import scrub_is_due, upkeep
+from tests.faults.support import ITEMS, all_neighbours, until
+from tests.harness import ids, in_process, settings_for
+
+
+def keep_up(location, **sections):
+    with opened(settings := settings_for(location, **sections)) as store:
+        upkeep(store, settings)
+
+
+async def browse(api, seed, who="user_id"):
+    rng = random.Random(seed)
+    for _ in range(5):
+        events = [{who: f"visitor-{rng.randrange(30)}", "item_id": f"item-{rng.randint(1, ITEMS)}"} for _ in range(40)]
+        await api.write_events(events=events)
+
+
+async def test_a_restart_resumes_from_the_checkpoint_and_the_feed_before_it_is_gone(
+    stock, store, store_location, monkeypatch
+):
+    async with in_process(stock(store_location)) as api:
+        await browse(api, 1)
+        before = read_checkpoint(store)
+        keep_up(store_location)
+        after = read_checkpoint(store)
+        assert after.offsets == store.heads() != before.offsets
+        assert [name for name in store.list_files() if name.startswith("checkpoint")] == [after.file]
+        with pytest.raises(FeedTrimmed):
+            store.read_feed(before.offsets, 1)
+        await browse(api, 2)
+        expected = await all_neighbours(api)
+    monkeypatch.setattr(Checkpoints, "rebuild", lambda *_: pytest.fail("a restart read every user"))
+    async with in_process(store_location) as api:
+        assert await all_neighbours(api) == expected
+
+
+async def test_a_replica_behind_the_trim_recovers(stock, store_location, monkeypatch):
+    async with in_process(stock(store_location)) as api:
+        with monkeypatch.context() as patch:
+            patch.setattr(CandidateReplica, "duties", lambda self: [])
+            async with in_process(store_location) as behind:
+                await browse(api, 1)
+                keep_up(store_location)
+                await browse(api, 2)
+                expected = await all_neighbours(api)
+                assert await all_neighbours(behind) != expected
+                patch.undo()
+                replica = behind._endpoints["neighbours"].handler.__self__._cascade.candidates
+                duties = asyncio.gather(*replica.duties())
+
+                async def level():
+                    return await all_neighbours(behind) == expected
+
+                await until(level, "the replica to recover")
+                duties.cancel()
+                await asyncio.gather(duties, return_exceptions=True)
+
+
+@pytest.mark.parametrize("damage", ["cut short", "missing", "unnamed"])
+async def test_an_unusable_checkpoint_is_rebuilt_from_the_users(shop, damage):
+    async with in_process(shop) as api:
+        await browse(api, 1)
+        expected = await all_neighbours(api)
+    with closing(open_store(shop)) as store:
+        path = store.get_file(name := read_checkpoint(store).file)
+        half = path.read_bytes()[: path.stat().st_size // 2]
+        if damage == "unnamed":
+            store.swap_document("checkpoint", store.read_document("checkpoint"), b'{"file":')
+        else:
+            path.unlink()
+        if damage == "cut short":
+            path.write_bytes(half)
+        async with in_process(shop) as api:
+            assert await all_neighbours(api) == expected
+        assert read_checkpoint(store).file != name
+
+
+def test_an_import_that_dies_is_owed_its_rebuild_even_if_another_ends_meanwhile(shop):
+    with opened(settings := settings_for(shop)) as store:
+        with pytest.raises(KeyboardInterrupt), bulk_write(store, settings):
+            with bulk_write(store, settings):
+                pass
+            assert import_is_running(store) and not rebuild_is_owed(store)
+            raise KeyboardInterrupt
+        before = read_checkpoint(store)
+        assert _upkeep_is_due(store, settings, 0)
+        upkeep(store, settings)
+        assert read_checkpoint(store).rebuilt > before.rebuilt
+        assert not _upkeep_is_due(store, settings, 3600)
+
+
+async def test_upkeep_deletes_idle_sessions_and_their_counts_but_no_named_user(shop, monkeypatch):
+    async with in_process(shop) as api:
+        await browse(api, 1)
+        stats, expected = await api.stats(), await all_neighbours(api)
+        await browse(api, 2, "session_id")
+        with monkeypatch.context() as patch:
+            later = time.time() + 31 * 86_400
+            patch.setattr(time, "time", lambda: later)
+            keep_up(shop)
+        assert all(
+            value == stats[name]
+            for name, value in (await api.stats()).items()
+            if name in ("users", "sessions", "events")
+        )
+
+        async def level():
+            return await all_neighbours(api) == expected
+
+        await until(level, "the sessions to leave the counts")
+
+
+async def test_upkeep_removes_every_fragment_of_deleted_users(tmp_path):
+    folder, rng = tmp_path / "store", random.Random(0)
+    names = [f"{'erased' if number % 2 else 'others'}-{number}" for number in range(600)]
+
+    def fragments():
+        # Another process reads them: closing a database's file here would drop this process's locks on it.
+        found = subprocess.run(["grep", "-rc", "erased-", folder], capture_output=True, text=True).stdout
+        return sum(int(line.rpartition(":")[2]) for line in found.splitlines())
+
+    async with in_process(folder) as api:
+        for _ in range(12):  # Records that grow are moved between pages, and leave copies behind.
+            await api.write_events(events=[{"user_id": rng.choice(names), "item_id": "a"} for _ in range(300)])
+        for name in names[1::2]:
+            with suppress(NotFound):
+                await api.delete_user(user_id=name)
+        assert fragments()
+        with opened(settings := settings_for(folder)) as store:
+            assert _upkeep_is_due(store, settings, 3600)
+            upkeep(store, settings)
+            assert not fragments() and not scrub_is_due(store)
+        assert (await api.write_events(events=[{"user_id": "a", "item_id": "a"}]))["accepted"] == 1
+
+
+async def test_a_restore_into_the_other_back_end_serves_the_same(shop, redis_url, tmp_path):
+    async def everything(api):
+        users = [f"{kind}-{number}" for kind in ("user", "visitor") for number in range(1, 20)]
+        answers = [await api.recommend(user_id=user) for user in users] + [await api.trending()]
+        answers += [await api.similar(item_ids=[f"item-{number}"]) for number in range(1, 10)]
+        return (
+            [await api.get_user(user_id=user, limit=1000) for user in users],
+            await api.list_items(limit=1000),
+            await all_neighbours(api),
+            [(answer["model_version"], ids(answer)) for answer in answers],
+        )
+
+    async with in_process(shop) as api:
+        await browse(api, 1)
+        expected = await everything(api)
+        with closing(open_store(shop)) as source, closing(open_store(redis_url)) as target:
+            backup(source, tmp_path / "backup")
+            restore(target, tmp_path / "backup")
+    async with in_process(redis_url) as api:
+        for found, wanted in zip(await everything(api), expected, strict=True):
+            assert found == wanted
+
+
+async def test_a_backup_that_writes_overlap_leaves_the_counts_to_be_rebuilt(shop, tmp_path, monkeypatch):
+    with closing(open_store(shop)) as source, closing(open_store(str(tmp_path / "copy"))) as target:
+        snapshot = source.snapshot
+
+        def written_meanwhile(partition):
+            source.commit([Commit(0, [], b"", 0)])
+            return snapshot(partition)
+
+        monkeypatch.setattr(source, "snapshot", written_meanwhile)
+        backup(source, tmp_path / "backup")
+        restore(target, tmp_path / "backup")
+        assert read_checkpoint(source) and not read_checkpoint(target)
+    async with in_process(shop) as original, in_process(tmp_path / "copy") as copy:
+        assert await all_neighbours(copy) == await all_neighbours(original)
