@@ -273,6 +273,8 @@ class _EventFile:
             ways = "".join(f", {rows:,} by {how}" for how, rows in sorted(self._matched.items()))
             share = math.floor(1000 * (lines - missed) / lines) / 10
             notes.append(f"matched to the catalogue: {lines - missed:,} of {count(lines, 'line')} ({share:g}%){ways}")
+            if 2 * missed > lines:
+                notes.append("most lines name no product of the catalogue: check that both exports are of one shop")
 
 
 def _extremes(numbers: pl.Series) -> tuple[float, ...]:

@@ -14,6 +14,7 @@ from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.plan import Plan
 from recascade_app.importing.shelf import Shelf
 from recascade_app.importing.spill import Spill
+from recascade_app.importing.writing import write
 from recascade_app.settings import Settings
 from recascade_app.stores import opened
 
@@ -42,9 +43,6 @@ def run_import(
         if options.dry_run:
             print("Dry run: nothing was stored.")
             return
-
-        from recascade_app.importing.writing import write  # It loads Numba and FAISS, which a dry run does without.
-
         store = store or stack.enter_context(opened(settings))
         new = write(plan, store, settings)
     repeats = f"; {plan.spill.events - new:,} were there already" if new < plan.spill.events else ""

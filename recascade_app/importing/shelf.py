@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from recascade.catalogue.drafts import pages
 from recascade.catalogue.item import FACTS_KEY, Facts, Hider, Item, ItemPatch, Standing, decode_facts, decode_item
 from recascade.errors import FailedPrecondition, InvalidArgument
 from recascade.store.protocol import Store
@@ -30,8 +31,6 @@ class Shelf:
             self._load(store)
 
     def _load(self, store: Store) -> None:
-        from recascade.catalogue.drafts import pages  # It loads Numba, which a dry run with no store can do without.
-
         for record in (record for page in pages(store) for record in page):
             if record.key == FACTS_KEY:
                 self.facts = decode_facts(record.data)

@@ -14,8 +14,8 @@ from recascade_app.settings import Settings
 HEADER = "user_id,item_id,timestamp\n"
 
 
-def recascade(folder, *words, flags=()):
-    command = [sys.executable, *flags, "-m", "recascade_app", "import", *words, "--store", "store"]
+def recascade(folder, *words):
+    command = [sys.executable, "-m", "recascade_app", "import", *words, "--store", "store"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
 
 
@@ -46,13 +46,6 @@ def test_a_bad_row_gives_one_message_and_no_store(tmp_path):
     assert "events.csv, line 2, column 'timestamp': 'soon'" in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert not (tmp_path / "store").exists()
-
-
-def test_a_dry_run_does_not_wait_for_numba(tmp_path):
-    (tmp_path / "events.csv").write_text(f"{HEADER}1,a,1700000000\n")
-    done = recascade(tmp_path, "--events", "events.csv", "--dry-run", flags=["-X", "importtime"])
-    assert "Dry run" in done.stdout
-    assert "polars" in done.stderr and "numba" not in done.stderr
 
 
 def test_serve_leads_to_the_import_command_for_a_flag_that_it_lacks(tmp_path):

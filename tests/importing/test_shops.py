@@ -121,7 +121,7 @@ def test_an_order_line_never_renames_a_product(shop):
 def test_orders_that_came_before_their_products_move_to_them_and_count_once(shop, earlier, together):
     orders = SHOPIFY_ORDERS + "#5,cy@example.com,paid,2024-02-05 09:30:00 -0500,1,Tee - M,T-M,,555\n#5,,,,1,Tee,T-S,,\n"
     orders += "#5,,,,1,Cap,NO-SUCH-SKU,,\n"
-    shop.load(items=earlier, events=orders)
+    assert ("most lines name no product" in shop.load(items=earlier, events=orders)) == bool(earlier)
     report = shop.load(items=SHOPIFY_PRODUCTS, events=orders if together else ())
     assert "now matched to the catalogue: those of 5 items" in report
     assert set(shop.logs("item")["u:cy@example.com"]) == {"tee", "cap"}
