@@ -9,7 +9,7 @@ import numpy as np
 from gateway.validation import attributes_of, bad_page_token, check_batch, page_length, user_name, visitor_name
 from gateway.writer import Writer
 from recascade.catalogue.values import datetime_of
-from recascade.errors import InvalidArgument, NotFound
+from recascade.errors import DataLoss, InvalidArgument, NotFound
 from recascade.users.actions import RATING
 from recascade.users.records import unpack_attributes, unpack_log
 from recascade.v1 import recommender_pb2 as pb
@@ -61,10 +61,14 @@ class UserHandlers:
     def _stored_event(self, event: np.void) -> dict[str, Any]:
         """Only hashes are stored, so a forgotten item has no id, and an action that left the config no name."""
         row, action = self._catalogue.row(int(event["key"])), int(event["action"])
+        try:
+            timestamp = datetime_of(int(event["time"]))
+        except OverflowError:
+            raise DataLoss("a user's stored events are corrupt; restore a backup") from None
         fields: dict[str, Any] = {
             "item_id": self._catalogue.ids[row] if row >= 0 else "",
             "action": self._action_names.get(action, "undeclared"),
-            "timestamp": datetime_of(int(event["time"])),
+            "timestamp": timestamp,
         }
         if not np.isnan(event["rating"]):
             # By way of its shortest text, a 32-bit 4.2 comes back as 4.2.

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from gateway.lists import page_tokens
+from gateway.lists import page_tokens, queries
 from gateway.lists.cascade import Cascade
 from gateway.lists.given import Given
 from gateway.lists.options import ListRequest, OptionReader, Options, checked_keys
-from gateway.lists.profiles import ProfileReader, Profiles, views_of
+from gateway.lists.profiles import ProfileReader, Profiles
 from gateway.lists.slate import Slate
 from gateway.lists.visitor import Visitor
 from gateway.quality.recorder import Recorder
 from recascade import limits, telemetry
-from recascade.cascade import COLD, HEAD, NO_KEYS, SPARSE, STAGES, Mode, Query, Source
+from recascade.cascade import STAGES, Query, Source
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.public import item_dict
 from recascade.errors import InvalidArgument, Unavailable
-from recascade.users.tally import listed_key, tally
+from recascade.users.tally import listed_key
 from recascade.v1 import recommender_pb2 as pb
 
 _no_store = telemetry.counter("fallbacks_to_known_catalogue", "Lists made without the store, so without the history.")
@@ -43,14 +43,14 @@ class ListHandlers:
 
     async def recommend(self, request: pb.RecommendRequest) -> dict[str, Any]:
         asked = await self._read("recommend", request, Options())
-        slate = await self._cascade.fill(self._query(asked, Mode.RECOMMEND), asked.options)
+        slate = await self._cascade.fill(self._query(asked), asked.options)
         response = self._response(asked, slate)
         response["stage"] = STAGES[slate.stage]
         return response
 
     async def trending(self, request: pb.TrendingRequest) -> dict[str, Any]:
         asked = await self._read("trending", request, Options())
-        query = self._query(asked, Mode.TRENDING)._replace(stage=COLD, history=asked.visitor.history[:0], known=0)
+        query = queries.trending(self._query(asked))
         return self._response(asked, await self._cascade.fill(query, asked.options))
 
     async def similar(self, request: pb.SimilarRequest) -> dict[str, Any]:
@@ -60,10 +60,8 @@ class ListHandlers:
         if request.kind not in pb.SimilarRequest.Kind.values():
             raise InvalidArgument("kind must be ALIKE or BOUGHT_TOGETHER")
         asked = await self._read("similar", request, Options())
-        seeds = tally(views_of(keys), self._profiles.weighing, True)
-        query = self._query(asked, Mode.TOGETHER if request.kind == request.BOUGHT_TOGETHER else Mode.ALIKE)
-        blocked = np.concatenate((query.blocked, seeds["key"]))
-        query = query._replace(stage=SPARSE, history=seeds[:HEAD], known=len(seeds), blocked=blocked)
+        together = request.kind == request.BOUGHT_TOGETHER
+        query = queries.similar(self._query(asked), keys, together, self._profiles.weighing)
         return self._response(asked, await self._cascade.fill(query, asked.options))
 
     async def rank(self, request: pb.RankRequest) -> dict[str, Any]:
@@ -78,7 +76,7 @@ class ListHandlers:
             # Caps count the ids given and not their parents, so they wait until the parents are in order.
             uncapped = copy(options)
             uncapped.max_per = ()
-            query = self._query(asked, Mode.RECOMMEND)._replace(given=np.array(parents, np.int64), limit=len(parents))
+            query = self._query(asked)._replace(given=np.array(parents, np.int64), limit=len(parents))
             slate = await self._cascade.fill(query, uncapped)
         else:
             for condition, _ in options.boosts:
@@ -101,13 +99,8 @@ class ListHandlers:
             return _Asked(route, options, arm, self._profiles.visitor([], options), True)
         return _Asked(route, options, arm, self._profiles.visitor(profiles, options), False)
 
-    def _query(self, asked: _Asked, mode: Mode) -> Query:
-        options, (history, known, groups, blocked) = asked.options, asked.visitor
-        boosted = tuple(condition for condition, factor in options.boosts if factor > 1) if options.boosts else ()
-        return Query(
-            mode, self._cascade.staging.stage(known), history, known, groups, blocked, options.limit,
-            self._catalogue.version, options.filters, boosted, NO_KEYS, options.explain,
-        )  # fmt: skip
+    def _query(self, asked: _Asked) -> Query:
+        return queries.personal(asked.visitor, asked.options, self._cascade.staging, self._catalogue.version)
 
     def _response(self, asked: _Asked, slate: Slate) -> dict[str, Any]:
         options = asked.options

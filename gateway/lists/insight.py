@@ -48,7 +48,7 @@ class InsightHandlers:
             # Until a training has seen ratings, the neighbours' guess stands in, or the user's mean, or the scale's.
             usual = history["rating"].mean() if len(history) else (lowest + highest) / 2
             ratings = np.where(np.isnan(nearby), usual, nearby)
-        else:
+        elif self._profiles.has_rating_scale:
             ratings = ratings.clip(lowest, highest)
         predictions = [
             {"item_id": item_id, "rating": rating} | ({} if math.isnan(guess) else {"neighbour_rating": guess})

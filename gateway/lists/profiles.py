@@ -53,6 +53,11 @@ class ProfileReader:
             )
         return self._weighing
 
+    @property
+    def has_rating_scale(self) -> bool:
+        """Whether the scale in `weighing` was configured or inferred, and is not just the usual one."""
+        return bool(self._rules.events.rating_scale or self._catalogue.facts.rating_scale)
+
     async def read(self, names: list[str]) -> Profiles:
         """Also brings the catalogue up to date. Raises `Unavailable`."""
         profiles, version = self._store.read_profiles(names) if self._store.local else await self._batcher(names)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gateway.lists import queries
 from gateway.lists.cascade import Cascade
 from gateway.lists.options import OptionReader, Options
-from gateway.lists.profiles import ProfileReader, views_of
+from gateway.lists.profiles import ProfileReader
 from gateway.lists.visitor import Visitor
 from ranking_service.service import RankingReplica
-from recascade.cascade import HEAD, SPARSE, Mode, Query
+from recascade.cascade import Query
 from recascade.errors import Unavailable
 from recascade.ids import USER, item_key
 from recascade.store.protocol import Store
-from recascade.users.tally import tally
 from recascade.v1 import recommender_pb2 as pb
 from recascade_app.exporting.job import Job, Kind
 from recascade_app.rebuild import synced_catalogue
@@ -46,7 +46,6 @@ class Lister:
 
     def __init__(self, store: Store, settings: Settings, job: Job) -> None:
         self._job, self._options, self._staging = job, options_of(settings, job), settings.staging
-        self._boosted = tuple(condition for condition, factor in self._options.boosts if factor > 1)
         self._catalogue = catalogue = synced_catalogue(store, settings)
         self._profiles = ProfileReader(store, catalogue, settings.rules)
         self._candidates = candidate_replica(store, catalogue, settings)
@@ -60,12 +59,13 @@ class Lister:
         options, visitor, fill = self._options, self._profiles.visitor, self._cascade.fill
         profiles = await self._profiles.read([] if self._job.similar else [USER + owner for owner in owners])
         if self._job.similar:
-            anyone = visitor([], options)
-            queries = (self._similar(item_id, anyone) for item_id in owners)
+            anyone, together = self._query(visitor([], options)), self._job.similar == Kind.BOUGHT_TOGETHER
+            weighing = self._profiles.weighing
+            asked = (queries.similar(anyone, np.array([item_key(seed)]), together, weighing) for seed in owners)
         else:
-            queries = (self._query(Mode.RECOMMEND, visitor([profile], options)) for profile in profiles)
+            asked = (self._query(visitor([profile], options)) for profile in profiles)
         lengths, scores, item_ids = array("q"), array("f"), []
-        for query in queries:
+        for query in asked:
             slate = await fill(query, options)
             if slate.degraded:
                 raise Unavailable("the model changed or cannot be loaded; run the export again")
@@ -75,15 +75,5 @@ class Lister:
         version = self._candidates.space.version
         return Lists(owners, np.array(lengths), item_ids, np.array(scores), profiles.count(None), version)
 
-    def _query(self, mode: Mode, visitor: Visitor) -> Query:
-        options, (history, known, groups, blocked) = self._options, visitor
-        return Query(
-            mode, self._staging.stage(known), history, known, groups, blocked, options.limit,
-            self._catalogue.version, options.filters, self._boosted,
-        )  # fmt: skip
-
-    def _similar(self, item_id: str, anyone: Visitor) -> Query:
-        seeds = tally(views_of(np.array([item_key(item_id)])), self._profiles.weighing, True)
-        query = self._query(Mode.TOGETHER if self._job.similar == Kind.BOUGHT_TOGETHER else Mode.ALIKE, anyone)
-        blocked = np.concatenate((query.blocked, seeds["key"]))
-        return query._replace(stage=SPARSE, history=seeds[:HEAD], known=len(seeds), blocked=blocked)
+    def _query(self, visitor: Visitor) -> Query:
+        return queries.personal(visitor, self._options, self._staging, self._catalogue.version)
