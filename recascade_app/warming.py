@@ -36,7 +36,9 @@ def warm_up() -> None:
     events["key"], events["action"] = keys[[0, 1, 0, 2]], VIEW
     logs = with_events(Logs(events[:0], bounds_of([0, 0]), groups), events, bounds_of([2, 2]), np.empty(4, bool))
     counts = Counts(NeighboursConfig(), rules)
-    counts.apply(unpack([pack(contribution(logs, weighing, rules.links))]))
+    changes = unpack([pack(contribution(logs, weighing, rules.links))])
+    counts.wind([changes.touches])
+    counts.apply(changes)
     cells_under(counts.rows.items, 1)
     counts.arrays()
 

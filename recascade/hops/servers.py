@@ -66,7 +66,8 @@ def candidates_mount(service: CandidateService, security: SecurityConfig) -> Mou
 
     async def status(request: pb.StatusRequest) -> pb.CandidateStatusResponse:
         told = await service.status()
-        return pb.CandidateStatusResponse(**told._asdict() | {"hot": told.hot.tobytes(), "head": told.head.tobytes()})
+        fields: dict[str, Any] = told._asdict() | {"hot": told.hot.tobytes(), "head": told.head.tobytes()}
+        return pb.CandidateStatusResponse(**fields)
 
     return _mount(
         "Candidates", security,

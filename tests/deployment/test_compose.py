@@ -31,7 +31,7 @@ def compose_config(variables):
         command = ["docker", "compose"]
     else:
         pytest.skip("Compose is not installed: `apt install docker-compose` or `brew install docker-compose`")
-    command += ["--env-file", os.devnull, "-f", ROOT / "docker-compose.yml", "config"]
+    command += ["-f", ROOT / "docker-compose.yml", "config"]
     return subprocess.run(command, env=OUTSIDE | variables, capture_output=True, text=True)
 
 

@@ -17,11 +17,10 @@ from tests.harness import settings_for
 
 
 def compiled():
-    kernels = (each for each in gc.get_objects() if type(each).__module__.startswith("numba"))
+    kernels = (each for each in gc.get_objects() if issubclass(type(each), Dispatcher))
     return {
         f"{kernel.py_func.__module__}.{kernel.py_func.__name__}{signature}"
         for kernel in kernels
-        if isinstance(kernel, Dispatcher)
         for signature in kernel.signatures
     }
 

@@ -166,12 +166,12 @@ async def test_a_restore_into_the_other_back_end_serves_the_same(shop, redis_url
 
     async with in_process(shop) as api:
         await browse(api, 1)
-        expected = await everything(api)
         with closing(open_store(shop)) as source, closing(open_store(redis_url)) as target:
             backup(source, tmp_path / "backup")
             restore(target, tmp_path / "backup")
-    async with in_process(redis_url) as api:
-        for found, wanted in zip(await everything(api), expected, strict=True):
+    # Decay depends a little on how the feed is batched, so both sides start from their checkpoints.
+    async with in_process(shop) as original, in_process(redis_url) as copy:
+        for found, wanted in zip(await everything(copy), await everything(original), strict=True):
             assert found == wanted
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import random
+import subprocess
+import sys
 from collections import defaultdict
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -9,12 +11,21 @@ from datetime import UTC, datetime
 from recascade.errors import Unavailable
 from recascade_app.stores import opened
 from recascade_app.training.upkeep import upkeep
-from tests.faults.support import OverHttp, all_neighbours
-from tests.harness import Server, in_process, settings_for
+from tests.faults.support import OverHttp, all_neighbours, until
+from tests.harness import Server, environment, in_process, settings_for
 
 ITEMS, BATCHES = 25, 60
 EXACT = {"neighbours": {"pruning_delta": 0}}
 """With so few items, no row reaches its cap."""
+UPKEEP_WITHOUT_END = """
+from recascade_app.settings import load_settings
+from recascade_app.stores import opened
+from recascade_app.training.upkeep import upkeep
+with opened(settings := load_settings()) as store:
+    while True:
+        upkeep(store, settings)
+        print(flush=True)
+"""
 
 
 def stream(rng):
@@ -44,7 +55,8 @@ async def send_through_kills(batches, victims, gateway, location, rng):
         if victim := kills.get(number):
             await asyncio.sleep(rng.uniform(0.001, 0.006))
             victim.kill()
-            victim.start()
+            if isinstance(victim, Server):
+                victim.start()
         try:
             await sending
         except Unavailable:
@@ -53,7 +65,7 @@ async def send_through_kills(batches, victims, gateway, location, rng):
             await api.write_events(events=batch)
         if victim is gateway:
             await asyncio.to_thread(gateway.ready)
-        if number % 20 == 10:
+        if number == BATCHES - 5:
             with opened(settings) as store:
                 upkeep(store, settings)
     return resent
@@ -72,9 +84,14 @@ async def test_every_answered_event_is_there_once_and_the_counts_are_exact(store
         candidates = stack.push(Server(store_location, "candidates", neighbours__pruning_delta=0))
         addresses = "--candidates", candidates.address, "--ranking", candidates.address
         gateway = stack.push(Server(store_location, "gateway", *addresses, services__timeout_seconds=10))
+        variables = environment(store=store_location, neighbours__pruning_delta=0)
+        keeper = subprocess.Popen([sys.executable, "-c", UPKEEP_WITHOUT_END], env=variables, stdout=subprocess.PIPE)
+        stack.enter_context(keeper)
+        stack.callback(keeper.kill)
         for server in (candidates.start(), gateway.start()):
             server.ready()
-        resent = await send_through_kills(batches, [gateway, candidates, gateway], gateway, store_location, rng)
+        assert keeper.stdout.readline()
+        resent = await send_through_kills(batches, [keeper, gateway, candidates, gateway], gateway, store_location, rng)
         print(f"{resent} of {BATCHES} batches got no answer, and were sent again")
 
         sent = defaultdict(list)
@@ -88,4 +105,8 @@ async def test_every_answered_event_is_there_once_and_the_counts_are_exact(store
         candidates.ready()
         services = {"candidates": [candidates.address], "ranking": [candidates.address], "timeout_seconds": 10}
         async with in_process(store_location, "gateway", services=services) as api:
-            assert await all_neighbours(api, ITEMS) == expected
+
+            async def level():  # The last trim may have sent the replica back to the checkpoint.
+                return await all_neighbours(api, ITEMS) == expected
+
+            await until(level, "the counts of the undisturbed run", seconds=30)
