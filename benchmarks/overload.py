@@ -70,7 +70,7 @@ def main() -> None:
         recascade("import", "--store", store, "--events", files.events, "--items", files.items)
         recascade("train", "--store", store)
         with local_server(store, variables=NO_RETRAINING) as server:
-            load = Load(Connection(server.http), seconds=options.seconds, processes=options.processes)
+            load = Load(Connection(server.http), seconds=options.seconds, processes=options.processes, timeout=10)
             loads = load, replace(load, server=Connection(server.grpc), protocol="grpc")
             verdicts = [overload(each, calls, server.pid) for each in loads]
     sys.exit(0 if all(verdicts) else 1)

@@ -48,8 +48,9 @@ def write(path: Path, content: ArrayFile) -> None:
     checksum = xxh3_64()
     with path.open("wb") as file:
         file.seek(_PREAMBLE.size)
-        for block in (header, *(array.reshape(-1).view(np.uint8).data for array in content.arrays.values())):
-            for piece in (block, bytes(-(file.tell() + len(block)) % 64)):
+        blocks = (array.reshape(-1).view(np.uint8).data for array in content.arrays.values())
+        for block in (memoryview(header), *blocks):
+            for piece in (block, memoryview(bytes(-(file.tell() + len(block)) % 64))):
                 file.write(piece)
                 checksum.update(piece)
         file.seek(0)
@@ -74,7 +75,7 @@ def read(path: Path) -> ArrayFile:
         raise DataLoss(f"{path.name} is corrupt") from None
     arrays, start = {}, _padded(_PREAMBLE.size + length)
     for name, (description, shape) in header["arrays"].items():
-        fields = description if isinstance(description, str) else [tuple(field) for field in description]
+        fields: Any = description if isinstance(description, str) else [tuple(field) for field in description]
         arrays[name] = np.ndarray(shape, descr_to_dtype(fields), memory, start)
         start += _padded(arrays[name].nbytes)
     return ArrayFile(header["facts"], arrays)

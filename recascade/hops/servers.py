@@ -71,7 +71,8 @@ def candidates_mount(service: CandidateService, security: SecurityConfig) -> Mou
 
     return _mount(
         "Candidates", security,
-        Retrieve=retrieve, FindNeighbours=find_neighbours, RateByNeighbours=rate_by_neighbours, GetCandidateStatus=status,
+        Retrieve=retrieve, FindNeighbours=find_neighbours, RateByNeighbours=rate_by_neighbours,
+        GetCandidateStatus=status,
     )  # fmt: skip
 
 
