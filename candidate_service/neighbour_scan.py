@@ -13,9 +13,11 @@ from recascade.cascade import (
     FORWARD,
     FRESH_PAIRS,
     GROUP_NEIGHBOURS,
+    LATEST_PAIRS,
     NEIGHBOURS,
     RECENT_NEIGHBOURS,
     SITTING_NEIGHBOURS,
+    STRONG_NEIGHBOURS,
     TOGETHER,
     Mode,
 )
@@ -51,9 +53,18 @@ def place_of(scan_rows: np.ndarray, places: np.ndarray, met: int, row: int) -> i
 
 @kernel
 def scan_neighbours(
-    scan: Scan, slots: np.ndarray, rows: Rows, places: np.ndarray, traffic: Traffic, history: np.ndarray,
-    groups: np.ndarray, mode: int, budget: int, slow_decay: float, shrinkage: float,
-) -> tuple[int, float]:  # fmt: skip
+    scan: Scan,
+    slots: np.ndarray,
+    rows: Rows,
+    places: np.ndarray,
+    traffic: Traffic,
+    history: np.ndarray,
+    groups: np.ndarray,
+    mode: int,
+    budget: int,
+    decays: np.ndarray,
+    shrinkage: float,
+) -> tuple[int, float]:
     """Returns how many items were met, and the share of the groups' signal that falls back on the global one.
 
     Rows are strongest first, so `budget` cells are shared out by reading recent items' rows deeper than old ones'.
@@ -61,7 +72,9 @@ def scan_neighbours(
     met_rows, sums, _ = scan
     items, norms, columns, cells = rows
     now, rate, seeds = traffic.clock[0], traffic.rates[FRESH_HORIZON], mode != Mode.RECOMMEND.value
+    slow_decay, fast_decay = decays[0], math.sqrt(decays[1])
     hot_scale = math.exp2((now.base - now.tick) * rate)
+    quick_scale = math.exp2((now.base - now.tick) * traffic.rates[1])
     owners, shares, total = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 1e-9
     slow = fast = 1.0
     for step in range(len(history)):
@@ -70,7 +83,7 @@ def scan_neighbours(
         if owners[step] >= 0 and items[owners[step]].length and items[owners[step]].count > 0:
             shares[step] = 1 if seeds else slow * (1 + (1 - slow_decay) * 100 * fast)
         total += shares[step]
-        slow, fast = slow * slow_decay, fast * 0.7
+        slow, fast = slow * slow_decay, fast * fast_decay
     met, slow, fast = 0, 1.0, 1.0
     for step in range(len(history)):
         if shares[step] > 0:
@@ -79,7 +92,8 @@ def scan_neighbours(
             budget, total = budget - depth, max(total - shares[step], 1e-9)
             strength, sitting = math.sqrt(history[step].weight), 1.0 if seeds else sitting_weight(history, step)
             own = strength / (norms[owners[step]] * item.count)
-            freshness = math.exp2((item.stamp - now.tick) * rate) / math.sqrt(item.hot[FRESH_HORIZON] * hot_scale + 1)
+            to_now = np.float32(math.exp2(max((item.stamp - now.tick) * rate, -30)))
+            freshness = to_now / math.sqrt(item.hot[FRESH_HORIZON] * hot_scale + 1)
             w_slow, w_fast, w_sitting = (
                 np.float32(slow * own),
                 np.float32(fast * own),
@@ -87,7 +101,8 @@ def scan_neighbours(
             )
             w_forward = np.float32(fast / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4))
             w_fresh, w_users = np.float32(slow * sitting * freshness), np.float32(slow)
-            w_together = np.float32(slow * sitting / math.sqrt(max(item.users, 0) + 4))
+            w_together = np.float32(slow * sitting * 4 / (max(item.users, 0) + 8))
+            w_latest = np.float32(slow * sitting / math.sqrt(item.hot[1] * quick_scale + 1))
             w_bought = np.float32(0)
             if mode == Mode.TOGETHER.value:
                 w_bought, w_together = w_together, np.float32(0.05 * w_together)
@@ -109,9 +124,14 @@ def scan_neighbours(
                 together = w_together * np.float32(cell.together) + w_bought * np.float32(cell.bought)
                 sums[at, TOGETHER] = carried * sums[at, TOGETHER] + together
                 sums[at, CO_USERS] = carried * sums[at, CO_USERS] + w_users * np.float32(cell.users)
+                latest = max(cell.latest * to_now, np.float32(0.01))
+                latest *= latest
+                latest *= latest
+                sums[at, LATEST_PAIRS] = carried * sums[at, LATEST_PAIRS] + w_latest * latest * latest
+                sums[at, STRONG_NEIGHBOURS] = carried * sums[at, STRONG_NEIGHBOURS] + (w_slow * pair) * (w_slow * pair)
                 sums[at, GROUP_NEIGHBOURS] = 0
         if not seeds:
-            slow, fast = slow * slow_decay, max(fast * 0.7, 1e-6)
+            slow, fast = slow * slow_decay, max(fast * fast_decay, 1e-6)
     met, unshared = _scan_groups(scan, slots, rows, places, traffic.groups, history, groups, met, shrinkage)
     _merits(scan, norms, met, mode)
     return met, unshared
@@ -119,9 +139,16 @@ def scan_neighbours(
 
 @kernel
 def _scan_groups(
-    scan: Scan, slots: np.ndarray, rows: Rows, places: np.ndarray, lists: np.ndarray, history: np.ndarray,
-    groups: np.ndarray, met: int, shrinkage: float,
-) -> tuple[int, float]:  # fmt: skip
+    scan: Scan,
+    slots: np.ndarray,
+    rows: Rows,
+    places: np.ndarray,
+    lists: np.ndarray,
+    history: np.ndarray,
+    groups: np.ndarray,
+    met: int,
+    shrinkage: float,
+) -> tuple[int, float]:
     """A group's similarity weighs n / (n + shrinkage), where n of its members had the history item."""
     met_rows, sums, _ = scan
     items, _, columns, cells = rows
@@ -161,7 +188,7 @@ def _merits(scan: Scan, norms: np.ndarray, met: int, mode: int) -> None:
         for signal in range(SUMS):
             weights[signal] += sums[at, signal] * sums[at, signal]
     for signal in range(SUMS):
-        weights[signal] = (signal != CO_USERS) / math.sqrt(weights[signal])
+        weights[signal] = (signal != CO_USERS and signal != STRONG_NEIGHBOURS) / math.sqrt(weights[signal])
     weights[TOGETHER] *= 10 if mode == Mode.TOGETHER.value else 0.5
     for at in range(met):
         merit = np.float32(0)

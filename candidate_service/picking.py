@@ -39,9 +39,15 @@ class Counted(NamedTuple):
 
 @kernel
 def _take(
-    offered: np.ndarray, quota: int, source: int, shelf: Shelf, known: np.ndarray, keys: np.ndarray,
-    sources: np.ndarray, size: int,
-) -> int:  # fmt: skip
+    offered: np.ndarray,
+    quota: int,
+    source: int,
+    shelf: Shelf,
+    known: np.ndarray,
+    keys: np.ndarray,
+    sources: np.ndarray,
+    size: int,
+) -> int:
     """Add up to `quota` new, eligible keys from the front of `offered`. Returns the new size."""
     slots, mask, end = shelf.slots, shelf.mask, min(size + quota, len(keys))
     for key in offered:
@@ -107,10 +113,25 @@ def _hottest_eligible(shelf: Shelf, counted: Counted, traffic: Traffic) -> np.nd
 
 @kernel
 def pick(
-    shelf: Shelf, counted: Counted, traffic: Traffic, scan: Scan, met: int, vectors: Vectors, taste: Taste,
-    tower_found: np.ndarray, tower_rows: np.ndarray, content_found: np.ndarray, content_rows: np.ndarray, scans: bool,
-    quotas: tuple[int, int, int], groups: np.ndarray, blocked: np.ndarray, least: int, keys: np.ndarray, sources: np.ndarray,
-) -> int:  # fmt: skip
+    shelf: Shelf,
+    counted: Counted,
+    traffic: Traffic,
+    scan: Scan,
+    met: int,
+    vectors: Vectors,
+    taste: Taste,
+    tower_found: np.ndarray,
+    tower_rows: np.ndarray,
+    content_found: np.ndarray,
+    content_rows: np.ndarray,
+    scans: bool,
+    quotas: tuple[int, int, int],
+    groups: np.ndarray,
+    blocked: np.ndarray,
+    least: int,
+    keys: np.ndarray,
+    sources: np.ndarray,
+) -> int:
     """Fill `keys` and `sources`, and return how many. That is at least `least`, if so many are eligible.
 
     `quotas` are for neighbours, towers and content. Hot lists take the rest.

@@ -30,11 +30,11 @@ class Quotas(Section):
 
 class RetrievalConfig(Section):
     candidates: int = Field(default=160, ge=10, le=4000)
-    """Candidates for a list, or three times its length if that is more."""
+    """Candidates for a list of ten. A longer list gets up to twice as many, or three times its length."""
     sparse: Quotas = Quotas(neighbours=0.36, towers=0.14, content=0.12)
     dense: Quotas = Quotas(neighbours=0.45, towers=0.2, content=0.06)
     neighbour_cells: int = Field(default=3000, ge=100, le=MOST_CELLS)
-    """How many neighbours one request reads, over all the items of the history."""
+    """How many neighbours a list of ten reads, over all the items of the history. Longer ones read up to twice that."""
     exact_up_to: int = Field(default=4000, ge=0)
     """Vector search is exact up to this many items, where it is also the faster, and approximate beyond."""
 
@@ -55,19 +55,35 @@ class Retriever:
 
     def retrieve(self, query: Query, catalogue: Catalogue, counts: Counts, space: Space) -> Candidates:
         mode, history, groups, vectors = int(query.mode), query.history, query.groups, space.vectors
+        effort = min(max(query.limit / 10, 1), 2)
         has_content = read_taste(
-            self._taste, vectors, space.user_tower, history, groups, mode != Mode.RECOMMEND,
-            space.content_index.query, space.tower_index.query,
-        )  # fmt: skip
+            self._taste,
+            vectors,
+            space.user_tower,
+            history,
+            groups,
+            mode != Mode.RECOMMEND,
+            space.content_index.query,
+            space.tower_index.query,
+        )
         slots, rows, places, traffic = counts.table.slots, counts.rows, counts.places, counts.traffic
         met, unshared = scan_neighbours(
-            self._scan, slots, rows, places, traffic, history, groups, mode,
-            self._config.neighbour_cells, space.slow_decay, self._shrinkage,
-        )  # fmt: skip
+            self._scan,
+            slots,
+            rows,
+            places,
+            traffic,
+            history,
+            groups,
+            mode,
+            min(int(effort * self._config.neighbour_cells), MOST_CELLS),
+            space.user_tower.decays,
+            self._shrinkage,
+        )
         if len(query.given):
             keys, sources = query.given, np.full(len(query.given), Source.CATALOGUE, np.uint8)
         else:
-            count = max(self._config.candidates, 3 * query.limit)
+            count = max(int(effort * self._config.candidates), 3 * query.limit)
             found = catalogue, counts, space, met, has_content
             keys, sources = self._pick(query, catalogue.allowed(query.filters), query.blocked, count, *found)
             for boost in query.boosted:
@@ -93,9 +109,17 @@ class Retriever:
         return Candidates(keys, sources, signals, situation, likeness, space.version, reasons)
 
     def _pick(
-        self, query: Query, allowed: Allowed, blocked: np.ndarray, count: int, catalogue: Catalogue, counts: Counts,
-        space: Space, met: int, has_content: bool,
-    ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+        self,
+        query: Query,
+        allowed: Allowed,
+        blocked: np.ndarray,
+        count: int,
+        catalogue: Catalogue,
+        counts: Counts,
+        space: Space,
+        met: int,
+        has_content: bool,
+    ) -> tuple[np.ndarray, np.ndarray]:
         config = self._config
         staged = _HOT_ONLY if query.stage == COLD else (config.sparse, config.dense)[query.stage - 1]
         shares = _SEED_QUOTAS.get(query.mode, staged)  # type: ignore[call-overload]
@@ -105,12 +129,25 @@ class Retriever:
         thinning = 0 if scans else len(allowed.mask) / eligible
         keys, sources, table = np.empty(count, np.int64), np.empty(count, np.uint8), catalogue.table
         size = pick(
-            Shelf(table.slots, table.keys, *allowed), Counted(counts.table.slots, counts.table.keys, counts.rows.items),
-            counts.traffic, self._scan, met, space.vectors, self._taste,
-            _search(space.tower_index, quotas[1], len(blocked), thinning), space.tower_index.rows,
-            _search(space.content_index, quotas[2], len(blocked), thinning), space.content_index.rows, scans,
-            quotas, query.groups, blocked, min(2 * query.limit, count), keys, sources,
-        )  # fmt: skip
+            Shelf(table.slots, table.keys, *allowed),
+            Counted(counts.table.slots, counts.table.keys, counts.rows.items),
+            counts.traffic,
+            self._scan,
+            met,
+            space.vectors,
+            self._taste,
+            _search(space.tower_index, quotas[1], len(blocked), thinning),
+            space.tower_index.rows,
+            _search(space.content_index, quotas[2], len(blocked), thinning),
+            space.content_index.rows,
+            scans,
+            quotas,
+            query.groups,
+            blocked,
+            min(2 * query.limit, count),
+            keys,
+            sources,
+        )
         return keys[:size], sources[:size]
 
 

@@ -18,6 +18,7 @@ from recascade.cascade import (
     FORWARD,
     GROUP_HOT,
     GROUP_NEIGHBOURS,
+    GROUP_TRUST,
     HOT_0,
     LIKENESS,
     MEAN_WEIGHT,
@@ -26,6 +27,7 @@ from recascade.cascade import (
     RECENT_NEIGHBOURS,
     SIGNAL_COUNT,
     SITUATION,
+    STRONG_NEIGHBOURS,
     TOWERS,
 )
 from recascade.jit import i64, kernel
@@ -38,9 +40,15 @@ _GROUP_PRIOR = 30.0
 
 @kernel
 def _group_signals(
-    out: np.ndarray, keys: np.ndarray, slots: np.ndarray, items: np.ndarray, traffic: Traffic, groups: np.ndarray,
-    scale: float, unshared: float,
-) -> float:  # fmt: skip
+    out: np.ndarray,
+    keys: np.ndarray,
+    slots: np.ndarray,
+    items: np.ndarray,
+    traffic: Traffic,
+    groups: np.ndarray,
+    scale: float,
+    unshared: float,
+) -> float:
     """Shrink the groups' signals towards the global ones. Returns how far the groups' hot lists are trusted."""
     most, total = 0.0, 1e-9
     for group in groups:
@@ -67,7 +75,7 @@ def _group_signals(
 def _situation(
     history: np.ndarray, known: int, slots: np.ndarray, items: np.ndarray, traffic: Traffic, scales: np.ndarray
 ) -> np.ndarray:
-    """The visitor as a whole: how sure their items' neighbours are, how lately they came, and how mainstream they are."""
+    """The visitor as a whole: how sure their items' neighbours are, how mainstream, and how lately they came."""
     out, now = np.zeros(SITUATION, np.float32), traffic.clock[0]
     if not len(history):
         return out
@@ -101,9 +109,20 @@ def _situation(
 
 @kernel
 def measure(
-    keys: np.ndarray, slots: np.ndarray, rows: Rows, places: np.ndarray, traffic: Traffic, scan: Scan, met: int,
-    unshared: float, vectors: Vectors, taste: Taste, history: np.ndarray, known: int, groups: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    keys: np.ndarray,
+    slots: np.ndarray,
+    rows: Rows,
+    places: np.ndarray,
+    traffic: Traffic,
+    scan: Scan,
+    met: int,
+    unshared: float,
+    vectors: Vectors,
+    taste: Taste,
+    history: np.ndarray,
+    known: int,
+    groups: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `signals`, `situation` and `likeness` of `Candidates`."""
     items, norms, now, met_rows, sums = rows.items, rows.norms, traffic.clock[0], scan.rows, scan.sums
     out, scales = np.zeros((SIGNAL_COUNT, len(keys)), np.float32), np.empty(HORIZONS, np.float32)
@@ -123,6 +142,7 @@ def measure(
                 out[signal, i] = sums[place, signal] * (
                     norms[row] if signal < FORWARD or signal == GROUP_NEIGHBOURS else 1
                 )
+            out[STRONG_NEIGHBOURS, i] = math.sqrt(sums[place, STRONG_NEIGHBOURS]) * norms[row]
         for horizon in range(HORIZONS - 1):
             out[HOT_0 + horizon, i] = item.hot[horizon] * scales[horizon]
         out[POPULARITY, i], out[AGE, i] = max(item.users, 0), now.tick - item.born if item.born else 0
@@ -131,7 +151,7 @@ def measure(
     if len(history):
         content_scores(taste, vectors, vector_rows, out[RECENT_CONTENT], out[CONTENT])
     situation = _situation(history, known, slots, items, traffic, scales)
-    situation[15] = _group_signals(
+    situation[GROUP_TRUST] = _group_signals(
         out, keys, slots, items, traffic, groups, np.float64(scales[GROUP_HORIZON]), unshared
     )
     return out, situation, likeness_of(vectors, vector_rows)

@@ -45,9 +45,15 @@ def sitting_weight(history: np.ndarray, step: int) -> np.float32:
 
 @kernel
 def read_taste(
-    taste: Taste, vectors: Vectors, tower: UserTower, history: np.ndarray, groups: np.ndarray, evenly: bool,
-    content_query: np.ndarray, tower_query: np.ndarray,
-) -> bool:  # fmt: skip
+    taste: Taste,
+    vectors: Vectors,
+    tower: UserTower,
+    history: np.ndarray,
+    groups: np.ndarray,
+    evenly: bool,
+    content_query: np.ndarray,
+    tower_query: np.ndarray,
+) -> bool:
     """Fill `taste` and the two search queries. `evenly` weighs seeds alike. Returns whether there was any content."""
     words, used, profiles, user = taste
     slots, _, tokens, content, _, towers = vectors

@@ -15,6 +15,7 @@ from recascade.cascade import (
     FRESH_PAIRS,
     GROUP_HOT,
     GROUP_NEIGHBOURS,
+    GROUP_TRUST,
     HOT_1,
     HOT_2,
     NEIGHBOURS,
@@ -58,7 +59,7 @@ def no_network() -> Network:
 
 @kernel
 def features_of(signals: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Shape (FEATURES, candidates). A count gives its logarithm and its ratio to the best; a score, itself and its gap."""
+    """Shape (FEATURES, candidates). A count gives its log and its ratio to the best; a score, itself and its gap."""
     count = signals.shape[1]
     out, shifted = np.zeros((FEATURES, count), np.float32), np.empty(count, np.float32)
     bits = shifted.view(np.int32)
@@ -93,7 +94,7 @@ def context_of(situation: np.ndarray, stage: int) -> np.ndarray:
 
 @kernel
 def _layer(weights: np.ndarray, biases: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """relu(weights @ inputs + biases), for an even number of units and inputs in fours, in blocks that fit registers."""
+    """relu(weights @ inputs + biases), for an even number of units and inputs in fours, which fit the registers."""
     count = inputs.shape[1]
     out = np.empty((len(weights), count), np.float32)
     for unit in range(0, len(weights), 2):
@@ -137,17 +138,20 @@ def learned(network: Network, features: np.ndarray, context: np.ndarray) -> np.n
 
 
 @kernel
-def fixed(features: np.ndarray, signals: np.ndarray, mode: int, stage: int, doubt: float) -> np.ndarray:
+def fixed(
+    features: np.ndarray, signals: np.ndarray, situation: np.ndarray, mode: int, stage: int, doubt: float
+) -> np.ndarray:
     """The confidence-weighted blend. Neighbours weigh c / (c + doubt), for c co-users, and content has the rest.
 
     It serves until a network has been learned, and always for similar and trending items.
     """
+    grouped = 0.2 + 0.7 * situation[GROUP_TRUST]
     relevance, most_content = np.empty(features.shape[1], np.float32), 0.05
     for i in range(len(relevance)):
         most_content = max(most_content, (signals[RECENT_CONTENT, i] + signals[CONTENT, i]) / 2)
     for i in range(len(relevance)):
         share = features[1::2, i]
-        hot = 0.15 * share[HOT_1] + 0.25 * share[HOT_2] + 0.6 * share[GROUP_HOT]
+        hot = (1 - grouped) * (0.4 * share[HOT_1] + 0.6 * share[HOT_2]) + grouped * share[GROUP_HOT]
         content = max(signals[RECENT_CONTENT, i] + signals[CONTENT, i], 0) / 2 / most_content
         trust = signals[CO_USERS, i] / (signals[CO_USERS, i] + doubt)
         towers = math.exp(6 * share[TOWERS]) if signals[TOWERS, i] > 0 else 0.0

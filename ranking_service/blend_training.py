@@ -22,7 +22,7 @@ class BlendTrainingConfig(Section):
     """Passes over the questions."""
     learning_rate: float = Field(default=0.006, gt=0)
     """Adam's first step, which then falls to 0."""
-    weight_decay: float = Field(default=0.1, ge=0)
+    weight_decay: float = Field(default=0.3, ge=0)
     """Pulls the weights towards 0 at each step, times the learning rate."""
 
 

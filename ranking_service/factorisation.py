@@ -66,9 +66,15 @@ class Fit(NamedTuple):
 
 @kernel
 def _times_system(
-    vector: np.ndarray, others: np.ndarray, weights: np.ndarray, targets: np.ndarray, pull: np.float32,
-    gram: np.ndarray, penalties: np.ndarray, out: np.ndarray,
-) -> None:  # fmt: skip
+    vector: np.ndarray,
+    others: np.ndarray,
+    weights: np.ndarray,
+    targets: np.ndarray,
+    pull: np.float32,
+    gram: np.ndarray,
+    penalties: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """out = (gram + penalties + sum of w y y') vector - pull * sum of t y, over the rows y of `others`."""
     width, count = len(vector), len(weights)
     for d in range(width):
@@ -95,9 +101,14 @@ def _times_system(
 
 @kernel
 def solve(
-    vectors: np.ndarray, bounds: np.ndarray, columns: np.ndarray, values: np.ndarray, model: Factors, fixed: int,
+    vectors: np.ndarray,
+    bounds: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    model: Factors,
+    fixed: int,
     steps: int,
-) -> None:  # fmt: skip
+) -> None:
     """Improve each of `vectors` in place by conjugate gradients, against the rows `columns` of `model.items`.
 
     Entry `fixed` is the constant 1 that carries the other side's bias.
@@ -184,8 +195,8 @@ class _Side:
 
 
 def _fit(feedback: Feedback, config: FactorsConfig, terms: np.ndarray, item_count: int, implicit: bool) -> Fit:
-    users, items = (np.require(part, np.int32, "CW") for part in feedback[:2])
-    values, width = np.require(feedback.values, np.float32, "CW"), config.factors
+    users, items = (np.require(part, np.int32, ["C", "W"]) for part in feedback[:2])
+    values, width = np.require(feedback.values, np.float32, ["C", "W"]), config.factors
     user_side = _Side(users, items, values, 0, ITEM_BIAS)
     item_side = _Side(items, users, values, item_count, USER_BIAS)
     random = np.random.default_rng(0)

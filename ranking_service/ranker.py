@@ -68,22 +68,35 @@ def _features(weights: Weights, history: np.ndarray, keys: np.ndarray, signals: 
 
 @kernel
 def _relevance(
-    weights: Weights, history: np.ndarray, keys: np.ndarray, signals: np.ndarray, situation: np.ndarray, mode: int,
-    stage: int, doubt: float,
-) -> np.ndarray:  # fmt: skip
+    weights: Weights,
+    history: np.ndarray,
+    keys: np.ndarray,
+    signals: np.ndarray,
+    situation: np.ndarray,
+    mode: int,
+    stage: int,
+    doubt: float,
+) -> np.ndarray:
     features = _features(weights, history[: len(history) * (mode == Mode.RECOMMEND.value)], keys, signals)
     if mode == Mode.RECOMMEND.value and len(weights.network.first):
         return learned(weights.network, features, context_of(situation, stage))
-    return fixed(features, signals, mode, stage, doubt)
+    return fixed(features, signals, situation, mode, stage, doubt)
 
 
 class Ranker:
     """Read-only, so any thread may use it."""
 
     def __init__(
-        self, keys: np.ndarray, implicit: Factors, explicit: Factors, network: Network, config: BlendConfig
+        self,
+        keys: np.ndarray,
+        implicit: Factors,
+        explicit: Factors,
+        network: Network,
+        config: BlendConfig,
+        variety_scale: float = 1.0,
     ) -> None:
-        self._keys, self._table, self._config = keys, KeyTable(keys), config
+        """`variety_scale` makes a step of the diversity dial mean about as much on any data."""
+        self._keys, self._table, self._config, self.variety_scale = keys, KeyTable(keys), config, variety_scale
         self.weights = Weights(self._table.slots, implicit, explicit, network)
 
     @classmethod
@@ -93,16 +106,17 @@ class Ranker:
     @classmethod
     def load(cls, model: ArrayFile, config: BlendConfig) -> Self:
         implicit, explicit = Factors(**model.part("implicit")), Factors(**model.part("explicit"))
-        return cls(model.arrays["keys"], implicit, explicit, Network(**model.part("network")), config)
+        network, variety_scale = Network(**model.part("network")), float(model.arrays["variety_scale"][0])
+        return cls(model.arrays["keys"], implicit, explicit, network, config, variety_scale)
 
     def bundle(self) -> dict[str, np.ndarray]:
-        arrays = {"keys": self._keys}
+        arrays = {"keys": self._keys, "variety_scale": np.array([self.variety_scale])}
         for name in ("implicit", "explicit", "network"):
             arrays |= prefixed(name, getattr(self.weights, name)._asdict())
         return arrays
 
-    def with_network(self, network: Network) -> "Ranker":
-        return Ranker(self._keys, self.weights.implicit, self.weights.explicit, network, self._config)
+    def with_network(self, network: Network, variety_scale: float = 1.0) -> "Ranker":
+        return Ranker(self._keys, self.weights.implicit, self.weights.explicit, network, self._config, variety_scale)
 
     def features(self, query: RankQuery) -> tuple[np.ndarray, np.ndarray]:
         """What the blend reads: the candidates' features and the request's context."""
@@ -118,8 +132,12 @@ class Ranker:
     def rank(self, query: RankQuery) -> Ranked:
         relevance = self.relevance(query)
         if len(query.boosts):
-            relevance *= query.boosts
-        return Ranked(*diversify(relevance, query.candidates.likeness, query.diversity, query.limit))
+            # An item with no events has next to no relevance, which no factor could lift.
+            relevance = (relevance + np.float32(0.01) * relevance.max()) * query.boosts
+        weight = query.diversity / (1.001 - query.diversity)
+        if query.mode == Mode.RECOMMEND:
+            weight *= self.variety_scale
+        return Ranked(*diversify(relevance, query.candidates.likeness, weight, query.limit))
 
     def predict(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Ratings in the order of `keys`, not clipped; NaN if the model has seen none."""

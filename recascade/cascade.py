@@ -40,6 +40,8 @@ SIGNALS = (
     "forward",
     "fresh_pairs",
     "together",
+    "latest_pairs",
+    "strong_neighbours",
     "co_users",
     "group_neighbours",
     "hot_0",
@@ -62,6 +64,8 @@ SIGNALS = (
     FORWARD,
     FRESH_PAIRS,
     TOGETHER,
+    LATEST_PAIRS,
+    STRONG_NEIGHBOURS,
     CO_USERS,
     GROUP_NEIGHBOURS,
     HOT_0,
@@ -79,8 +83,9 @@ SIGNALS = (
 SIGNAL_COUNT = len(SIGNALS)
 
 SITUATION = 16
-"""How many numbers describe the visitor as a whole. The first is the confidence of their history."""
-CONFIDENCE = 0
+"""How many numbers describe the visitor as a whole. The first is the confidence of their history, and the
+last how far their groups' hot lists are trusted, from 0 to 1."""
+CONFIDENCE, GROUP_TRUST = 0, SITUATION - 1
 LIKENESS = 64
 NO_KEYS = np.zeros(0, np.int64)
 

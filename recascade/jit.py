@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,12 +24,11 @@ _PACKAGES = ("recascade", "candidate_service", "ranking_service", "gateway", "re
 
 @cache
 def _sources(module: str) -> bytes:
-    """The source of a module that holds kernels, and of our modules with kernels or records that it imports from."""
+    """A digest of a module's source, and of the source of all our modules that it imports from."""
     source = Path(sys.modules[module].__file__ or "").read_bytes()
     imported = [line.split()[1].decode() for line in source.splitlines() if line.startswith(b"from ")]
     ours = [name for name in imported if name.split(".")[0] in _PACKAGES and name != module]
-    own = source if b"@kernel" in source or b"np.dtype(" in source else b""
-    return own + b"".join(_sources(name) for name in ours)
+    return xxh3_64_digest(source + b"".join(_sources(name) for name in ours))
 
 
 def kernel(function: Function) -> Function:
@@ -40,7 +39,7 @@ def kernel(function: Function) -> Function:
     """
     default = numba.config.CACHE_DIR
     root = Path(default or platformdirs.user_cache_dir("recascade"))
-    numba.config.CACHE_DIR = str(root / xxh3_64_hexdigest(_sources(function.__module__)))
+    numba.config.CACHE_DIR = str(root / _sources(function.__module__).hex())
     try:
         return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
     finally:

@@ -112,7 +112,7 @@ class KeyTable:
 
     def add(self, keys: np.ndarray) -> np.ndarray:
         """The rows of `keys`, with new rows for those not seen before."""
-        keys = np.require(keys, np.int64, "CW")
+        keys = np.require(keys, np.int64, ["C", "W"])
         rows, done = np.empty(len(keys), np.int32), 0
         while True:
             count, self.size = _intern(self.slots, self.keys, self.size, keys[done:], rows[done:])
@@ -126,5 +126,5 @@ class KeyTable:
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The rows of `keys`, with -1 for unknown ones."""
         rows = np.empty(len(keys), np.int32)
-        _rows_of(self.slots, np.require(keys, np.int64, "CW"), rows)
+        _rows_of(self.slots, np.require(keys, np.int64, ["C", "W"]), rows)
         return rows

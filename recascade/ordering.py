@@ -25,6 +25,6 @@ def rough_order(values: np.ndarray, order: np.ndarray) -> None:
     for bucket in range(1, len(starts)):
         starts[bucket] += starts[bucket - 1]
     for i in range(count):
-        bucket = np.uint32(min(top - bits[i], span) >> shift)
-        order[np.uint32(starts[bucket])] = i
-        starts[bucket] += 1
+        at = np.uint32(min(top - bits[i], span) >> shift)
+        order[np.uint32(starts[at])] = i
+        starts[at] += 1

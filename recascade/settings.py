@@ -4,6 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Section(BaseModel):
-    """Misspelt keys and impossible values fail at start-up. A field's docstring is its meaning in `recascade config`."""
+    """Misspelt keys and impossible values fail at start-up. `recascade config` prints each field's docstring."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)

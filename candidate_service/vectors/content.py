@@ -28,7 +28,7 @@ _ITEMS_AT_ONCE = 4096
 
 class ContentConfig(Section):
     text_model: str = ""
-    """A sentence model for item text, by hub name or folder, such as Xenova/all-MiniLM-L6-v2. Needs the `text` extra."""
+    """A sentence model for item text, by hub name (Xenova/all-MiniLM-L6-v2) or folder. Needs the `text` extra."""
 
 
 class Content(NamedTuple):
@@ -94,7 +94,8 @@ def describe(
     items: Iterable[Item], frequencies: np.ndarray, known: int, is_new: np.ndarray, encoder: SentenceEncoder | None
 ) -> Content:
     """The content of some items. `frequencies` counts the features of `known` items, and gains the new ones'."""
-    parts, source = [], iter(items)
+    parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+    source = iter(items)
     while chunk := list(islice(source, _ITEMS_AT_ONCE)):
         found = [features(item) for item in chunk]
         counts = np.array([len(own) for own in found])

@@ -1,6 +1,6 @@
 """Inner-product search through FAISS: exact while that is the faster, and approximate beyond."""
 
-from typing import Self
+from typing import Any, Self
 
 import faiss
 import numpy as np
@@ -18,7 +18,7 @@ class VectorIndex:
     An approximate index holds 4-bit product codes, so its order is rough: ask for more than is needed, and rescore.
     """
 
-    def __init__(self, index: faiss.Index, rows: np.ndarray) -> None:
+    def __init__(self, index: Any, rows: np.ndarray) -> None:
         self._index, self.rows = index, rows
         """The row behind each position that `search` returns."""
         self.size, self.exact = index.ntotal, isinstance(index, faiss.IndexFlat)
@@ -32,7 +32,7 @@ class VectorIndex:
         """An index of `vectors[rows]`."""
         width, codes = vectors.shape[1], "PQ32x4fs"
         if len(rows) <= max(exact_up_to, 1000):
-            index = faiss.IndexFlatIP(width)
+            index: Any = faiss.IndexFlatIP(width)
         else:
             clusters = int(len(rows) ** 0.5)
             layout = codes if len(rows) < _CLUSTERED_FROM else f"IVF{clusters},{codes}"

@@ -32,14 +32,14 @@ _MOST_FEATURES = 100_000
 class TowersConfig(Section):
     epochs: int = Field(default=10, ge=1)
     """Passes over the events."""
-    most_samples: int = Field(default=12_000_000, ge=1000)
+    most_samples: int = Field(default=8_000_000, ge=1000)
     """A cap on the examples of one training, which bounds its time on a large log."""
-    sharpness: float = Field(default=10, gt=0, le=50)
+    sharpness: float = Field(default=8, gt=0, le=50)
     """The softmax's scale on cosines."""
-    learning_rate: float = Field(default=0.3, gt=0)
+    learning_rate: float = Field(default=0.15, gt=0)
     """Adagrad's step for the items' vectors."""
-    negatives: int = Field(default=384, ge=1)
-    """Sampled items that each batch is compared with."""
+    negatives: int = Field(default=1024, ge=1)
+    """The most sampled items that a batch is compared with. It gets one for each 32 items, and at least 256."""
     dropout: float = Field(default=0.3, ge=0, lt=1)
     """The share of history items, and of entries of a user's vector, hidden in each example."""
 
@@ -55,9 +55,15 @@ class Sequences(NamedTuple):
 
 @kernel
 def _pool(
-    vectors: np.ndarray, slots: np.ndarray, gaps: np.ndarray, kept: np.ndarray, targets: np.ndarray, decays: np.ndarray,
-    pooled: np.ndarray, scales: np.ndarray,
-) -> None:  # fmt: skip
+    vectors: np.ndarray,
+    slots: np.ndarray,
+    gaps: np.ndarray,
+    kept: np.ndarray,
+    targets: np.ndarray,
+    decays: np.ndarray,
+    pooled: np.ndarray,
+    scales: np.ndarray,
+) -> None:
     """For each target step, the pools of the steps before it. A gap of -1 starts a run."""
     state, squares = np.zeros((POOLS, WIDTH), np.float32), np.zeros(POOLS, np.float32)
     for i in range(len(slots)):
@@ -75,9 +81,15 @@ def _pool(
 
 @kernel
 def _pool_backward(
-    gradients: np.ndarray, slots: np.ndarray, gaps: np.ndarray, kept: np.ndarray, targets: np.ndarray,
-    decays: np.ndarray, pooled: np.ndarray, scales: np.ndarray,
-) -> None:  # fmt: skip
+    gradients: np.ndarray,
+    slots: np.ndarray,
+    gaps: np.ndarray,
+    kept: np.ndarray,
+    targets: np.ndarray,
+    decays: np.ndarray,
+    pooled: np.ndarray,
+    scales: np.ndarray,
+) -> None:
     state = np.zeros((POOLS, WIDTH), np.float32)
     for i in range(len(slots) - 1, -1, -1):
         for pool in range(POOLS):
@@ -159,9 +171,9 @@ class TowerTrainer:
 
         rate = config.learning_rate
         self._ids = _Table(noise(len(content.tokens), 0.15), rate)
-        self._features = _Table(noise(len(shared) + 1, 0.3), rate)
+        self._features = _Table(noise(len(shared) + 1, 0.3), rate * 0.7)
         self._embedding_map = _Table(noise(CONTENT_WIDTH, 0.3), rate)
-        self._mixer = _Table(np.tile(np.eye(WIDTH), (POOLS, 1)) / POOLS, rate / 6)
+        self._mixer = _Table(np.tile(np.eye(WIDTH), (POOLS, 1)) / POOLS, rate / 4)
         self._group_vectors = _Table(noise(len(self._groups), 0.01), rate / 3)
 
     @property
@@ -175,7 +187,7 @@ class TowerTrainer:
     def item_vectors(self) -> np.ndarray:
         read = self.item_tower.read(self._content, np.arange(len(self._counts), dtype=np.int32))
         vectors = _unit(read + self._ids.vectors * (self._counts > 0)[:, None])[0]
-        vectors[:, -1] = 0.4 * np.log1p(self._counts) / self._config.sharpness
+        vectors[:, -1] = 0.6 * np.log1p(self._counts) / self._config.sharpness
         return vectors
 
     def fit(self, sequences: Sequences, wanted: np.ndarray, epochs: float, advance: Callable[[float], None]) -> None:
@@ -184,17 +196,18 @@ class TowerTrainer:
         chances, owners = np.cumsum(self._counts**0.75), owners_of(sequences.bounds)
         group_rows = self._groups.find(sequences.groups.ravel()).reshape(sequences.groups.shape)
         group_rows = np.c_[np.zeros(len(group_rows), np.int32), group_rows[:, (group_rows > 0).any(axis=0)]]
-        count = np.count_nonzero(wanted)
+        count = int(wanted.sum())
         budget = left = int(min(epochs * count, self._config.most_samples))
         batch = int(np.clip(len(wanted) // 150, 128, 2048))
+        sampled = min(max(len(self._counts) // 32, 256), self._config.negatives)
         while left > 0:
             items = self._shuffled(sequences, owners)
             for steps, is_target, starts in self._batches(sequences.bounds, wanted, batch):
                 gaps = np.diff(sequences.times[steps].astype(np.int64), prepend=0)
                 gaps[starts] = -1
-                negatives = np.searchsorted(chances, self._random.random(self._config.negatives) * chances[-1])
+                negatives = np.searchsorted(chances, self._random.random(sampled) * chances[-1])
                 self._step(items[steps], gaps, is_target, group_rows[owners[steps[is_target]]], negatives)
-                advance((done := np.count_nonzero(is_target)) / budget)
+                advance((done := int(is_target.sum())) / budget)
                 if (left := left - done) <= 0:
                     break
 

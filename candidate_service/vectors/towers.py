@@ -104,7 +104,7 @@ def user_vector(
                 square += weight * weight
                 for d in range(WIDTH):
                     pooled[d] += weight * items[np.uint32(rows[j]), d]
-        scale = np.float32(1 / math.sqrt(max(square, 1e-9)))
+        scale = np.float32(1 / math.sqrt(square + 1e-9))
         pooled[WIDTH - 1] = 0
         for e in range(0, WIDTH, 4):
             at = pool * WIDTH + e

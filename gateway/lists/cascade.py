@@ -48,9 +48,13 @@ def _rescaled(diversity: float, boosts: np.ndarray, limit: int) -> float:
 
 class Cascade:
     def __init__(
-        self, catalogue: Catalogue, candidates: CandidateService, ranking: RankingService, staging: StagingConfig,
+        self,
+        catalogue: Catalogue,
+        candidates: CandidateService,
+        ranking: RankingService,
+        staging: StagingConfig,
         explorer: Explorer | None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._catalogue, self._explorer = catalogue, explorer
         self.candidates, self.ranking, self.staging = candidates, ranking, staging
         self.status = CandidateStatus("", NO_KEYS, NO_KEYS, 0, 0, 0.0)

@@ -14,9 +14,19 @@ def personal(visitor: Visitor, options: Options, staging: StagingConfig, catalog
     history, known, groups, blocked = visitor
     boosted = tuple(condition for condition, factor in options.boosts if factor > 1) if options.boosts else ()
     return Query(
-        Mode.RECOMMEND, staging.stage(known), history, known, groups, blocked, options.limit,
-        catalogue_version, options.filters, boosted, NO_KEYS, options.explain,
-    )  # fmt: skip
+        Mode.RECOMMEND,
+        staging.stage(known),
+        history,
+        known,
+        groups,
+        blocked,
+        options.limit,
+        catalogue_version,
+        options.filters,
+        boosted,
+        NO_KEYS,
+        options.explain,
+    )
 
 
 def trending(query: Query) -> Query:

@@ -57,9 +57,13 @@ def _blocked(
 
 
 def visitor_of(
-    marks: np.ndarray, groups: np.ndarray, weighing: Weighing, excluded: np.ndarray,
-    seen_actions: np.ndarray = ANY_ACTION, seen_since: int = EVER,
-) -> Visitor:  # fmt: skip
+    marks: np.ndarray,
+    groups: np.ndarray,
+    weighing: Weighing,
+    excluded: np.ndarray,
+    seen_actions: np.ndarray = ANY_ACTION,
+    seen_since: int = EVER,
+) -> Visitor:
     """From MARK or EVENT records in time order. An item is seen by one of `seen_actions`, or any, since that time."""
     items = tally(marks, weighing, True)
     return Visitor(

@@ -57,7 +57,7 @@ class Panel:
         shape, names = (int(wanted.sum()), self._limit), (POPULARITY, TRENDING, *self._sources)
         lists = np.zeros((len(self._diversities) + len(names), *shape), np.int64)
         asked: list[tuple[int, int, int]] = []
-        with step("Replaying the held-out events", 1) as advance:
+        with step("Replaying the held-out events", len(wanted)) as advance:
             for question in self._replay.questions(wanted, advance):
                 blocked = np.concatenate((question.visitor.blocked, self._past.unborn(question.place)))
                 visitor = question.visitor._replace(blocked=blocked)

@@ -1,7 +1,6 @@
 """An evaluation: split the log by time, fit on the past, replay the future and score the lists. It only reads."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from recascade.errors import FailedPrecondition
 from recascade.store.protocol import Store
@@ -30,8 +29,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
         places = askable(split)
         _need_enough(len(places), split)
         past = past_of(split, catalogue)
-    with threadpool_limits(1, "blas"):
-        fitted = fit(past.logs, past.catalogue, settings)
+    fitted = fit(past.logs, past.catalogue, settings)
     # The items that arrive later get their vectors as they would while serving: from a model that never saw them.
     fitted.space.catalogue_version = catalogue.version
     for _ in fitted.space.following(catalogue, _ITEMS_AT_ONCE):

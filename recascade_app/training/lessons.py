@@ -10,6 +10,7 @@ from ranking_service.blend import CONTEXT, FEATURES
 from ranking_service.blend_training import Lessons
 from ranking_service.ranker import Ranker
 from recascade.cascade import COLD, SPARSE, RankQuery
+from recascade_app.settings import Settings
 from recascade_app.training.replay import Question, Replay
 
 _LEAST_STAGE_SHARE = 0.04
@@ -31,59 +32,52 @@ class Trial(NamedTuple):
     """The live model's list, if the event is new to it too."""
 
 
-class Course(NamedTuple):
-    lessons: Lessons
-    taught: int
-    """The lessons before this one came before every trial."""
-    trials: list[Trial]
+class Course:
+    """Follows a replay, whose future events have these `times`."""
 
-
-class _Notebook:
-    def __init__(self, questions: int, candidates: int, ranker: Ranker) -> None:
-        self._ranker, self.size = ranker, 0
-        features = np.zeros((questions, candidates, FEATURES), np.float16)
-        self._lessons = Lessons(features, np.zeros(questions, np.int32), np.zeros((questions, CONTEXT), np.float32))
-
-    def note(self, query: RankQuery, answer: int) -> None:
-        (found,) = np.nonzero(query.candidates.keys == answer)
-        if len(found) and self.size < len(self._lessons.sizes):
-            features, self._lessons.contexts[self.size] = self._ranker.features(query)
-            features[:, [0, found[0]]] = features[:, [found[0], 0]]
-            self._lessons.features[self.size, : features.shape[1]] = features.T
-            self._lessons.sizes[self.size] = features.shape[1]
-            self.size += 1
+    def __init__(self, replay: Replay, times: np.ndarray, settings: Settings, rival: Rival | None) -> None:
+        self._replay, self._times, self._rival = replay, times, rival
+        most, held = settings.training.most_questions, len(times)
+        self._wanted = np.random.default_rng(0).random(held) * held < most
+        self._first_trial = held - min(held // 6, _MOST_TRIALS * held // min(most, held))
+        room, candidates = 2 * int(self._wanted.sum()), max(settings.retrieval.candidates, 30)
+        features = np.zeros((room, candidates, FEATURES), np.float16)
+        self._lessons = Lessons(features, np.zeros(room, np.int32), np.zeros((room, CONTEXT), np.float32))
+        self._size, self._asked = 0, [0, 0, 0]
+        self.taught = 0
+        """The lessons before this one came before every trial."""
+        self.trials: list[Trial] = []
 
     def lessons(self) -> Lessons:
-        return Lessons(*(part[: self.size] for part in self._lessons))
+        return Lessons(*(part[: self._size] for part in self._lessons))
 
+    def follow(self, end: int, space: Space, ranker: Ranker, advance: Callable[[float], None]) -> None:
+        """Go on to the future event `end`, with these models."""
+        replay, asked, rival = self._replay, self._asked, self._rival
+        for question in replay.questions(self._wanted[:end], advance):
+            visitor = question.visitor
+            self._note(query := replay.ask(visitor, space), question.answer, ranker)
+            asked[query.stage] += 1
+            # A log of regulars has few newcomers, so some regulars are asked about again as if they were new.
+            for stage, items in ((COLD, 0), (SPARSE, 1 + question.event % 3)):
+                if asked[stage] < _LEAST_STAGE_SHARE * sum(asked) and visitor.known > items:
+                    newcomer = visitor._replace(history=visitor.history[:items], known=items)
+                    self._note(replay.ask(newcomer, space), question.answer, ranker)
+                    asked[stage] += 1
+            if question.place < self._first_trial:
+                self.taught = self._size
+                continue
+            rival_list = None
+            if rival and self._times[question.place] > rival.latest_event:
+                theirs = replay.ask(visitor, rival.space)
+                rival_list = theirs.candidates.keys[rival.ranker.rank(theirs).order]
+            self.trials.append(Trial(question, query, rival_list))
 
-def take_course(
-    replay: Replay, times: np.ndarray, most: int, candidates: int, space: Space, ranker: Ranker, rival: Rival | None,
-    advance: Callable[[float], None],
-) -> Course:  # fmt: skip
-    """Replay the future events, whose `times` are given, with up to `most` questions."""
-    wanted = np.random.default_rng(0).random(len(times)) * len(times) < most
-    first_trial = len(times) - min(len(times) // 6, _MOST_TRIALS * max(len(times) // most, 1))
-    notebook, trials, taught = _Notebook(2 * int(wanted.sum()), max(candidates, 30), ranker), [], 0
-    asked = [0, 0, 0]
-    for question in replay.questions(wanted, advance):
-        visitor = question.visitor
-        query = replay.ask(visitor, space)
-        notebook.note(query, question.answer)
-        asked[query.stage] += 1
-        # A log of regulars has few newcomers, so some regulars are asked about again as if they were new.
-        for stage, items in ((COLD, 0), (SPARSE, 1 + question.event % 3)):
-            if asked[stage] < _LEAST_STAGE_SHARE * sum(asked) and visitor.known > items:
-                notebook.note(
-                    replay.ask(visitor._replace(history=visitor.history[:items], known=items), space), question.answer
-                )
-                asked[stage] += 1
-        if question.place < first_trial:
-            taught = notebook.size
-            continue
-        rival_list = None
-        if rival and times[question.place] > rival.latest_event:
-            theirs = replay.ask(visitor, rival.space)
-            rival_list = theirs.candidates.keys[rival.ranker.rank(theirs).order]
-        trials.append(Trial(question, query, rival_list))
-    return Course(notebook.lessons(), taught, trials)
+    def _note(self, query: RankQuery, answer: int, ranker: Ranker) -> None:
+        (found,) = np.nonzero(query.candidates.keys == answer)
+        if len(found) and self._size < len(self._lessons.sizes):
+            features, self._lessons.contexts[self._size] = ranker.features(query)
+            features[:, [0, found[0]]] = features[:, [found[0], 0]]
+            self._lessons.features[self._size, : features.shape[1]] = features.T
+            self._lessons.sizes[self._size] = features.shape[1]
+            self._size += 1

@@ -78,15 +78,20 @@ class Replay:
         self._weighing = settings.rules.weighing(catalogue.variants, catalogue.facts)
         self._shelves = cast(Catalogue, _Shelves(catalogue))
         self._retriever = Retriever(settings.retrieval, settings.groups.shrinkage)
+        self._done = 0
         self.listable = len(self._shelves.allowed(()).rows)
 
     def questions(self, wanted: np.ndarray, advance: Callable[[float], None]) -> Iterator[Question]:
-        """A question for each future event in the mask `wanted` whose item is new to its user and is no dislike."""
-        (events, bounds, groups), future = self._split
+        """A question for each future event in the mask `wanted` whose item is new to its user and is no dislike.
+
+        It goes on from where the last call ended, to the end of the mask. `advance` gets the events done.
+        """
+        (events, bounds, groups), start, self._done = self._split.logs, self._done, len(wanted)
+        future, wanted = self._split.future[start : self._done], wanted[start:]
         users = (np.searchsorted(bounds, future, side="right") - 1).tolist()
         pending: dict[int, list[int]] = {}
         most = self._settings.links.max_user_items
-        for place, (event, user, ask) in enumerate(zip(future.tolist(), users, wanted.tolist(), strict=True)):
+        for place, (event, user, ask) in enumerate(zip(future.tolist(), users, wanted.tolist(), strict=True), start):
             if ask and events["action"][event] != DISLIKE and event - bounds[user] <= 2 * most:
                 visitor = visitor_of(events[bounds[user] : event], groups[user], self._weighing, NO_KEYS)
                 answer = listed_key(self._weighing.variants, events["key"][event])
@@ -94,7 +99,7 @@ class Replay:
                     self._apply(pending)
                     yield Question(visitor, answer, user, event, place)
             pending.setdefault(user, [event, event])[1] = event + 1
-            advance(1 / len(future))
+            advance(1)
         self._apply(pending)
 
     def _apply(self, pending: dict[int, list[int]]) -> None:

@@ -6,7 +6,6 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from candidate_service.checkpoints import Checkpoints, Cut
 from candidate_service.vectors.space import Space
@@ -77,11 +76,18 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
         catalogue = synced_catalogue(store, settings)
     if not len(logs.events) and not catalogue.count:
         raise FailedPrecondition("the store is empty; run `recascade import` first, or name another with --store")
-    counted = _counted_on(ray, store, settings) if ray else None
     live = (models := read_models(store)).record(models.live)
-    # The matrices are small, and on a machine that also serves, BLAS threads mostly wait for each other.
-    with threadpool_limits(1, "blas"):
-        fitted = fit(logs, catalogue, settings, _rival(store, live, catalogue, settings) if live else None)
+    rival = _rival(store, live, catalogue, settings) if live else None
+    if ray:
+        from recascade_app.distributed.counting import count_logs_on_ray, count_on_ray
+
+        cut, weighing = count_on_ray(ray, store, settings), settings.rules.weighing(catalogue.variants, catalogue.facts)
+        fitted = fit(
+            logs, catalogue, settings, rival, lambda split: count_logs_on_ray(ray, split.past(), weighing, settings)
+        )
+    else:
+        fitted = fit(logs, catalogue, settings, rival)
+        cut = Cut(fitted.counts, offsets, started)
     bundle = fitted.space.bundle()
     bundle.arrays.update(fitted.ranker.bundle())
     if not all(np.isfinite(array).all() for array in bundle.arrays.values() if array.dtype.kind == "f"):
@@ -95,15 +101,9 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
     if not lease.held:
         raise FailedPrecondition("another training took over while the store was out of reach; its model will count")
     with step("Saving the model"):
-        Checkpoints(store, settings.neighbours, settings.rules).publish(counted or Cut(fitted.counts, offsets, started))
+        Checkpoints(store, settings.neighbours, settings.rules).publish(cut)
         _publish(store, record, bundle, settings.training.kept_models)
     return TrainingReport(record)
-
-
-def _counted_on(address: str, store: Store, settings: Settings) -> Cut:
-    from recascade_app.distributed.counting import count_on_ray
-
-    return count_on_ray(address, store, settings)
 
 
 def _settle_rating_scale(store: Store, settings: Settings, logs: Logs) -> None:

@@ -6,12 +6,16 @@ import numpy as np
 
 from candidate_service.vectors.content import unit
 from candidate_service.vectors.tower_training import Sequences
+from ranking_service.diversity import diversify, variety
 from ranking_service.factorisation import Factors, FactorsConfig, Feedback, fit_explicit
-from ranking_service.ranker import no_factors
+from ranking_service.ranker import Ranker, no_factors
+from recascade.cascade import RankQuery
 from recascade.users.logs import owners_of
 
 _LEAST_RATINGS, _MOST_RATINGS, _FOLDS = 200, 1_000_000, 10
 _NO_FACTORS = 1e9
+_DIAL_WEIGHT, _VARIETY_GAIN, _RELEVANCE_COST = 0.25, 0.15, 0.015
+"""A diversity of 0.2 should make lists this much more varied, unless that costs more than this share of their gain."""
 
 
 class RatingModel(NamedTuple):
@@ -66,3 +70,23 @@ def order_matters(sequences: Sequences, factors: Factors) -> bool:
     before, earlier = vectors[items[steps - 1]], vectors[items[random.integers(firsts[steps], steps - 1)]]
     gains = np.einsum("ij,ij->i", vectors[items[steps]], before - earlier)
     return bool(gains.mean() > 4 * gains.std() / np.sqrt(len(gains)))
+
+
+def variety_scale(ranker: Ranker, queries: list[RankQuery]) -> float:
+    """Scale the diversity dial to this data. Catalogues differ tenfold in how much variety a given penalty buys."""
+    lists = [(ranker.relevance(query), query.candidates.likeness) for query in queries[:: len(queries) // 300 + 1]]
+    discounts = 1 / np.log2(np.arange(2, 12))
+
+    def outcome(scale: float) -> np.ndarray:
+        totals = np.zeros(2)
+        for relevance, likeness in lists:
+            order, _ = diversify(relevance, likeness, scale * _DIAL_WEIGHT, len(discounts))
+            totals += variety(likeness[order]), (relevance[order] / relevance.sum()) @ discounts[: len(order)]
+        return totals
+
+    plain, low, high = outcome(0.0), 1 / 16, 16.0
+    for _ in range(7):
+        varied, gain = outcome(middle := (low * high) ** 0.5)
+        enough = varied > (1 + _VARIETY_GAIN) * plain[0] or gain < (1 - _RELEVANCE_COST) * plain[1]
+        low, high = (low, middle) if enough else (middle, high)
+    return low

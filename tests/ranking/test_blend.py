@@ -11,6 +11,7 @@ from recascade.cascade import (
     NEIGHBOURS,
     RECENT_CONTENT,
     SIGNAL_COUNT,
+    SITUATION,
     SPARSE,
     Mode,
 )
@@ -81,7 +82,9 @@ def test_the_fixed_blend_trusts_neighbours_as_co_users_grow(co_users, winner):
     signals[[NEIGHBOURS, GROUP_NEIGHBOURS, CO_USERS], 0] = 1, 1, co_users
     signals[[CONTENT, RECENT_CONTENT], 1] = 0.8
     features = features_of(signals, np.zeros((2, 2), np.float32))
-    assert fixed(features, signals, int(Mode.RECOMMEND), SPARSE, 2.0).argmax() == winner
+    assert (
+        fixed(features, signals, np.zeros(SITUATION, np.float32), int(Mode.RECOMMEND), SPARSE, 2.0).argmax() == winner
+    )
 
 
 async def test_both_sides_of_each_stage_threshold(new_world):

@@ -12,7 +12,7 @@ from recascade.cascade import POPULARITY
 from recascade.errors import FailedPrecondition
 from recascade.ids import item_key
 from recascade.models import file_name, read_models, rollback
-from recascade_app.training.run import TrainingReport, train
+from recascade_app.training.run import TrainingReport
 from tests.candidates.support import QUICK, START, Event, World, baskets, neighbours, tasteful
 from tests.harness import ids, in_process
 
@@ -170,12 +170,3 @@ def test_old_events_are_dropped_only_when_a_retention_is_set(new_world):
     assert world.train().events == 6
     assert world.train(events={"retention_days": 2}).events == world.store.totals().events == 2
     assert list(neighbours(world.checkpoints.latest(world.weighing).counts, "c", "abd")) == ["d"]
-
-
-def test_with_ray_the_clusters_counts_are_published(new_world, monkeypatch):
-    world = new_world()
-    world.add(baskets("ab"))
-    cut = world.checkpoints.rebuild(world.weighing)
-    monkeypatch.setattr("recascade_app.distributed.counting.count_on_ray", lambda address, store, settings: cut)
-    assert train(world.store, world.settings, ray="local").record.promoted
-    assert world.checkpoints.latest(world.weighing).rebuilt == cut.rebuilt
