@@ -8,7 +8,7 @@ import struct
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 import numpy as np
@@ -32,6 +32,11 @@ class ArrayFile(NamedTuple):
         """The arrays named `prefix.something`, by the second part of their names."""
         start = len(prefix) + 1
         return {name[start:]: array for name, array in self.arrays.items() if name[:start] == f"{prefix}."}
+
+
+class _Stored(dict[str, Any]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise DataLoss(f"the file lacks {name!r}, so another release wrote it")
 
 
 def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -78,7 +83,7 @@ def read(path: Path) -> ArrayFile:
         fields: Any = description if isinstance(description, str) else [tuple(field) for field in description]
         arrays[name] = np.ndarray(shape, descr_to_dtype(fields), memory, start)
         start += _padded(arrays[name].nbytes)
-    return ArrayFile(header["facts"], arrays)
+    return ArrayFile(_Stored(header["facts"]), _Stored(arrays))
 
 
 def save(store: Store, name: str, content: ArrayFile) -> None:

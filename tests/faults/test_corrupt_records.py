@@ -42,6 +42,8 @@ def test_every_damaged_array_file_is_refused(tmp_path):
     array_file.write(path, ArrayFile({"fact": 1}, arrays))
     sound = path.read_bytes()
     assert all(np.array_equal(array, arrays[name]) for name, array in array_file.read(path).arrays.items())
+    with pytest.raises(DataLoss, match="lacks 'newer'"):
+        array_file.read(path).arrays["newer"]
     for data in (b"", *mutations(sound, 400)):
         path.write_bytes(data)
         with pytest.raises(DataLoss):
