@@ -13,7 +13,6 @@ from recascade.cascade import (
     FORWARD,
     FRESH_PAIRS,
     GROUP_NEIGHBOURS,
-    LATEST_PAIRS,
     NEIGHBOURS,
     RECENT_NEIGHBOURS,
     SITTING_NEIGHBOURS,
@@ -74,7 +73,6 @@ def scan_neighbours(
     now, rate, seeds = traffic.clock[0], traffic.rates[FRESH_HORIZON], mode != Mode.RECOMMEND.value
     slow_decay, fast_decay = decays[0], math.sqrt(decays[1])
     hot_scale = math.exp2((now.base - now.tick) * rate)
-    quick_scale = math.exp2((now.base - now.tick) * traffic.rates[1])
     owners, shares, total = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 1e-9
     slow = fast = 1.0
     for step in range(len(history)):
@@ -102,7 +100,6 @@ def scan_neighbours(
             w_forward = np.float32(fast / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4))
             w_fresh, w_users = np.float32(slow * sitting * freshness), np.float32(slow)
             w_together = np.float32(slow * sitting * 4 / (max(item.users, 0) + 8))
-            w_latest = np.float32(slow * sitting / math.sqrt(item.hot[1] * quick_scale + 1))
             w_bought = np.float32(0)
             if mode == Mode.TOGETHER.value:
                 w_bought, w_together = w_together, np.float32(0.05 * w_together)
@@ -124,10 +121,6 @@ def scan_neighbours(
                 together = w_together * np.float32(cell.together) + w_bought * np.float32(cell.bought)
                 sums[at, TOGETHER] = carried * sums[at, TOGETHER] + together
                 sums[at, CO_USERS] = carried * sums[at, CO_USERS] + w_users * np.float32(cell.users)
-                latest = max(cell.latest * to_now, np.float32(0.01))
-                latest *= latest
-                latest *= latest
-                sums[at, LATEST_PAIRS] = carried * sums[at, LATEST_PAIRS] + w_latest * latest * latest
                 sums[at, STRONG_NEIGHBOURS] = carried * sums[at, STRONG_NEIGHBOURS] + (w_slow * pair) * (w_slow * pair)
                 sums[at, GROUP_NEIGHBOURS] = 0
         if not seeds:

@@ -21,7 +21,6 @@ from recascade.cascade import (
     GROUP_TRUST,
     HOT_0,
     LIKENESS,
-    MEAN_WEIGHT,
     POPULARITY,
     RECENT_CONTENT,
     RECENT_NEIGHBOURS,
@@ -32,7 +31,6 @@ from recascade.cascade import (
 )
 from recascade.jit import i64, kernel
 from recascade.key_table import mix, row_of
-from recascade.users.changes import UNIT
 
 _GROUP_PRIOR = 30.0
 """A group's hot list weighs as much as everyone's once it holds this many events."""
@@ -108,6 +106,29 @@ def _situation(
 
 
 @kernel
+def _steadiness(history: np.ndarray, vectors: Vectors, out: np.ndarray) -> None:
+    """How like each item was to the one before it, by towers and by content: for the last step, and of late."""
+    slots, towers, content, total, later = vectors.slots, vectors.towers, vectors.content, 1e-9, -1
+    for step in range(min(len(history), 8)):
+        row = row_of(slots, history[step].key)
+        if row >= 0 and later >= 0:
+            taste = words = np.float32(0)
+            for d in range(LIKENESS):
+                taste += towers[row, d] * towers[later, d]
+            for d in range(content.shape[1]):
+                words += np.float32(content[row, d]) * np.float32(content[later, d])
+            taste -= towers[row, -1] * towers[later, -1]
+            if step == 1:
+                out[0], out[1] = taste, words / SCALE**2
+            out[2] += taste / step
+            out[3] += words / SCALE**2 / step
+            total += 1 / step
+        later = row
+    out[2] /= total
+    out[3] /= total
+
+
+@kernel
 def measure(
     keys: np.ndarray,
     slots: np.ndarray,
@@ -146,11 +167,11 @@ def measure(
         for horizon in range(HORIZONS - 1):
             out[HOT_0 + horizon, i] = item.hot[horizon] * scales[horizon]
         out[POPULARITY, i], out[AGE, i] = max(item.users, 0), now.tick - item.born if item.born else 0
-        out[MEAN_WEIGHT, i] = max(item.count, 0) / UNIT / max(item.users, 1)
     tower_scores(taste.user, vectors.towers, vector_rows, out[TOWERS])
     if len(history):
         content_scores(taste, vectors, vector_rows, out[RECENT_CONTENT], out[CONTENT])
     situation = _situation(history, known, slots, items, traffic, scales)
+    _steadiness(history, vectors, situation[15:19])
     situation[GROUP_TRUST] = _group_signals(
         out, keys, slots, items, traffic, groups, np.float64(scales[GROUP_HORIZON]), unshared
     )

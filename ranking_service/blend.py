@@ -30,9 +30,9 @@ from recascade.cascade import (
 )
 from recascade.jit import kernel
 
-ALL_SIGNALS = (*SIGNALS, "factors", "rating")
-"""The candidate service's signals, and then the ranker's: implicit and explicit matrix factorisation."""
-FACTORS, RATING = SIGNAL_COUNT, SIGNAL_COUNT + 1
+ALL_SIGNALS = (*SIGNALS, "factors")
+"""The candidate service's signals, and then the ranker's own, from matrix factorisation."""
+FACTORS = SIGNAL_COUNT
 FEATURES = (2 * len(ALL_SIGNALS) + 3) // 4 * 4
 """Each signal raw and relative to the request's best, padded to a multiple of four."""
 CONTEXT = SITUATION + 2
@@ -63,8 +63,8 @@ def features_of(signals: np.ndarray, factors: np.ndarray) -> np.ndarray:
     count = signals.shape[1]
     out, shifted = np.zeros((FEATURES, count), np.float32), np.empty(count, np.float32)
     bits = shifted.view(np.int32)
-    for signal in range(SIGNAL_COUNT + len(factors)):
-        values = signals[signal] if signal < SIGNAL_COUNT else factors[signal - SIGNAL_COUNT]
+    for signal in range(SIGNAL_COUNT + 1):
+        values = signals[signal] if signal < SIGNAL_COUNT else factors
         best = np.float32(-1e30)
         for i in range(count):
             best = values[i] if values[i] > best else best

@@ -26,8 +26,8 @@ class BlendConfig(Section):
 class Weights(NamedTuple):
     slots: np.ndarray
     implicit: Factors
-    explicit: Factors
     network: Network
+    explicit: Factors
 
 
 def no_factors() -> Factors:
@@ -37,9 +37,9 @@ def no_factors() -> Factors:
 
 @kernel
 def _factor_scores(
-    model: Factors, slots: np.ndarray, history: np.ndarray, rows: np.ndarray, steps: int, out: np.ndarray
+    model: Factors, slots: np.ndarray, history: np.ndarray, keys: np.ndarray, steps: int, out: np.ndarray
 ) -> None:
-    """b_u + b_i + q_i . p_u for the items in `rows`. An item that the model lacks (-1) has b_i = 0 and q_i = 0."""
+    """b_u + b_i + q_i . p_u for these items. One that the model lacks has b_i = 0 and q_i = 0."""
     table, rated = model.items, len(model.gram) == 0
     if not len(table):
         return
@@ -48,6 +48,9 @@ def _factor_scores(
         own[size], values[size] = row_of(slots, item.key), item.rating if rated else item.weight
         size += (own[size] >= 0) & (not np.isnan(values[size]))
     user = fold_in(model, own[:size], values[:size], steps)
+    rows = np.empty(len(keys), np.int32)
+    for i in range(len(keys)):
+        rows[i] = row_of(slots, keys[i])
     for i in range(len(rows)):
         score = user[-2] if rows[i] < 0 else np.float32(0)
         for d in range(len(user) if rows[i] >= 0 else 0):
@@ -56,19 +59,19 @@ def _factor_scores(
 
 
 @kernel
-def _features(weights: Weights, history: np.ndarray, keys: np.ndarray, signals: np.ndarray) -> np.ndarray:
-    slots, factors, rows = weights.slots, np.zeros((2, len(keys)), np.float32), np.empty(len(keys), np.int32)
-    for i in range(len(keys)):
-        rows[i] = row_of(slots, keys[i])
-    for kind in range(2):
-        model = weights.explicit if kind else weights.implicit
-        _factor_scores(model, slots, history[:_RANKING_ITEMS], rows, i64(_RANKING_STEPS), factors[kind])
+def _features(
+    slots: np.ndarray, model: Factors, history: np.ndarray, keys: np.ndarray, signals: np.ndarray
+) -> np.ndarray:
+    factors = np.zeros(len(keys), np.float32)
+    _factor_scores(model, slots, history[:_RANKING_ITEMS], keys, i64(_RANKING_STEPS), factors)
     return features_of(signals, factors)
 
 
 @kernel
 def _relevance(
-    weights: Weights,
+    slots: np.ndarray,
+    model: Factors,
+    network: Network,
     history: np.ndarray,
     keys: np.ndarray,
     signals: np.ndarray,
@@ -77,9 +80,9 @@ def _relevance(
     stage: int,
     doubt: float,
 ) -> np.ndarray:
-    features = _features(weights, history[: len(history) * (mode == Mode.RECOMMEND.value)], keys, signals)
-    if mode == Mode.RECOMMEND.value and len(weights.network.first):
-        return learned(weights.network, features, context_of(situation, stage))
+    features = _features(slots, model, history[: len(history) * (mode == Mode.RECOMMEND.value)], keys, signals)
+    if mode == Mode.RECOMMEND.value and len(network.first):
+        return learned(network, features, context_of(situation, stage))
     return fixed(features, signals, situation, mode, stage, doubt)
 
 
@@ -97,7 +100,7 @@ class Ranker:
     ) -> None:
         """`variety_scale` makes a step of the diversity dial mean about as much on any data."""
         self._keys, self._table, self._config, self.variety_scale = keys, KeyTable(keys), config, variety_scale
-        self.weights = Weights(self._table.slots, implicit, explicit, network)
+        self.weights = Weights(self._table.slots, implicit, network, explicit)
 
     @classmethod
     def untrained(cls, config: BlendConfig) -> Self:
@@ -121,13 +124,15 @@ class Ranker:
     def features(self, query: RankQuery) -> tuple[np.ndarray, np.ndarray]:
         """What the blend reads: the candidates' features and the request's context."""
         candidates = query.candidates
-        features = _features(self.weights, query.history, candidates.keys, candidates.signals)
+        features = _features(*self.weights[:2], query.history, candidates.keys, candidates.signals)
         return features, context_of(candidates.situation, query.stage)
 
     def relevance(self, query: RankQuery) -> np.ndarray:
         keys, _, signals, situation = query.candidates[:4]
         doubt = float(self._config.doubt)
-        return _relevance(self.weights, query.history, keys, signals, situation, int(query.mode), query.stage, doubt)
+        return _relevance(
+            *self.weights[:3], query.history, keys, signals, situation, int(query.mode), query.stage, doubt
+        )
 
     def rank(self, query: RankQuery) -> Ranked:
         relevance = self.relevance(query)
@@ -142,5 +147,5 @@ class Ranker:
     def predict(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Ratings in the order of `keys`, not clipped; NaN if the model has seen none."""
         model, ratings = self.weights.explicit, np.full(len(keys), np.nan, np.float32)
-        _factor_scores(model, self.weights.slots, history, self._table.find(keys), model.items.shape[1], ratings)
+        _factor_scores(model, self.weights.slots, history, keys, model.items.shape[1], ratings)
         return model.terms[0] + model.terms[1] * ratings

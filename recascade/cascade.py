@@ -40,7 +40,6 @@ SIGNALS = (
     "forward",
     "fresh_pairs",
     "together",
-    "latest_pairs",
     "strong_neighbours",
     "co_users",
     "group_neighbours",
@@ -55,7 +54,6 @@ SIGNALS = (
     "towers",
     "recent_content",
     "content",
-    "mean_weight",
 )
 (
     NEIGHBOURS,
@@ -64,7 +62,6 @@ SIGNALS = (
     FORWARD,
     FRESH_PAIRS,
     TOGETHER,
-    LATEST_PAIRS,
     STRONG_NEIGHBOURS,
     CO_USERS,
     GROUP_NEIGHBOURS,
@@ -78,11 +75,10 @@ SIGNALS = (
     TOWERS,
     RECENT_CONTENT,
     CONTENT,
-    MEAN_WEIGHT,
 ) = range(len(SIGNALS))
 SIGNAL_COUNT = len(SIGNALS)
 
-SITUATION = 16
+SITUATION = 20
 """How many numbers describe the visitor as a whole. The first is the confidence of their history, and the
 last how far their groups' hot lists are trusted, from 0 to 1."""
 CONFIDENCE, GROUP_TRUST = 0, SITUATION - 1

@@ -97,14 +97,13 @@ def _combine(
                 size += 1
                 columns[np.uint32(place)] = other.row
                 cell = cells[np.uint32(place)]
-                cell.pair = cell.users = cell.forward = cell.together = cell.bought = cell.fresh = cell.latest = 0
+                cell.pair = cell.users = cell.forward = cell.together = cell.bought = cell.fresh = 0
             cell = cells[np.uint32(place)]
             cell.pair += sign * min(mine.weight, other.weight)
             cell.users += sign
             cell.together += sign * (gap <= TOGETHER_SECONDS)
             cell.bought += sign * (mine.bought & other.bought)
             cell.fresh += np.float32(sign) * max(mine.fresh, other.fresh)
-            cell.latest = max(cell.latest, mine.fresh, other.fresh)
             if 0 < j - i <= FORWARD_STEPS:
                 cell.forward += sign * (np.uint32(FORWARD_UNIT) // np.uint32(j - i))
             updates += 1

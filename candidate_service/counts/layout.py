@@ -56,7 +56,6 @@ CELL = np.dtype(
         ("together", "<i4"),  # users who met both within TOGETHER_SECONDS
         ("bought", "<i4"),  # users who bought both, or put both in a cart
         ("fresh", "<f4"),  # `users`, decayed by the traffic
-        ("latest", "<f4"),  # the most recent user's part of `fresh`
     ]
 )
 FORWARD_UNIT, FORWARD_STEPS = 24, 8

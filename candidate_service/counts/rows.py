@@ -114,7 +114,6 @@ def _update(
             cell.forward = min(max(i64(cell.forward) + delta.forward, 0), _MOST)
             cell.together, cell.bought = max(cell.together + delta.together, 0), max(cell.bought + delta.bought, 0)
             cell.users, cell.fresh = cell.users + delta.users, max(cell.fresh + delta.fresh * growth, 0)
-            cell.latest = max(cell.latest, delta.latest * growth)
             delta.users, left = _TAKEN, left - 1
             gone = cell.users <= 0 or cell.pair <= 0
             may_prune = item.floor * item.floor * cell.users > limits.hoeffding and 2 * totals[0].pruned < len(pruned)
@@ -149,8 +148,7 @@ def merge(
         if (limits.tick - item.stamp) * limits.fresh_rate > 20:
             decay = math.exp2((item.stamp - limits.tick) * limits.fresh_rate)
             for i in range(item.start, item.start + item.length):
-                kept = decay * (cells[i].latest * decay > 1e-12)
-                cells[i].fresh, cells[i].latest = cells[i].fresh * kept, cells[i].latest * kept
+                cells[i].fresh *= decay * (cells[i].fresh * decay > 1e-12)
             item.stamp = limits.tick
         growth = math.exp2((limits.tick - item.stamp) * limits.fresh_rate)
         if item.length:
@@ -161,7 +159,7 @@ def merge(
             if delta.users != _TAKEN and item.pruned and row_of(pruned, _pair_key(p, i64(new_columns[place]))) >= 0:
                 total.skipped += max(abs(delta.users), 1)
             elif delta.users > 0 and delta.pair > 0:
-                delta.fresh, delta.latest = max(delta.fresh * growth, 0), delta.latest * growth
+                delta.fresh = max(delta.fresh * growth, 0)
                 delta.forward, delta.together = max(delta.forward, 0), max(delta.together, 0)
                 delta.bought = max(delta.bought, 0)
                 new_columns[added], new_cells[added] = new_columns[place], delta

@@ -37,13 +37,9 @@ _no_candidates = telemetry.counter("fallbacks_to_hot_list", "Lists made without 
 _no_ranking = telemetry.counter("fallbacks_to_candidate_order", "Lists made without the ranking service.")
 
 
-def _rescaled(diversity: float, boosts: np.ndarray, limit: int) -> float:
-    """Beside a strong boost all other relevance looks tiny, and variety alone would order the rest of the list.
-
-    So the odds diversity / (1 - diversity) shrink by the factor that the list's last place has.
-    """
-    last = float(np.sort(boosts)[-limit:].min(initial=1))
-    return diversity * last / (diversity * last + (1 - diversity))
+def _rescaled(diversity: float, factor: float) -> float:
+    """The diversity whose odds, diversity / (1 - diversity), are so many times this one's."""
+    return diversity * factor / (diversity * factor + (1 - diversity))
 
 
 class Cascade:
@@ -122,12 +118,14 @@ class Cascade:
         return keys[order], scores.tolist(), candidates.sources[order].tolist(), len(keys)
 
     async def _rank(self, query: Query, candidates: Candidates, options: Options, slate: Slate) -> Ranked:
-        # Caps turn some away, so with them every candidate is put in order.
-        limit = len(candidates.keys) if options.max_per else query.limit
-        boosts, diversity = _NO_BOOSTS, options.diversity
+        limit, boosts, diversity = query.limit, _NO_BOOSTS, options.diversity
+        if options.max_per and len(candidates.keys) > limit:
+            # Caps turn some away, so every candidate is put in order, with the variety of the short list.
+            limit, diversity = len(candidates.keys), _rescaled(diversity, (len(candidates.keys) / limit) ** 2)
         if options.boosts:
             boosts = self._boosts(candidates.keys, options)
-            diversity = _rescaled(diversity, boosts, query.limit)
+            # Beside a strong boost all other relevance looks tiny, and variety alone would order the rest.
+            diversity = _rescaled(diversity, float(np.sort(boosts)[-query.limit :].min(initial=1)))
         try:
             return await self.ranking.rank(
                 RankQuery(query.mode, slate.stage, query.history, candidates, limit, diversity, boosts)

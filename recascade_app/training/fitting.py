@@ -18,7 +18,7 @@ from candidate_service.vectors.space import Space, Towers, content_index_of, des
 from candidate_service.vectors.tower_training import TowerTrainer
 from ranking_service.blend import Network, no_network
 from ranking_service.blend_training import BlendTrainer
-from ranking_service.factorisation import fit_explicit, fit_implicit
+from ranking_service.factorisation import fit_implicit
 from ranking_service.ranker import Ranker, no_factors
 from recascade.catalogue.mirror import Catalogue
 from recascade.key_table import KeyTable
@@ -70,15 +70,12 @@ class _Learner:
         """Learn the split's past, and return the models as they then stand, with no blend."""
         settings, items = self._settings, len(self._table)
         past = interactions_of(split.past(), self._logs, self._weighing, self._table, settings.links.max_user_items)
-        implicit, explicit, towers = no_factors(), no_factors(), None
+        implicit, towers = no_factors(), None
         if len(past.weights):
             with step("Factorising"):
-                implicit, rated = fit_implicit(past.implicit(), settings.factors, items).factors, past.explicit()
-                if self._towers is None or not len(split.future):
-                    self.ratings = fit_ratings(rated, settings.factors, items)
-                    explicit = self.ratings.factors
-                elif len(rated.values):
-                    explicit = fit_explicit(rated, self.ratings.config, items).factors
+                implicit = fit_implicit(past.implicit(), settings.factors, items).factors
+                if not len(split.future):
+                    self.ratings = fit_ratings(past.explicit(), settings.factors, items)
             epochs, bounds = settings.towers.epochs / 2, past.sequences.bounds
             if self._towers is None:
                 self.ordered, epochs = order_matters(past.sequences, implicit), settings.towers.epochs
@@ -92,7 +89,7 @@ class _Learner:
             self._known = np.diff(bounds)
             towers = Towers(self._towers.item_vectors(), self._towers.item_tower, self._towers.user_tower)
         space = Space.build("", self._described, towers, self._content_index, settings.retrieval.exact_up_to)
-        return space, Ranker(self._described.keys, implicit, explicit, no_network(), settings.blend)
+        return space, Ranker(self._described.keys, implicit, self.ratings.factors, no_network(), settings.blend)
 
 
 # The matrices here are too small for BLAS threads, which on a busy machine only spin against each other.

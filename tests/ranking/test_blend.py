@@ -81,7 +81,7 @@ def test_the_fixed_blend_trusts_neighbours_as_co_users_grow(co_users, winner):
     signals = np.zeros((SIGNAL_COUNT, 2), np.float32)
     signals[[NEIGHBOURS, GROUP_NEIGHBOURS, CO_USERS], 0] = 1, 1, co_users
     signals[[CONTENT, RECENT_CONTENT], 1] = 0.8
-    features = features_of(signals, np.zeros((2, 2), np.float32))
+    features = features_of(signals, np.zeros(2, np.float32))
     assert (
         fixed(features, signals, np.zeros(SITUATION, np.float32), int(Mode.RECOMMEND), SPARSE, 2.0).argmax() == winner
     )
