@@ -7,23 +7,22 @@ import numpy as np
 
 from candidate_service.counts.layout import FORWARD_UNIT, FRESH_HORIZON, Rows
 from candidate_service.counts.traffic import Traffic
+from candidate_service.lanes import LANES, add_products
 from candidate_service.taste import sitting_weight
 from recascade.cascade import (
-    CO_USERS,
     FORWARD,
     FRESH_PAIRS,
-    GROUP_NEIGHBOURS,
     NEIGHBOURS,
     RECENT_NEIGHBOURS,
     SITTING_NEIGHBOURS,
-    STRONG_NEIGHBOURS,
     TOGETHER,
     Mode,
 )
 from recascade.jit import i64, kernel
 from recascade.key_table import mix, row_of
 
-SUMS = GROUP_NEIGHBOURS + 1
+_BOUGHT_WORTH = 20
+"""For items bought together, one user who bought both counts as this many who only met both."""
 MOST_CELLS = 8192
 """The most cells that one request reads."""
 _GROUP_ITEMS, _GROUP_DEPTH, _MOST_GROUP_CELLS = 6, 48, 1024
@@ -34,13 +33,15 @@ class Scan(NamedTuple):
 
     rows: np.ndarray
     sums: np.ndarray
+    grouped: np.ndarray
+    """The one more sum that the visitor's groups give."""
     merits: np.ndarray
     """One number per item met, by which they are retrieved."""
 
 
 def new_scan() -> Scan:
     room = MOST_CELLS + _MOST_GROUP_CELLS
-    return Scan(np.zeros(room, np.int32), np.zeros((room, SUMS), np.float32), np.zeros(room, np.float32))
+    return Scan(np.zeros(room, np.int32), np.zeros((room, LANES), np.float32), *np.zeros((2, room), np.float32))
 
 
 @kernel
@@ -68,7 +69,7 @@ def scan_neighbours(
 
     Rows are strongest first, so `budget` cells are shared out by reading recent items' rows deeper than old ones'.
     """
-    met_rows, sums, _ = scan
+    met_rows, sums = scan.rows, scan.sums
     items, norms, columns, cells = rows
     now, rate, seeds = traffic.clock[0], traffic.rates[FRESH_HORIZON], mode != Mode.RECOMMEND.value
     slow_decay, fast_decay = decays[0], math.sqrt(decays[1])
@@ -82,7 +83,8 @@ def scan_neighbours(
             shares[step] = 1 if seeds else slow * (1 + (1 - slow_decay) * 100 * fast)
         total += shares[step]
         slow, fast = slow * slow_decay, fast * fast_decay
-    met, slow, fast = 0, 1.0, 1.0
+    bought = _BOUGHT_WORTH * (mode == Mode.TOGETHER.value)
+    met, slow, fast = i64(0), 1.0, 1.0
     for step in range(len(history)):
         if shares[step] > 0:
             item = items[owners[step]]
@@ -92,37 +94,29 @@ def scan_neighbours(
             own = strength / (norms[owners[step]] * item.count)
             to_now = np.float32(math.exp2(max((item.stamp - now.tick) * rate, -30)))
             freshness = to_now / math.sqrt(item.hot[FRESH_HORIZON] * hot_scale + 1)
-            w_slow, w_fast, w_sitting = (
+            # In the order of the signals. The last but one is squared, so that a few strong links beat many weak.
+            weights = (
                 np.float32(slow * own),
                 np.float32(fast * own),
                 np.float32(slow * sitting**2 * own),
+                np.float32(fast / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4)),
+                np.float32(slow * sitting * freshness),
+                np.float32(slow * sitting * (0.2 if bought else 4) / (max(item.users, 0) + 8)),
+                np.float32((slow * own) ** 2),
+                np.float32(slow),
             )
-            w_forward = np.float32(fast / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4))
-            w_fresh, w_users = np.float32(slow * sitting * freshness), np.float32(slow)
-            w_together = np.float32(slow * sitting * 4 / (max(item.users, 0) + 8))
-            w_bought = np.float32(0)
-            if mode == Mode.TOGETHER.value:
-                w_bought, w_together = w_together, np.float32(0.05 * w_together)
             for i in range(item.start, item.start + depth):
                 column, cell = columns[np.uint64(i)], cells[np.uint64(i)]
-                place = places[np.uint32(column)]
-                known = (np.uint32(place) < np.uint32(met)) & (
-                    met_rows[np.uint32(place) & np.uint32(MOST_CELLS - 1)] == column
-                )
+                place = np.uint32(places[np.uint32(column)]) & np.uint32(MOST_CELLS - 1)
+                known = (place < met) & (met_rows[place] == column)
                 at = np.uint32(place if known else met)
-                places[np.uint32(column)], met_rows[at], carried = at, column, np.float32(known)
+                places[np.uint32(column)], met_rows[at] = at, column
                 met += not known
-                pair = np.float32(cell.pair)
-                sums[at, NEIGHBOURS] = carried * sums[at, NEIGHBOURS] + w_slow * pair
-                sums[at, RECENT_NEIGHBOURS] = carried * sums[at, RECENT_NEIGHBOURS] + w_fast * pair
-                sums[at, SITTING_NEIGHBOURS] = carried * sums[at, SITTING_NEIGHBOURS] + w_sitting * pair
-                sums[at, FORWARD] = carried * sums[at, FORWARD] + w_forward * np.float32(cell.forward)
-                sums[at, FRESH_PAIRS] = carried * sums[at, FRESH_PAIRS] + w_fresh * cell.fresh
-                together = w_together * np.float32(cell.together) + w_bought * np.float32(cell.bought)
-                sums[at, TOGETHER] = carried * sums[at, TOGETHER] + together
-                sums[at, CO_USERS] = carried * sums[at, CO_USERS] + w_users * np.float32(cell.users)
-                sums[at, STRONG_NEIGHBOURS] = carried * sums[at, STRONG_NEIGHBOURS] + (w_slow * pair) * (w_slow * pair)
-                sums[at, GROUP_NEIGHBOURS] = 0
+                pair, together = np.float32(cell.pair), np.float32(cell.together + bought * cell.bought)
+                forward, users = np.float32(cell.forward), np.float32(cell.users)
+                add_products(
+                    sums, at, known, weights, (pair, pair, pair, forward, cell.fresh, together, pair * pair, users)
+                )
         if not seeds:
             slow, fast = slow * slow_decay, max(fast * fast_decay, 1e-6)
     met, unshared = _scan_groups(scan, slots, rows, places, traffic.groups, history, groups, met, shrinkage)
@@ -143,7 +137,9 @@ def _scan_groups(
     shrinkage: float,
 ) -> tuple[int, float]:
     """A group's similarity weighs n / (n + shrinkage), where n of its members had the history item."""
-    met_rows, sums, _ = scan
+    met_rows, sums, grouped, _ = scan
+    for at in range(met):
+        grouped[at] = 0
     items, _, columns, cells = rows
     counted, trusted, total, room = 0, 0.0, 1e-9, _MOST_GROUP_CELLS
     for group in groups:
@@ -165,26 +161,28 @@ def _scan_groups(
                 at = place_of(met_rows, places, met, i64(columns[i]))
                 if at < 0:
                     at = places[columns[i]] = met
-                    met_rows[at], met = columns[i], met + 1
-                    for signal in range(SUMS):
+                    met_rows[at], grouped[at], met = columns[i], 0, met + 1
+                    for signal in range(LANES):
                         sums[at, signal] = 0
-                sums[at, GROUP_NEIGHBOURS] += weight * cells[i].pair / max(item.count, 1)
+                grouped[at] += weight * cells[i].pair / max(item.count, 1)
     return met, 1 - trusted / total
 
 
 @kernel
 def _merits(scan: Scan, norms: np.ndarray, met: int, mode: int) -> None:
-    """Each signal counts by its share of its own total, so that no scale need be known."""
-    met_rows, sums, merits = scan
-    weights = np.full(SUMS, 1e-20, np.float32)
+    """Each of five signals counts by its share of its own length, so that no scale need be known."""
+    met_rows, sums, grouped, merits = scan
+    slow = forward = fresh = together = group = np.float32(1e-20)
     for at in range(met):
-        for signal in range(SUMS):
-            weights[signal] += sums[at, signal] * sums[at, signal]
-    for signal in range(SUMS):
-        weights[signal] = (signal != CO_USERS and signal != STRONG_NEIGHBOURS) / math.sqrt(weights[signal])
-    weights[TOGETHER] *= 10 if mode == Mode.TOGETHER.value else 0.5
+        slow += sums[at, NEIGHBOURS] * sums[at, NEIGHBOURS]
+        forward += sums[at, FORWARD] * sums[at, FORWARD]
+        fresh += sums[at, FRESH_PAIRS] * sums[at, FRESH_PAIRS]
+        together += sums[at, TOGETHER] * sums[at, TOGETHER]
+        group += grouped[at] * grouped[at]
+    slow, forward, fresh = np.float32(1.3 / slow**0.5), np.float32(1 / forward**0.5), np.float32(1 / fresh**0.5)
+    together = np.float32((10 if mode == Mode.TOGETHER.value else 0.5) / together**0.5)
+    group = np.float32(1 / group**0.5)
     for at in range(met):
-        merit = np.float32(0)
-        for signal in range(SUMS):
-            merit += weights[signal] * sums[at, signal]
-        merits[at] = max(merit * norms[np.uint32(met_rows[at])], np.float32(0))
+        merit = slow * (sums[at, NEIGHBOURS] + sums[at, RECENT_NEIGHBOURS] + sums[at, SITTING_NEIGHBOURS])
+        merit += forward * sums[at, FORWARD] + fresh * sums[at, FRESH_PAIRS] + together * sums[at, TOGETHER]
+        merits[at] = (merit + group * grouped[at]) * norms[np.uint32(met_rows[at])]

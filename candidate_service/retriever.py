@@ -1,18 +1,26 @@
-"""From a query to its candidates and their signals."""
+"""From queries to their candidates and their signals."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import is_
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from candidate_service.counts.counts import Counts
-from candidate_service.neighbour_scan import MOST_CELLS, new_scan, scan_neighbours
-from candidate_service.picking import Counted, Shelf, pick
+from candidate_service.gathering import Stock, aim, gather
+from candidate_service.neighbour_scan import MOST_CELLS, new_scan
+from candidate_service.picking import Counted, Shelf
 from candidate_service.reasons import reasons_for
-from candidate_service.signals import measure
-from candidate_service.taste import new_taste, read_taste
-from candidate_service.vectors.index import VectorIndex
+from candidate_service.taste import BATCH, new_aims, new_words
+from candidate_service.vectors.index import MOST_RESULTS
 from candidate_service.vectors.space import Space
-from recascade.cascade import COLD, NO_KEYS, Candidates, Mode, Query, Source
+from recascade.box import Box, boxed
+from recascade.cascade import Candidates, Mode, Query
+from recascade.catalogue.filters import Filter
 from recascade.catalogue.mirror import Allowed, Catalogue
+from recascade.errors import InvalidArgument
 from recascade.settings import Section
 
 _SCANNED = 1500
@@ -29,13 +37,13 @@ class Quotas(Section):
 
 
 class RetrievalConfig(Section):
-    candidates: int = Field(default=160, ge=10, le=4000)
+    candidates: int = Field(default=128, ge=10, le=4000)
     """Candidates for a list of ten. A longer list gets up to twice as many, or three times its length."""
-    sparse: Quotas = Quotas(neighbours=0.36, towers=0.14, content=0.12)
-    dense: Quotas = Quotas(neighbours=0.45, towers=0.2, content=0.06)
+    sparse: Quotas = Quotas(neighbours=0.42, towers=0.16, content=0.08)
+    dense: Quotas = Quotas(neighbours=0.53, towers=0.17, content=0.05)
     neighbour_cells: int = Field(default=3000, ge=100, le=MOST_CELLS)
     """How many neighbours a list of ten reads, over all the items of the history. Longer ones read up to twice that."""
-    exact_up_to: int = Field(default=4000, ge=0)
+    exact_up_to: int = Field(default=2000, ge=0)
     """Vector search is exact up to this many items, where it is also the faster, and approximate beyond."""
 
 
@@ -46,112 +54,124 @@ _SEED_QUOTAS = {
 _HOT_ONLY = Quotas(neighbours=0, towers=0, content=0)
 
 
+_BUSY_VISITOR = 40
+"""With more items blocked than this, searches go deeper."""
+_MOST_SHELVES = 64
+
+
 class Retriever:
     """One thread uses it: it keeps scratch arrays between calls."""
 
     def __init__(self, config: RetrievalConfig, shrinkage: float) -> None:
-        self._config, self._shrinkage = config, float(shrinkage)
-        self._taste, self._scan = new_taste(), new_scan()
+        self._config, self._aims = config, new_aims()
+        self._scratch = self._aims, new_words(), new_scan(), float(shrinkage)
+        self._parts: tuple[object, ...] = ()
+        self._shelves: dict[tuple[Filter, ...], tuple[Allowed, Box[Shelf]]] = {}
+        self._plan = lru_cache(maxsize=1024)(self._planned)
 
     def retrieve(self, query: Query, catalogue: Catalogue, counts: Counts, space: Space) -> Candidates:
-        mode, history, groups, vectors = int(query.mode), query.history, query.groups, space.vectors
-        effort = min(max(query.limit / 10, 1), 2)
-        has_content = read_taste(
-            self._taste,
-            vectors,
-            space.user_tower,
-            history,
-            groups,
-            mode != Mode.RECOMMEND,
-            space.content_index.query,
-            space.tower_index.query,
-        )
-        slots, rows, places, traffic = counts.table.slots, counts.rows, counts.places, counts.traffic
-        met, unshared = scan_neighbours(
-            self._scan,
-            slots,
-            rows,
-            places,
-            traffic,
-            history,
-            groups,
-            mode,
-            min(int(effort * self._config.neighbour_cells), MOST_CELLS),
-            space.user_tower.decays,
-            self._shrinkage,
-        )
-        if len(query.given):
-            keys, sources = query.given, np.full(len(query.given), Source.CATALOGUE, np.uint8)
-        else:
-            count = max(int(effort * self._config.candidates), 3 * query.limit)
-            found = catalogue, counts, space, met, has_content
-            keys, sources = self._pick(query, catalogue.allowed(query.filters), query.blocked, count, *found)
-            for boost in query.boosted:
-                allowed, blocked = catalogue.allowed((*query.filters, boost)), np.concatenate((query.blocked, keys))
-                more = self._pick(query, allowed, blocked, max(count // 4, query.limit), *found)
-                keys, sources = np.concatenate((keys, more[0])), np.concatenate((sources, more[1]))
-        signals, situation, likeness = measure(
-            keys,
-            slots,
-            rows,
-            places,
-            traffic,
-            self._scan,
-            met,
-            unshared,
-            vectors,
-            self._taste,
-            history,
-            query.known,
-            groups,
-        )
-        reasons = reasons_for(keys, history, counts, space) if query.explain else NO_KEYS
-        return Candidates(keys, sources, signals, situation, likeness, space.version, reasons)
+        (found,) = self.retrieve_many([query], catalogue, counts, space)
+        if isinstance(found, Exception):
+            raise found
+        return found
 
-    def _pick(
+    def retrieve_many(
+        self, queries: Sequence[Query], catalogue: Catalogue, counts: Counts, space: Space
+    ) -> list[Candidates | Exception]:
+        """Queries of one kind share their vector searches. One that is invalid fails alone."""
+        results: list[Any] = [None] * len(queries)
+        kinds: dict[tuple[Any, ...], list[tuple[int, Box[Shelf]]]] = {}
+        for place, query in enumerate(queries):
+            try:
+                allowed, shelf = self._shelf(catalogue, query.filters)
+            except InvalidArgument as error:
+                results[place] = error
+                continue
+            eligible = len(allowed.rows)
+            thinning = (
+                0 if eligible <= _SCANNED or len(query.given) else (len(allowed.mask) + eligible // 2) // eligible
+            )
+            kind = query.mode, query.stage, query.limit, thinning, len(query.blocked) > _BUSY_VISITOR
+            kinds.setdefault(kind, []).append((place, shelf))
+        stock = self._stock(counts, space)
+        for kind, members in kinds.items():
+            plan = self._plan(*kind, space.trained, space.content_index.size > 0)
+            for start in range(0, len(members), BATCH):
+                self._answer(queries, members[start : start + BATCH], results, plan, stock, space)
+        for place, query in enumerate(queries):
+            if (query.boosted or query.explain) and not isinstance(results[place], Exception):
+                results[place] = self._completed(results[place], query, catalogue, counts, space)
+        return results
+
+    def _answer(
         self,
-        query: Query,
-        allowed: Allowed,
-        blocked: np.ndarray,
-        count: int,
-        catalogue: Catalogue,
-        counts: Counts,
+        queries: Sequence[Query],
+        members: list[tuple[int, Box[Shelf]]],
+        results: list[Any],
+        plan: np.ndarray,
+        stock: Box[Stock],
         space: Space,
-        met: int,
-        has_content: bool,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        config = self._config
-        staged = _HOT_ONLY if query.stage == COLD else (config.sparse, config.dense)[query.stage - 1]
-        shares = _SEED_QUOTAS.get(query.mode, staged)  # type: ignore[call-overload]
-        towers, content = (shares.towers, shares.content) if space.trained else (0, shares.towers + shares.content)
-        quotas = int(count * shares.neighbours), int(count * towers), int(count * content * has_content)
-        eligible, scans = len(allowed.rows), len(allowed.rows) <= _SCANNED
-        thinning = 0 if scans else len(allowed.mask) / eligible
-        keys, sources, table = np.empty(count, np.int64), np.empty(count, np.uint8), catalogue.table
-        size = pick(
-            Shelf(table.slots, table.keys, *allowed),
-            Counted(counts.table.slots, counts.table.keys, counts.rows.items),
-            counts.traffic,
-            self._scan,
-            met,
-            space.vectors,
-            self._taste,
-            _search(space.tower_index, quotas[1], len(blocked), thinning),
-            space.tower_index.rows,
-            _search(space.content_index, quotas[2], len(blocked), thinning),
-            space.content_index.rows,
-            scans,
-            quotas,
-            query.groups,
-            blocked,
-            min(2 * query.limit, count),
-            keys,
-            sources,
+    ) -> None:
+        aims, mode, (towers, content) = self._aims, int(queries[members[0][0]].mode), plan[-2:].tolist()
+        for slot, (place, _) in enumerate(members):
+            aim(stock, slot, queries[place].history, queries[place].groups, mode)
+        if towers:
+            space.tower_index.search(aims.users[: len(members)], towers, aims.found[0])
+        if content:
+            space.content_index.search(aims.contents[: len(members)], content, aims.found[1])
+        for slot, (place, shelf) in enumerate(members):
+            query = queries[place]
+            arrays = gather(
+                stock, shelf, plan, slot, query.history, query.known, query.groups, mode, query.blocked, query.given
+            )
+            results[place] = Candidates(*arrays, space.version)  # type: ignore[call-arg, arg-type]
+
+    def _completed(
+        self, found: Candidates, query: Query, catalogue: Catalogue, counts: Counts, space: Space
+    ) -> Candidates | Exception:
+        """Add candidates from among the boosted items, and the reasons."""
+        for boost in () if len(query.given) else query.boosted:
+            blocked = np.concatenate((query.blocked, found.keys))
+            narrowed = query._replace(filters=(*query.filters, boost), boosted=(), blocked=blocked, explain=False)
+            (more,) = self.retrieve_many([narrowed], catalogue, counts, space)
+            if isinstance(more, Exception):
+                return more
+            found = found._replace(
+                keys=np.concatenate((found.keys, more.keys)),
+                sources=np.concatenate((found.sources, more.sources)),
+                signals=np.concatenate((found.signals, more.signals), axis=1),
+                likeness=np.concatenate((found.likeness, more.likeness)),
+            )
+        return found._replace(reasons=reasons_for(found.keys, query.history, counts, space)) if query.explain else found
+
+    def _planned(
+        self, mode: Mode, stage: int, limit: int, thinning: int, busy: bool, trained: bool, has_content: bool
+    ) -> np.ndarray:
+        """A `gathering.PLAN`. One item in `thinning` is eligible, or with 0, so few that all are compared."""
+        config, effort = self._config, min(max(limit / 10, 1), 2)
+        count = max(int(effort * config.candidates), 3 * limit)
+        shares = _SEED_QUOTAS.get(mode, (_HOT_ONLY, config.sparse, config.dense)[stage])
+        towers, content = (shares.towers, shares.content) if trained else (0, shares.towers + shares.content)
+        quotas = int(count * towers), int(count * content * has_content)
+        # Enough that the quota is left after other sources' finds, seen items and the filter have gone.
+        depths = (min(quota * (3 + busy) * thinning, max(4 * quota, 1000), MOST_RESULTS) for quota in quotas)
+        cells = min(int(effort * config.neighbour_cells), MOST_CELLS)
+        return np.array(
+            [count, 2 * limit, cells, int(count * shares.neighbours), *quotas, not thinning, *depths], np.int64
         )
-        return keys[:size], sources[:size]
 
+    def _shelf(self, catalogue: Catalogue, filters: tuple[Filter, ...]) -> tuple[Allowed, Box[Shelf]]:
+        allowed, held = catalogue.allowed(filters), self._shelves.get(filters)
+        if held is None or held[0] is not allowed:
+            if len(self._shelves) >= _MOST_SHELVES:
+                self._shelves.clear()
+            held = self._shelves[filters] = allowed, boxed(Shelf(catalogue.table.slots, catalogue.table.keys, *allowed))
+        return held
 
-def _search(index: VectorIndex, quota: int, blocked: int, thinning: float) -> np.ndarray:
-    """Ask for enough that the quota is left after other sources' finds, seen items and the filter have gone."""
-    wanted = quota * (2 if index.exact else 3) + min(blocked, quota)
-    return index.search(min(int(wanted * thinning), max(wanted, 1000))) if quota else NO_KEYS
+    def _stock(self, counts: Counts, space: Space) -> Box[Stock]:
+        table, indexes = counts.table, (space.tower_index.rows, space.content_index.rows)
+        parts = counts.rows, counts.places, counts.traffic, space.vectors, space.user_tower, *indexes
+        if not self._parts or not all(map(is_, (table.slots, *parts), self._parts)):
+            self._parts = table.slots, *parts
+            self._box = boxed(Stock(Counted(table.slots, table.keys, counts.rows.items), *parts, *self._scratch))
+        return self._box

@@ -63,6 +63,7 @@ class CandidateReplica:
             pass
         self._level_at, self._stranded = time.monotonic(), False
         self._follow_feed: Batcher[None, None] = Batcher(self._apply_feed, most=1 << 30)
+        self._retrieve: Batcher[Query, Candidates] = Batcher(self.retrieve_many, most=64)
         self._follow_items: Batcher[None, None] = Batcher(self._apply_items, most=1 << 30)
         self._head, self._head_at = np.zeros(0, np.int64), -1
 
@@ -135,10 +136,13 @@ class CandidateReplica:
             self.space = space
 
     async def retrieve(self, query: Query) -> Candidates:
-        if query.catalogue_version > self.space.catalogue_version:
-            await self._catalogue.catch_up(query.catalogue_version)
+        return await self._retrieve(query)
+
+    async def retrieve_many(self, queries: list[Query]) -> list[Candidates | Exception]:
+        if (version := max([query.catalogue_version for query in queries])) > self.space.catalogue_version:
+            await self._catalogue.catch_up(version)
             await self.follow_items()
-        return self._retriever.retrieve(query, self._catalogue, self.cut.counts, self.space)
+        return self._retriever.retrieve_many(queries, self._catalogue, self.cut.counts, self.space)
 
     async def neighbours(self, key: int, limit: int) -> Neighbours:
         await self.follow_feed()

@@ -6,7 +6,8 @@ import numpy as np
 
 from candidate_service.counts.layout import GROUP_HORIZON, HORIZONS, Rows
 from candidate_service.counts.traffic import Traffic, tick_at
-from candidate_service.neighbour_scan import SUMS, Scan, place_of
+from candidate_service.lanes import LANES
+from candidate_service.neighbour_scan import Scan, place_of
 from candidate_service.taste import Taste, content_scores, tower_scores
 from candidate_service.vectors.content import SCALE
 from candidate_service.vectors.space import Vectors
@@ -113,7 +114,7 @@ def _steadiness(history: np.ndarray, vectors: Vectors, out: np.ndarray) -> None:
         row = row_of(slots, history[step].key)
         if row >= 0 and later >= 0:
             taste = words = np.float32(0)
-            for d in range(LIKENESS):
+            for d in range(towers.shape[1]):
                 taste += towers[row, d] * towers[later, d]
             for d in range(content.shape[1]):
                 words += np.float32(content[row, d]) * np.float32(content[later, d])
@@ -145,7 +146,7 @@ def measure(
     groups: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `signals`, `situation` and `likeness` of `Candidates`."""
-    items, norms, now, met_rows, sums = rows.items, rows.norms, traffic.clock[0], scan.rows, scan.sums
+    items, norms, now, (met_rows, sums, grouped, _) = rows.items, rows.norms, traffic.clock[0], scan
     out, scales = np.zeros((SIGNAL_COUNT, len(keys)), np.float32), np.empty(HORIZONS, np.float32)
     for horizon in range(HORIZONS):
         scales[horizon] = math.exp2((now.base - now.tick) * traffic.rates[horizon])
@@ -159,10 +160,9 @@ def measure(
         item = items[row]
         place = place_of(met_rows, places, met, row)
         if place >= 0:
-            for signal in range(SUMS):
-                out[signal, i] = sums[place, signal] * (
-                    norms[row] if signal < FORWARD or signal == GROUP_NEIGHBOURS else 1
-                )
+            for signal in range(LANES):
+                out[signal, i] = sums[place, signal] * (norms[row] if signal < FORWARD else np.float32(1))
+            out[GROUP_NEIGHBOURS, i] = grouped[place] * norms[row]
             out[STRONG_NEIGHBOURS, i] = math.sqrt(sums[place, STRONG_NEIGHBOURS]) * norms[row]
         for horizon in range(HORIZONS - 1):
             out[HOT_0 + horizon, i] = item.hot[horizon] * scales[horizon]
@@ -185,7 +185,7 @@ def likeness_of(vectors: Vectors, rows: np.ndarray) -> np.ndarray:
     for i in range(len(rows)):
         row = np.uint32(rows[i])
         if rows[i] >= 0 and towers[row, 0] != 0:
-            for d in range(LIKENESS):
+            for d in range(towers.shape[1]):
                 out[i, d] = np.int32(towers[row, d] * np.float32(127))
             out[i, LIKENESS - 1] = 0
         elif rows[i] >= 0:

@@ -7,34 +7,55 @@ import numpy as np
 
 from candidate_service.vectors.content import SCALE, TOKENS
 from candidate_service.vectors.content import WIDTH as CONTENT_WIDTH
+from candidate_service.vectors.index import MOST_RESULTS
 from candidate_service.vectors.space import Vectors
 from candidate_service.vectors.towers import WIDTH, UserTower, user_vector
 from recascade.jit import i64, kernel
 from recascade.key_table import row_of
 
-_WORDS = 1 << 14
+BATCH = 32
+_WORDS = 1 << 13
 _CONTENT_ITEMS = 24
 
 
-class Taste(NamedTuple):
-    """Scratch that each request fills anew. Content has two profiles: of the latest items, and of the longer run."""
+class Aims(NamedTuple):
+    """Scratch for a batch, a slot a request. Content has two profiles: of the latest items, and of the longer run."""
 
-    words: np.ndarray
+    users: np.ndarray
+    """The tower index's queries."""
+    contents: np.ndarray
+    """The content index's."""
+    profiles: np.ndarray
+    """Shape (BATCH, 2, CONTENT_WIDTH)."""
+    found: np.ndarray
+    """The results of the two searches, the slots' end to end."""
+
+
+class Words(NamedTuple):
+    """Scratch for one request."""
+
+    weights: np.ndarray
     """Shape (_WORDS, 2): each profile's weight on each feature, folded into a table that stays in cache."""
     used: np.ndarray
-    """How many entries of `words` are set, and then which."""
+    """How many entries of `weights` are set, and then which."""
+
+
+class Taste(NamedTuple):
+    """One request's part of both."""
+
+    words: np.ndarray
     profiles: np.ndarray
-    """Shape (2, CONTENT_WIDTH): the same two as dense vectors."""
     user: np.ndarray
 
 
-def new_taste() -> Taste:
-    return Taste(
-        np.zeros((_WORDS, 2), np.float32),
-        np.zeros(1 + _CONTENT_ITEMS * TOKENS, np.uint32),
-        np.zeros((2, CONTENT_WIDTH), np.float32),
-        np.zeros(WIDTH, np.float32),
-    )
+def new_aims() -> Aims:
+    shapes = (BATCH, WIDTH), (BATCH, CONTENT_WIDTH), (BATCH, 2, CONTENT_WIDTH)
+    users, contents, profiles = (np.zeros(shape, np.float32) for shape in shapes)
+    return Aims(users, contents, profiles, np.zeros((2, BATCH * MOST_RESULTS), np.int64))
+
+
+def new_words() -> Words:
+    return Words(np.zeros((_WORDS, 2), np.float32), np.zeros(1 + _CONTENT_ITEMS * TOKENS, np.uint32))
 
 
 @kernel
@@ -44,60 +65,61 @@ def sitting_weight(history: np.ndarray, step: int) -> np.float32:
 
 
 @kernel
-def read_taste(
-    taste: Taste,
-    vectors: Vectors,
-    tower: UserTower,
-    history: np.ndarray,
-    groups: np.ndarray,
-    evenly: bool,
-    content_query: np.ndarray,
-    tower_query: np.ndarray,
-) -> bool:
-    """Fill `taste` and the two search queries. `evenly` weighs seeds alike. Returns whether there was any content."""
-    words, used, profiles, user = taste
-    slots, _, tokens, content, _, towers = vectors
-    for i in range(used[0]):
-        words[used[1 + i], 0] = words[used[1 + i], 1] = 0
-    rows = np.empty(len(history), np.int32)
-    for step in range(len(history)):
-        rows[step] = row_of(slots, history[step].key)
-    count = min(len(history), _CONTENT_ITEMS)
-    weights, totals, size = np.empty((count, 2), np.float32), np.full(2, 1e-9, np.float32), 0
-    for step in range(count):
+def _profile_weights(history: np.ndarray, evenly: bool) -> np.ndarray:
+    """Each of the latest items' share of the two profiles. `evenly` weighs seeds alike."""
+    weights, near, far = np.empty((min(len(history), _CONTENT_ITEMS), 2), np.float32), 1e-9, 1e-9
+    for step in range(len(weights)):
         strength = math.sqrt(history[step].weight)
         weights[step, 0] = strength * (1 if evenly else sitting_weight(history, step) / (1 + step) ** 2 + 0.01)
         weights[step, 1] = strength * (1 if evenly else 1 / (1 + step / 10))
-        totals[0] += weights[step, 0]
-        totals[1] += weights[step, 1]
-    for d in range(CONTENT_WIDTH):
-        profiles[0, d] = profiles[1, d] = 0
-    for step in range(count):
-        if rows[step] >= 0:
-            row, near, far = np.uint32(rows[step]), weights[step, 0] / totals[0], weights[step, 1] / totals[1]
-            for t in range(TOKENS):
-                token = tokens[row, t]
-                if token.weight == 0:
-                    break
-                size += 1
-                word = used[size] = token.feature & np.uint32(_WORDS - 1)
-                words[word, 0] += near * token.weight
-                words[word, 1] += far * token.weight
-            for d in range(CONTENT_WIDTH):
-                profiles[0, d] += near * np.float32(content[row, d])
-            for d in range(CONTENT_WIDTH):
-                profiles[1, d] += far * np.float32(content[row, d])
-    used[0], has_content = size, False
-    for d in range(CONTENT_WIDTH):
-        content_query[d] = profiles[0, d] + profiles[1, d]
-        has_content |= content_query[d] != 0
+        near, far = near + weights[step, 0], far + weights[step, 1]
+    for step in range(len(weights)):
+        weights[step, 0] /= near
+        weights[step, 1] /= far
+    return weights
+
+
+@kernel
+def aim_at(
+    aims: Aims, slot: int, vectors: Vectors, tower: UserTower, history: np.ndarray, groups: np.ndarray, evenly: bool
+) -> None:
+    slots, content, recent, lasting = vectors.slots, vectors.content, aims.profiles[slot, 0], aims.profiles[slot, 1]
+    rows, weights = np.empty(len(history), np.int32), _profile_weights(history, evenly)
+    for step in range(len(history)):
+        rows[step] = row_of(slots, history[step].key)
+    for d in range(len(recent)):
+        recent[d] = lasting[d] = 0
+    for step in range(len(weights)):
+        row, near, far = np.uint32(rows[step]), weights[step, 0], weights[step, 1]
+        for d in range(len(recent) if rows[step] >= 0 else 0):
+            value = np.float32(content[row, d])
+            recent[d] += near * value
+            lasting[d] += far * value
+    for d in range(len(recent)):
+        aims.contents[slot, d] = recent[d] + lasting[d]
     if len(tower.mixer) and not evenly:
-        user_vector(tower, towers, rows, history, groups, user)
+        user_vector(tower, vectors.towers, rows, history, groups, aims.users[slot])
     else:
-        _mean_vector(towers, rows, user)
-    for d in range(WIDTH):
-        tower_query[d] = user[d]
-    return has_content
+        _mean_vector(vectors.towers, rows, aims.users[slot])
+
+
+@kernel
+def read_words(words: Words, vectors: Vectors, history: np.ndarray, evenly: bool) -> None:
+    (table, used), slots, tokens, size = words, vectors.slots, vectors.tokens, 0
+    for i in range(used[0]):
+        table[used[1 + i], 0] = table[used[1 + i], 1] = 0
+    weights = _profile_weights(history, evenly)
+    for step in range(len(weights)):
+        row, near, far = row_of(slots, history[step].key), weights[step, 0], weights[step, 1]
+        for t in range(TOKENS if row >= 0 else 0):
+            token = tokens[np.uint32(row), t]
+            if token.weight == 0:
+                break
+            size += 1
+            word = used[size] = token.feature & np.uint32(_WORDS - 1)
+            table[word, 0] += near * token.weight
+            table[word, 1] += far * token.weight
+    used[0] = size
 
 
 @kernel
@@ -124,11 +146,14 @@ def content_scores(taste: Taste, vectors: Vectors, rows: np.ndarray, recent: np.
         near = far = np.float32(0)
         if rows[i] >= 0:
             row = np.uint32(rows[i])
-            for t in range(TOKENS if tokens[row, 0].weight else 0):
-                token = tokens[row, t]
-                word = token.feature & np.uint32(_WORDS - 1)
-                near += words[word, 0] * token.weight
-                far += words[word, 1] * token.weight
+            for first in range(0, TOKENS, 8):
+                if tokens[row, first].weight == 0:
+                    break
+                for t in range(8):
+                    token = tokens[row, np.uint32(first + t)]
+                    word = token.feature & np.uint32(_WORDS - 1)
+                    near += words[word, 0] * token.weight
+                    far += words[word, 1] * token.weight
             if embedded[row]:
                 dense_near = dense_far = np.float32(0)
                 for d in range(CONTENT_WIDTH):
@@ -144,6 +169,6 @@ def tower_scores(user: np.ndarray, towers: np.ndarray, rows: np.ndarray, out: np
     for i in range(len(rows)):
         score = np.float32(0)
         if rows[i] >= 0:
-            for d in range(WIDTH):
+            for d in range(len(user)):
                 score += user[d] * towers[np.uint32(rows[i]), d]
         out[i] = score

@@ -9,17 +9,19 @@ from ranking_service.blend import Network, context_of, features_of, fixed, learn
 from ranking_service.diversity import diversify
 from ranking_service.factorisation import Factors, fold_in
 from recascade.array_file import ArrayFile, prefixed
+from recascade.box import Box, boxed
 from recascade.cascade import Mode, Ranked, RankQuery
 from recascade.jit import i64, kernel
 from recascade.key_table import KeyTable, row_of
 from recascade.settings import Section
 
+_RECOMMEND = Mode.RECOMMEND.value
 _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
 
 
 class BlendConfig(Section):
-    doubt: float = Field(default=2, gt=0)
+    doubt: float = Field(default=2.0, gt=0)
     """In the fixed blend, neighbours weigh c / (c + this) against content, where c is the number of co-users."""
 
 
@@ -69,9 +71,7 @@ def _features(
 
 @kernel
 def _relevance(
-    slots: np.ndarray,
-    model: Factors,
-    network: Network,
+    box: Box[Weights],
     history: np.ndarray,
     keys: np.ndarray,
     signals: np.ndarray,
@@ -80,10 +80,36 @@ def _relevance(
     stage: int,
     doubt: float,
 ) -> np.ndarray:
-    features = _features(slots, model, history[: len(history) * (mode == Mode.RECOMMEND.value)], keys, signals)
-    if mode == Mode.RECOMMEND.value and len(network.first):
+    slots, model, network, _ = box.held
+    features = _features(slots, model, history[: len(history) * (mode == _RECOMMEND)], keys, signals)
+    if mode == _RECOMMEND and len(network.first):
         return learned(network, features, context_of(situation, stage))
     return fixed(features, signals, situation, mode, stage, doubt)
+
+
+@kernel
+def _ranked(
+    box: Box[Weights],
+    history: np.ndarray,
+    keys: np.ndarray,
+    signals: np.ndarray,
+    situation: np.ndarray,
+    likeness: np.ndarray,
+    boosts: np.ndarray,
+    mode: int,
+    stage: int,
+    doubt: float,
+    weight: float,
+    limit: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    relevance = _relevance(box, history, keys, signals, situation, mode, stage, doubt)
+    # An item with no events has next to no relevance, which no factor could lift.
+    floor = np.float32(0)
+    for i in range(len(boosts)):
+        floor = max(floor, np.float32(0.01) * relevance[i])
+    for i in range(len(boosts)):
+        relevance[i] = (relevance[i] + floor) * boosts[i]
+    return diversify(relevance, likeness, weight, limit)
 
 
 class Ranker:
@@ -101,6 +127,7 @@ class Ranker:
         """`variety_scale` makes a step of the diversity dial mean about as much on any data."""
         self._keys, self._table, self._config, self.variety_scale = keys, KeyTable(keys), config, variety_scale
         self.weights = Weights(self._table.slots, implicit, network, explicit)
+        self._box = boxed(self.weights)
 
     @classmethod
     def untrained(cls, config: BlendConfig) -> Self:
@@ -129,20 +156,18 @@ class Ranker:
 
     def relevance(self, query: RankQuery) -> np.ndarray:
         keys, _, signals, situation = query.candidates[:4]
-        doubt = float(self._config.doubt)
-        return _relevance(
-            *self.weights[:3], query.history, keys, signals, situation, int(query.mode), query.stage, doubt
-        )
+        doubt = self._config.doubt
+        return _relevance(self._box, query.history, keys, signals, situation, int(query.mode), query.stage, doubt)
 
     def rank(self, query: RankQuery) -> Ranked:
-        relevance = self.relevance(query)
-        if len(query.boosts):
-            # An item with no events has next to no relevance, which no factor could lift.
-            relevance = (relevance + np.float32(0.01) * relevance.max()) * query.boosts
-        weight = query.diversity / (1.001 - query.diversity)
-        if query.mode == Mode.RECOMMEND:
-            weight *= self.variety_scale
-        return Ranked(*diversify(relevance, query.candidates.likeness, weight, query.limit))
+        mode, stage, history, (keys, _, signals, situation, likeness, _, _), limit, diversity, boosts = query
+        weight = diversity / (1.001 - diversity) * (self.variety_scale if mode == _RECOMMEND else 1)
+        doubt = self._config.doubt
+        return Ranked(
+            *_ranked(
+                self._box, history, keys, signals, situation, likeness, boosts, int(mode), stage, doubt, weight, limit
+            )
+        )
 
     def predict(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Ratings in the order of `keys`, not clipped; NaN if the model has seen none."""

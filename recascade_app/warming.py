@@ -24,7 +24,7 @@ from recascade.users.groups import USER_GROUPS, GroupsConfig
 from recascade.users.logs import Logs, bounds_of, marks_of, with_events
 from recascade.users.records import EVENT
 from recascade.users.rules import Rules
-from recascade.users.tally import listed_key
+from recascade.users.tally import listed_key, tally
 
 
 @cache
@@ -52,4 +52,5 @@ def warm_up() -> None:
     ranker.predict(visitor.history, keys)
     counts.neighbour_means(KeyTable(keys), np.ones(3, np.float32), keys)
     Slate(catalogue, Options()).offer(keys, [1.0] * 3, [0] * 3, 3)
+    tally(marks_of(logs.events, logs.bounds)[0], weighing, True)
     listed_key(catalogue.variants, 1)

@@ -66,7 +66,7 @@ async def _wire(
     catalogue = await asyncio.to_thread(synced_catalogue, store, settings)
     replica = None if role == "gateway" else await asyncio.to_thread(candidate_replica, store, catalogue, settings)
     if replica and role == "candidates":
-        return Node(internal=[candidates_mount(replica, settings.security)]), replica.duties()
+        return Node(internal=[candidates_mount(replica, replica.retrieve_many, settings.security)]), replica.duties()
 
     async def applied() -> None:
         """In one process, an answered write is also counted. It is durable either way, so this must not fail it."""

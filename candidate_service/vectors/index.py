@@ -4,11 +4,14 @@ from typing import Any, Self
 
 import faiss
 import numpy as np
+from faiss import swig_ptr
 
 from recascade.key_table import grown
 
-MOST_RESULTS = 4096
-_CLUSTERED_FROM = 30_000
+MOST_RESULTS = 2048
+_LEAST_PROBES = 24
+_QUERY_BY_QUERY = 11
+"""The way of scanning that is quickest for small batches, and whose results do not depend on the batch."""
 _TRAINING_VECTORS = 50_000
 
 
@@ -22,25 +25,17 @@ class VectorIndex:
         self._index, self.rows = index, rows
         """The row behind each position that `search` returns."""
         self.size, self.exact = index.ntotal, isinstance(index, faiss.IndexFlat)
-        self.query = np.zeros(index.d, np.float32)
-        """Write the query here."""
-        self._scores, self._found = np.empty(MOST_RESULTS, np.float32), np.empty(MOST_RESULTS, np.int64)
-        self._pointers = [faiss.swig_ptr(array) for array in (self.query, self._scores, self._found)]
 
     @classmethod
     def build(cls, vectors: np.ndarray, rows: np.ndarray, exact_up_to: int) -> Self:
         """An index of `vectors[rows]`."""
-        width, codes = vectors.shape[1], "PQ32x4fs"
         if len(rows) <= max(exact_up_to, 1000):
-            index: Any = faiss.IndexFlatIP(width)
+            index: Any = faiss.IndexFlatIP(vectors.shape[1])
         else:
-            clusters = int(len(rows) ** 0.5)
-            layout = codes if len(rows) < _CLUSTERED_FROM else f"IVF{clusters},{codes}"
-            index = faiss.index_factory(width, layout, faiss.METRIC_INNER_PRODUCT)
-            sample = np.random.default_rng(0).permutation(rows)[:_TRAINING_VECTORS]
-            index.train(vectors[sample].astype(np.float32))
-            if len(rows) >= _CLUSTERED_FROM:
-                index.nprobe = max(clusters // 20, 12)
+            clusters = min(int(len(rows) ** 0.5), len(rows) // 40)
+            index = faiss.index_factory(vectors.shape[1], f"IVF{clusters},PQ32x4fs", faiss.METRIC_INNER_PRODUCT)
+            index.train(vectors[np.random.default_rng(0).permutation(rows)[:_TRAINING_VECTORS]].astype(np.float32))
+            index.nprobe, index.implem = max(clusters // 20, _LEAST_PROBES), _QUERY_BY_QUERY
         built = cls(index, np.zeros(0, np.int32))
         built.add(vectors, rows)
         return built
@@ -53,13 +48,10 @@ class VectorIndex:
             self.rows[self.size : self.size + len(rows)] = rows
             self.size += len(rows)
 
-    def search(self, count: int) -> np.ndarray:
-        """Positions near `query`, with -1 where none was found. The next search overwrites them."""
-        count = min(count, self.size, MOST_RESULTS)
-        if count:
-            query, scores, found = self._pointers
-            self._index.search_c(1, query, count, scores, found)
-        return self._found[:count]
+    def search(self, queries: np.ndarray, count: int, found: np.ndarray) -> None:
+        """Write `count` positions near each float32 query to the int64 `found`, with -1 where none was found."""
+        scores = np.empty(len(queries) * count, np.float32)
+        self._index.search_c(len(queries), swig_ptr(queries), count, swig_ptr(scores), swig_ptr(found))
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"faiss": faiss.serialize_index(self._index), "rows": self.rows[: self.size]}

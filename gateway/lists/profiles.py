@@ -60,17 +60,16 @@ class ProfileReader:
 
     async def read(self, names: list[str]) -> Profiles:
         """Also brings the catalogue up to date. Raises `Unavailable`."""
-        profiles, version = self._store.read_profiles(names) if self._store.local else await self._batcher(names)
+        profiles, version = await self._batcher(names)
         if version > self._catalogue.version:
             await self._catalogue.catch_up(version)
         return profiles
 
     async def _read_many(self, requests: list[list[str]]) -> list[tuple[Profiles, int]]:
-        profiles, version = await asyncio.to_thread(
-            self._store.read_profiles, [name for names in requests for name in names]
-        )
+        names, read = [name for names in requests for name in names], self._store.read_profiles
+        profiles, version = read(names) if self._store.local else await asyncio.to_thread(read, names)
         found = iter(profiles)
-        return [([next(found) for _ in names], version) for names in requests]
+        return [([next(found) for _ in own], version) for own in requests]
 
     def unpack(self, profiles: Profiles) -> tuple[np.ndarray, np.ndarray]:
         """The marks, in time order, and the groups of a user and their session together."""

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from recascade.cascade import COLD, CONFIDENCE, DENSE, HEAD, SPARSE, Candidates
-from recascade.jit import kernel
+from recascade.jit import flag, kernel
 from recascade.settings import Section
 from recascade.users.actions import DISLIKE
 from recascade.users.rules import Weighing
@@ -40,10 +40,10 @@ class Visitor(NamedTuple):
 
 
 @kernel
-def _blocked(
-    marks: np.ndarray, variants: np.ndarray, actions: np.ndarray, since: int, excluded: np.ndarray
-) -> np.ndarray:
-    keys, size = np.empty(len(marks) + len(excluded), np.int64), 0
+def _read(
+    marks: np.ndarray, weighing: Weighing, actions: np.ndarray, since: int, excluded: np.ndarray
+) -> tuple[np.ndarray, int, np.ndarray]:
+    keys, size, variants = np.empty(len(marks) + len(excluded), np.int64), 0, weighing.variants
     for key in excluded:
         keys[size] = listed_key(variants, key)
         size += 1
@@ -53,7 +53,8 @@ def _blocked(
             counts |= mark.action == action
         keys[size] = listed_key(variants, mark.key)
         size += (counts and mark.time >= since) or mark.action == DISLIKE
-    return keys[:size]
+    items = tally(marks, weighing, flag(True))
+    return items[:HEAD], len(items), keys[:size]
 
 
 def visitor_of(
@@ -65,7 +66,5 @@ def visitor_of(
     seen_since: int = EVER,
 ) -> Visitor:
     """From MARK or EVENT records in time order. An item is seen by one of `seen_actions`, or any, since that time."""
-    items = tally(marks, weighing, True)
-    return Visitor(
-        items[:HEAD], len(items), groups, _blocked(marks, weighing.variants, seen_actions, seen_since, excluded)
-    )
+    history, known, blocked = _read(marks, weighing, seen_actions, seen_since, excluded)
+    return Visitor(history, known, groups, blocked)

@@ -8,7 +8,7 @@ from typing import Any
 import grpc
 
 from recascade import rpc, telemetry
-from recascade.cascade import CandidateService, RankingService
+from recascade.cascade import Candidates, CandidateService, Query, Ranked, RankingService
 from recascade.hops import packing
 from recascade.hops.packing import array_of, keys_of
 from recascade.security import SecurityConfig
@@ -21,17 +21,17 @@ Mount = tuple[str, Callable[[grpc.aio.Server], None]]
 """A service's full name, and how to add it to a server."""
 
 
-async def _answer_each(
-    queries: Iterable[Any], results: Any, answer: Callable[[Any], Awaitable[dict[str, Any]]]
+def _add_results(
+    queries: Iterable[Any], answers: Iterable[Any], results: Any, pack: Callable[[Any], dict[str, Any]]
 ) -> None:
     """One bad request must not fail those that shared its hop."""
-    for query in queries:
+    for query, answer in zip(queries, answers, strict=True):
         request_id.set(query.request_id)
-        try:
-            results.add(**await answer(query))
-        except Exception as error:
-            told = telemetry.reportable(error)
+        if isinstance(answer, Exception):
+            told = telemetry.reportable(answer)
             results.add(failure=pb.Failure(code=told.code, message=str(told)))
+        else:
+            results.add(**pack(answer))
         telemetry.access_log.debug("request in a batch")
 
 
@@ -40,18 +40,18 @@ def _mount(name: str, security: SecurityConfig, **handlers: Callable[[Any], Awai
     return f"recascade.v1.{name}", partial(getattr(stubs, f"add_{name}Servicer_to_server"), servicer)
 
 
-def candidates_mount(service: CandidateService, security: SecurityConfig) -> Mount:
-    async def one(query: pb.PackedQuery) -> dict[str, Any]:
-        found = await service.retrieve(packing.unpack_query(query))
-        return {
-            "arrays": packing.join_arrays(found),
-            "model_version": found.model_version,
-            "reasons": found.reasons.tobytes(),
-        }
+def candidates_mount(
+    service: CandidateService,
+    retrieve_many: Callable[[list[Query]], Awaitable[list[Candidates | Exception]]],
+    security: SecurityConfig,
+) -> Mount:
+    def packed(found: Candidates) -> dict[str, Any]:
+        arrays, reasons = packing.join_arrays(found), found.reasons.tobytes()
+        return {"arrays": arrays, "model_version": found.model_version, "reasons": reasons}
 
     async def retrieve(request: pb.RetrieveRequest) -> pb.RetrieveResponse:
-        response = pb.RetrieveResponse()
-        await _answer_each(request.queries, response.results, one)
+        response, queries = pb.RetrieveResponse(), list(request.queries)
+        _add_results(queries, await retrieve_many(list(map(packing.unpack_query, queries))), response.results, packed)
         return response
 
     async def find_neighbours(request: pb.FindNeighboursRequest) -> pb.FindNeighboursResponse:
@@ -77,13 +77,18 @@ def candidates_mount(service: CandidateService, security: SecurityConfig) -> Mou
 
 
 def ranking_mount(service: RankingService, security: SecurityConfig) -> Mount:
-    async def one(query: pb.PackedRankQuery) -> dict[str, Any]:
-        ranked = await service.rank(packing.unpack_rank_query(query))
+    async def one(query: pb.PackedRankQuery) -> Ranked | Exception:
+        try:
+            return await service.rank(packing.unpack_rank_query(query))
+        except Exception as error:
+            return error
+
+    def packed(ranked: Ranked) -> dict[str, Any]:
         return {"order": ranked.order.tobytes(), "scores": ranked.scores.tobytes()}
 
     async def order(request: pb.OrderRequest) -> pb.OrderResponse:
-        response = pb.OrderResponse()
-        await _answer_each(request.queries, response.results, one)
+        response, queries = pb.OrderResponse(), list(request.queries)
+        _add_results(queries, [await one(query) for query in queries], response.results, packed)
         return response
 
     async def rate_by_factors(request: pb.RatingsRequest) -> pb.RatingsResponse:

@@ -65,8 +65,8 @@ class Lister:
         else:
             asked = (self._query(visitor([profile], options)) for profile in profiles)
         lengths, scores, item_ids = array("q"), array("f"), []
-        for query in asked:
-            slate = await fill(query, options)
+        # Side by side, so that they share the candidate service's batches.
+        for slate in await asyncio.gather(*(fill(query, options) for query in asked)):
             if slate.degraded:
                 raise Unavailable("the model changed or cannot be loaded; run the export again")
             lengths.append(len(slate.ids))

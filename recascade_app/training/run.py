@@ -125,11 +125,12 @@ def _rival(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Sett
     try:
         model = array_file.load(store, file_name(live.version))
         space = Space.load(live.version, model, settings.retrieval.exact_up_to)
+        ranker = Ranker.load(model, settings.blend)
     except (DataLoss, NotFound, FailedPrecondition):
         return None
     for _ in space.following(catalogue, 4096):
         pass
-    return Rival(space, Ranker.load(model, settings.blend), live.latest_event)
+    return Rival(space, ranker, live.latest_event)
 
 
 def _record(

@@ -12,8 +12,8 @@ def clustered(count):
 
 
 def found_rows(index, query, count):
-    index.query[:] = query
-    positions = index.search(count)
+    positions = np.empty(count, np.int64)
+    index.search(np.array([query], np.float32), count, positions)
     return index.rows[positions[positions >= 0]]
 
 
