@@ -6,7 +6,7 @@ import numpy as np
 
 from candidate_service.counts.layout import Rows
 from candidate_service.counts.traffic import Traffic
-from candidate_service.neighbour_scan import Scan, scan_neighbours
+from candidate_service.neighbour_scan import Scan, clear, scan_neighbours
 from candidate_service.picking import Counted, Shelf, pick
 from candidate_service.signals import measure
 from candidate_service.taste import Aims, Taste, Words, aim_at, read_words
@@ -80,6 +80,7 @@ def gather(
         )  # fmt: skip
         keys, sources = keys[:size], sources[:size]
     signals, situation, likeness = measure(
-        keys, counted.slots, rows, places, traffic, scan, met, unshared, vectors, taste, history, known, groups
+        keys, counted.slots, rows, traffic, scan, unshared, vectors, taste, history, known, groups
     )
+    clear(scan, met)
     return keys, sources, signals, situation, likeness

@@ -10,8 +10,8 @@ LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-def _add_products(context: Any, sums: Any, row: Any, keep: Any, weights: Any, values: Any) -> Any:
-    """In a kernel: sums[row, :8] = (sums[row, :8] if keep else 0) + weights * values, for two tuples of float32."""
+def _add_products(context: Any, sums: Any, row: Any, weights: Any, values: Any) -> Any:
+    """In a kernel: sums[row, :8] += weights * values, for two tuples of float32."""
     eight = types.UniTuple(types.float32, LANES)
     if sums != types.Array(types.float32, 2, "C"):
         return None
@@ -23,14 +23,14 @@ def _add_products(context: Any, sums: Any, row: Any, keep: Any, weights: Any, va
         factors = [zero, zero]
         for side in range(2):
             for lane in range(LANES):
-                entry = builder.extract_value(arguments[3 + side], lane)
+                entry = builder.extract_value(arguments[2 + side], lane)
                 factors[side] = builder.insert_element(factors[side], entry, ir.IntType(32)(lane))
-        kept = builder.select(arguments[2], builder.load(place, align=4), zero)
+        kept = builder.load(place, align=4)
         builder.store(
             builder.fadd(kept, builder.fmul(*factors, flags=["contract"]), flags=["contract"]), place, align=4
         )
 
-    return types.void(sums, types.int64, types.boolean, eight, eight), generate
+    return types.void(sums, types.int64, eight, eight), generate
 
 
 add_products: Any = intrinsic(_add_products)

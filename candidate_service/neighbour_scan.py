@@ -29,26 +29,32 @@ _GROUP_ITEMS, _GROUP_DEPTH, _MOST_GROUP_CELLS = 6, 48, 1024
 
 
 class Scan(NamedTuple):
-    """Scratch for one request: the items met, and their sums before division by the items' own counts."""
+    """Scratch for one request. Sums lie by item row, so that no step must wait to learn where it writes."""
 
     rows: np.ndarray
+    """The neighbour in each cell that was read. An item may be there many times."""
+    merits: np.ndarray
+    """For each of those, the number by which it is retrieved; 0 for a repeat."""
     sums: np.ndarray
+    """Each item's signals, before division by its own count. All 0 between requests."""
     grouped: np.ndarray
     """The one more sum that the visitor's groups give."""
-    merits: np.ndarray
-    """One number per item met, by which they are retrieved."""
 
 
-def new_scan() -> Scan:
+def new_scan(items: int) -> Scan:
     room = MOST_CELLS + _MOST_GROUP_CELLS
-    return Scan(np.zeros(room, np.int32), np.zeros((room, LANES), np.float32), *np.zeros((2, room), np.float32))
+    sums, grouped = np.zeros((items, LANES), np.float32), np.zeros(items, np.float32)
+    return Scan(np.zeros(room, np.int32), np.zeros(room, np.float32), sums, grouped)
 
 
 @kernel
-def place_of(scan_rows: np.ndarray, places: np.ndarray, met: int, row: int) -> int:
-    """Where the scan holds an item, or -1. `places` is never cleared: an entry is true if it points back."""
-    place = places[np.uint32(row)]
-    return place if np.uint32(place) < np.uint32(met) and scan_rows[np.uint32(place)] == row else -1
+def clear(scan: Scan, met: int) -> None:
+    met_rows, _, sums, grouped = scan
+    for i in range(met):
+        row = np.uint32(met_rows[i])
+        grouped[row] = 0
+        for signal in range(LANES):
+            sums[row, signal] = 0
 
 
 @kernel
@@ -65,7 +71,7 @@ def scan_neighbours(
     decays: np.ndarray,
     shrinkage: float,
 ) -> tuple[int, float]:
-    """Returns how many items were met, and the share of the groups' signal that falls back on the global one.
+    """Returns how many cells were read, and the share of the groups' signal that falls back on the global one.
 
     Rows are strongest first, so `budget` cells are shared out by reading recent items' rows deeper than old ones'.
     """
@@ -107,20 +113,17 @@ def scan_neighbours(
             )
             for i in range(item.start, item.start + depth):
                 column, cell = columns[np.uint64(i)], cells[np.uint64(i)]
-                place = np.uint32(places[np.uint32(column)]) & np.uint32(MOST_CELLS - 1)
-                known = (place < met) & (met_rows[place] == column)
-                at = np.uint32(place if known else met)
-                places[np.uint32(column)], met_rows[at] = at, column
-                met += not known
+                met_rows[np.uint64(met)] = column
+                met += 1
                 pair, together = np.float32(cell.pair), np.float32(cell.together + bought * cell.bought)
                 forward, users = np.float32(cell.forward), np.float32(cell.users)
                 add_products(
-                    sums, at, known, weights, (pair, pair, pair, forward, cell.fresh, together, pair * pair, users)
+                    sums, column, weights, (pair, pair, pair, forward, cell.fresh, together, pair * pair, users)
                 )
         if not seeds:
             slow, fast = slow * slow_decay, max(fast * fast_decay, 1e-6)
-    met, unshared = _scan_groups(scan, slots, rows, places, traffic.groups, history, groups, met, shrinkage)
-    _merits(scan, norms, met, mode)
+    met, unshared = _scan_groups(scan, slots, rows, traffic.groups, history, groups, met, shrinkage)
+    _merits(scan, norms, places, met, mode)
     return met, unshared
 
 
@@ -129,7 +132,6 @@ def _scan_groups(
     scan: Scan,
     slots: np.ndarray,
     rows: Rows,
-    places: np.ndarray,
     lists: np.ndarray,
     history: np.ndarray,
     groups: np.ndarray,
@@ -137,9 +139,7 @@ def _scan_groups(
     shrinkage: float,
 ) -> tuple[int, float]:
     """A group's similarity weighs n / (n + shrinkage), where n of its members had the history item."""
-    met_rows, sums, grouped, _ = scan
-    for at in range(met):
-        grouped[at] = 0
+    met_rows, grouped = scan.rows, scan.grouped
     items, _, columns, cells = rows
     counted, trusted, total, room = 0, 0.0, 1e-9, _MOST_GROUP_CELLS
     for group in groups:
@@ -158,31 +158,30 @@ def _scan_groups(
             depth = min(item.length, _GROUP_DEPTH, room)
             room -= depth
             for i in range(item.start, item.start + depth):
-                at = place_of(met_rows, places, met, i64(columns[i]))
-                if at < 0:
-                    at = places[columns[i]] = met
-                    met_rows[at], grouped[at], met = columns[i], 0, met + 1
-                    for signal in range(LANES):
-                        sums[at, signal] = 0
-                grouped[at] += weight * cells[i].pair / max(item.count, 1)
+                grouped[columns[i]] += weight * cells[i].pair / max(item.count, 1)
+                met_rows[met] = columns[i]
+                met += 1
     return met, 1 - trusted / total
 
 
 @kernel
-def _merits(scan: Scan, norms: np.ndarray, met: int, mode: int) -> None:
+def _merits(scan: Scan, norms: np.ndarray, places: np.ndarray, met: int, mode: int) -> None:
     """Each of five signals counts by its share of its own length, so that no scale need be known."""
-    met_rows, sums, grouped, merits = scan
+    met_rows, merits, sums, grouped = scan
     slow = forward = fresh = together = group = np.float32(1e-20)
-    for at in range(met):
-        slow += sums[at, NEIGHBOURS] * sums[at, NEIGHBOURS]
-        forward += sums[at, FORWARD] * sums[at, FORWARD]
-        fresh += sums[at, FRESH_PAIRS] * sums[at, FRESH_PAIRS]
-        together += sums[at, TOGETHER] * sums[at, TOGETHER]
-        group += grouped[at] * grouped[at]
+    for i in range(met):
+        row = np.uint32(met_rows[i])
+        places[row] = i
+        slow += sums[row, NEIGHBOURS] * sums[row, NEIGHBOURS]
+        forward += sums[row, FORWARD] * sums[row, FORWARD]
+        fresh += sums[row, FRESH_PAIRS] * sums[row, FRESH_PAIRS]
+        together += sums[row, TOGETHER] * sums[row, TOGETHER]
+        group += grouped[row] * grouped[row]
     slow, forward, fresh = np.float32(1.3 / slow**0.5), np.float32(1 / forward**0.5), np.float32(1 / fresh**0.5)
     together = np.float32((10 if mode == Mode.TOGETHER.value else 0.5) / together**0.5)
     group = np.float32(1 / group**0.5)
-    for at in range(met):
-        merit = slow * (sums[at, NEIGHBOURS] + sums[at, RECENT_NEIGHBOURS] + sums[at, SITTING_NEIGHBOURS])
-        merit += forward * sums[at, FORWARD] + fresh * sums[at, FRESH_PAIRS] + together * sums[at, TOGETHER]
-        merits[at] = (merit + group * grouped[at]) * norms[np.uint32(met_rows[at])]
+    for i in range(met):
+        row = np.uint32(met_rows[i])
+        merit = slow * (sums[row, NEIGHBOURS] + sums[row, RECENT_NEIGHBOURS] + sums[row, SITTING_NEIGHBOURS])
+        merit += forward * sums[row, FORWARD] + fresh * sums[row, FRESH_PAIRS] + together * sums[row, TOGETHER]
+        merits[i] = (merit + group * grouped[row]) * norms[row] * np.float32(places[row] == i)

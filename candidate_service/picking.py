@@ -13,7 +13,7 @@ from candidate_service.vectors.space import Vectors
 from recascade.cascade import Source
 from recascade.jit import i64, kernel
 from recascade.key_table import put, row_of, scratch_slots
-from recascade.ordering import rough_order
+from recascade.ordering import bar_for, rough_order
 
 _BLOCKED = 1 << 40
 _NEIGHBOURS, _TOWERS, _CONTENT = Source.NEIGHBOURS.value, Source.TOWERS.value, Source.CONTENT.value
@@ -67,14 +67,18 @@ def _take(
 
 @kernel
 def _by_merit(keys: np.ndarray, rows: np.ndarray, merits: np.ndarray, least: float, most: int) -> np.ndarray:
-    """The keys of up to `most` rows whose merit is above `least`, best first."""
-    order, offered = np.empty(len(rows), np.int32), np.empty(min(len(rows), most), np.int64)
-    rough_order(merits, order)
-    size = 0
+    """The keys of up to `most` rows whose merit is above `least`, best first. A row of -1 must have no more."""
+    bar, count = bar_for(merits, most, least)
+    chosen, values, size = np.empty(count, np.int32), np.empty(count, np.float32), 0
+    for i in range(len(rows)):
+        if merits[i] > bar:
+            chosen[size], values[size] = rows[i], merits[i]
+            size += 1
+    order, offered = np.empty(count, np.int32), np.empty(min(count, most), np.int64)
+    rough_order(values[:count], order)
     for i in range(len(offered)):
-        offered[size] = keys[max(rows[order[i]], 0)]
-        size += (merits[order[i]] > least) & (rows[order[i]] >= 0)
-    return offered[:size]
+        offered[i] = keys[np.uint32(chosen[np.uint32(order[i])])]
+    return offered
 
 
 @kernel
@@ -139,8 +143,9 @@ def pick(
     known = scratch_slots(len(blocked) + len(keys))
     for key in blocked:
         put(known, key, i64(_BLOCKED))
-    # How far down a source's list its quota may lie.
-    depth = len(blocked) + 2 * len(keys) * len(shelf.mask) // max(len(shelf.rows), 1)
+    # How far down a source's list its quota may lie: past seen items, earlier sources' finds and the filter's cull.
+    thinning = 1.25 * len(shelf.mask) / max(len(shelf.rows), 1)
+    depth = len(blocked) + int(quotas[0] * thinning)
     offered = _by_merit(counted.keys, scan.rows[:met], scan.merits[:met], 0.0, depth)
     size = _take(offered, quotas[0], i64(_NEIGHBOURS), shelf, known, keys, sources, i64(0))
     for kind in range(1, 3):
@@ -153,7 +158,7 @@ def pick(
             content_scores(taste, vectors, rows, merits, other)
         for i in range(len(rows)):
             merits[i] = max(merits[i] + other[i], np.float32(0)) + np.float32(1)
-        offered = _by_merit(vectors.keys, rows, merits, 1.0, depth)
+        offered = _by_merit(vectors.keys, rows, merits, 1.0, len(blocked) + size + int(quotas[kind] * thinning))
         size = _take(offered, quotas[kind], _TOWERS if kind == 1 else _CONTENT, shelf, known, keys, sources, size)
 
     lists, count = np.empty(len(groups) + HORIZONS, np.int64), 0
@@ -167,7 +172,7 @@ def pick(
     left = count + HORIZONS + 5.0
     for i in range(count + HORIZONS):
         quota = math.ceil((len(keys) - size) * weights[i] / left)
-        offered = _hot_keys(traffic.lists, lists[i], counted.keys, depth)
+        offered = _hot_keys(traffic.lists, lists[i], counted.keys, len(blocked) + size + int(quota * thinning))
         size = _take(offered, quota, _GROUP if i < count else _HOT, shelf, known, keys, sources, size)
         left -= weights[i]
     if size < least or (scans and size < len(keys)):

@@ -64,7 +64,7 @@ class Retriever:
 
     def __init__(self, config: RetrievalConfig, shrinkage: float) -> None:
         self._config, self._aims = config, new_aims()
-        self._scratch = self._aims, new_words(), new_scan(), float(shrinkage)
+        self._words, self._scan, self._shrinkage = new_words(), new_scan(0), float(shrinkage)
         self._parts: tuple[object, ...] = ()
         self._shelves: dict[tuple[Filter, ...], tuple[Allowed, Box[Shelf]]] = {}
         self._plan = lru_cache(maxsize=1024)(self._planned)
@@ -173,5 +173,8 @@ class Retriever:
         parts = counts.rows, counts.places, counts.traffic, space.vectors, space.user_tower, *indexes
         if not self._parts or not all(map(is_, (table.slots, *parts), self._parts)):
             self._parts = table.slots, *parts
-            self._box = boxed(Stock(Counted(table.slots, table.keys, counts.rows.items), *parts, *self._scratch))
+            if len(self._scan.sums) < len(counts.places):
+                self._scan = new_scan(len(counts.places))
+            scratch = self._aims, self._words, self._scan, self._shrinkage
+            self._box = boxed(Stock(Counted(table.slots, table.keys, counts.rows.items), *parts, *scratch))
         return self._box

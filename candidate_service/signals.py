@@ -7,7 +7,7 @@ import numpy as np
 from candidate_service.counts.layout import GROUP_HORIZON, HORIZONS, Rows
 from candidate_service.counts.traffic import Traffic, tick_at
 from candidate_service.lanes import LANES
-from candidate_service.neighbour_scan import Scan, place_of
+from candidate_service.neighbour_scan import Scan
 from candidate_service.taste import Taste, content_scores, tower_scores
 from candidate_service.vectors.content import SCALE
 from candidate_service.vectors.space import Vectors
@@ -134,10 +134,8 @@ def measure(
     keys: np.ndarray,
     slots: np.ndarray,
     rows: Rows,
-    places: np.ndarray,
     traffic: Traffic,
     scan: Scan,
-    met: int,
     unshared: float,
     vectors: Vectors,
     taste: Taste,
@@ -146,7 +144,7 @@ def measure(
     groups: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `signals`, `situation` and `likeness` of `Candidates`."""
-    items, norms, now, (met_rows, sums, grouped, _) = rows.items, rows.norms, traffic.clock[0], scan
+    items, norms, now, (_, _, sums, grouped) = rows.items, rows.norms, traffic.clock[0], scan
     out, scales = np.zeros((SIGNAL_COUNT, len(keys)), np.float32), np.empty(HORIZONS, np.float32)
     for horizon in range(HORIZONS):
         scales[horizon] = math.exp2((now.base - now.tick) * traffic.rates[horizon])
@@ -154,16 +152,14 @@ def measure(
     for i in range(len(keys)):
         vector_rows[i], count_rows[i] = row_of(vector_slots, keys[i]), row_of(slots, keys[i])
     for i in range(len(keys)):
-        row = i64(count_rows[i])
-        if row < 0:
+        if count_rows[i] < 0:
             continue
+        row = np.uint32(count_rows[i])
         item = items[row]
-        place = place_of(met_rows, places, met, row)
-        if place >= 0:
-            for signal in range(LANES):
-                out[signal, i] = sums[place, signal] * (norms[row] if signal < FORWARD else np.float32(1))
-            out[GROUP_NEIGHBOURS, i] = grouped[place] * norms[row]
-            out[STRONG_NEIGHBOURS, i] = math.sqrt(sums[place, STRONG_NEIGHBOURS]) * norms[row]
+        for signal in range(LANES):
+            out[signal, i] = sums[row, signal] * (norms[row] if signal < FORWARD else np.float32(1))
+        out[GROUP_NEIGHBOURS, i] = grouped[row] * norms[row]
+        out[STRONG_NEIGHBOURS, i] = math.sqrt(sums[row, STRONG_NEIGHBOURS]) * norms[row]
         for horizon in range(HORIZONS - 1):
             out[HOT_0 + horizon, i] = item.hot[horizon] * scales[horizon]
         out[POPULARITY, i], out[AGE, i] = max(item.users, 0), now.tick - item.born if item.born else 0

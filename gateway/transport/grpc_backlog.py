@@ -7,6 +7,7 @@ import grpc
 
 _SERVICE, _METHOD = "recascade.Backlog", "Mark"
 _CALLS_BETWEEN_MARKERS = 64
+_LEAST_GROUP, _MOST_GROUP, _GATHER_SECONDS = 4, 24, 0.005
 
 
 class Backlog:
@@ -21,6 +22,10 @@ class Backlog:
         self._taken = 0
         self._marker: asyncio.Task[None] | None = None
         self._marker_queued = False
+        self.group = 0
+        """How many calls are worth gathering before any is answered; 0 unless many are waiting."""
+        self._gathered: list[asyncio.Future[None]] = []
+        self._timer: asyncio.TimerHandle | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="recascade-")
         address = f"unix:{self._folder.name}/backlog"
         handlers: dict[str, grpc.RpcMethodHandler] = {_METHOD: grpc.unary_unary_rpc_method_handler(self._arrive)}
@@ -39,6 +44,25 @@ class Backlog:
             self._marker = asyncio.create_task(self._send())
         return self._marker_queued and self._taken > self._limit
 
+    def gather(self) -> asyncio.Future[None]:
+        """Done once a group of calls is out of the queue. Taken one by one, they could share no batch."""
+        loop = asyncio.get_running_loop()
+        self._gathered.append(future := loop.create_future())
+        if len(self._gathered) >= self.group:
+            self._release(self.group)
+        elif self._timer is None:
+            # If the queue has run dry, nobody waits again until a marker finds it long.
+            self._timer = loop.call_later(_GATHER_SECONDS, lambda: self._release(len(self._gathered) - 1))
+        return future
+
+    def _release(self, group: int) -> None:
+        if self._timer:
+            self._timer.cancel()
+        for future in self._gathered:
+            if not future.done():
+                future.set_result(None)
+        self._gathered, self._timer, self.group = [], None, group * (group >= _LEAST_GROUP)
+
     async def _send(self) -> None:
         self._taken, self._marker_queued = 0, True
         try:
@@ -49,7 +73,8 @@ class Backlog:
             self._marker, self._marker_queued = None, False
 
     async def _arrive(self, request: bytes, context: grpc.aio.ServicerContext) -> bytes:
-        self._marker_queued = False
+        self._marker_queued, group = False, min((self._taken + len(self._gathered)) * 2 // 3, _MOST_GROUP)
+        self.group = group * (group >= _LEAST_GROUP)
         return b""
 
     async def close(self) -> None:

@@ -101,6 +101,8 @@ class GrpcServer:
                 if backlog.too_long() or not admission.enter():
                     raise ResourceExhausted(OVERLOADED)
                 try:
+                    if backlog.group:
+                        await backlog.gather()
                     response = await answer(wire)
                 finally:
                     admission.leave()
