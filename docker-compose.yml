@@ -62,6 +62,7 @@ services:
       # Passed on if they are set.
       RECASCADE_SECURITY__EVENTS_KEYS:
       RECASCADE_SECURITY__READ_KEYS:
+      RECASCADE_SECURITY__PAGE_KEYS:
     ports: ["8080:8080", "50051:50051"]
 
   training:

@@ -14,14 +14,13 @@ from gateway.quality.reports import Message, moment, present
 from gateway.quality.sheets import Sheet, ordered_hashes, total_of
 from recascade.errors import FailedPrecondition, InvalidArgument
 from recascade.live_model import ask_for_training
-from recascade.models import ModelRecord, Models, read_models, rollback
+from recascade.models import TRAINING_LEASE, ModelRecord, Models, read_models, rollback
 from recascade.store.documents import Lease
 from recascade.store.protocol import Store
 from recascade.v1 import admin_pb2 as pb
 
 DEMO_MARK = "demo"
 """A document that only a store made by `recascade demo` has."""
-TRAINING_LEASE = "training"
 
 _PICK_UP_SECONDS = 20
 """A keeper has started on a training by this long after it was asked for."""

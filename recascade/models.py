@@ -9,6 +9,8 @@ from recascade.store.documents import read_json, update_json
 from recascade.store.protocol import Store
 
 DOCUMENT = "models"
+TRAINING_LEASE = "training"
+"""Held by a training, so that one runs at a time."""
 REMEMBERED = 100
 """How many trainings, and how many switches, the register holds."""
 

@@ -36,6 +36,8 @@ Key = Annotated[SecretStr, AfterValidator(_usable_key)]
 class SecurityConfig(Section):
     model_config = ConfigDict(hide_input_in_errors=True)
 
+    page_keys: tuple[Key, ...] = ()
+    """Keys that are safe in a web page: they may ask for recommend, similar and trending lists, but name no user."""
     read_keys: tuple[Key, ...] = ()
     """Keys that may ask for lists and predictions and read the catalogue."""
     events_keys: tuple[Key, ...] = ()
@@ -61,7 +63,7 @@ class SecurityConfig(Section):
 
     @property
     def keyless(self) -> bool:
-        return not (self.read_keys or self.events_keys or self.admin_keys or self.internal_key)
+        return not (self.page_keys or self.read_keys or self.events_keys or self.admin_keys or self.internal_key)
 
     @property
     def service_keys(self) -> tuple[SecretStr, ...]:
@@ -72,6 +74,7 @@ class SecurityConfig(Section):
 class Role(IntEnum):
     """What a call needs."""
 
+    PAGE = 0
     READ = 1
     EVENTS = 2
     ADMIN = 3
@@ -84,16 +87,18 @@ class Keyring:
 
     def __init__(self, config: SecurityConfig) -> None:
         grants = (
-            (config.read_keys, {Role.READ}),
-            (config.events_keys, {Role.READ, Role.EVENTS}),
+            (config.page_keys, {Role.PAGE}),
+            (config.read_keys, {Role.PAGE, Role.READ}),
+            (config.events_keys, {Role.PAGE, Role.READ, Role.EVENTS}),
             (config.admin_keys, set(Role)),
             (config.service_keys, {Role.INTERNAL}),
         )
         self._keys = [(key.get_secret_value().encode(), roles) for keys, roles in grants for key in keys]
 
-    def check(self, authorization: str | None, needed: Role) -> None:
+    def check(self, authorization: str | None, needed: Role) -> bool:
+        """Returns whether it is a page's key."""
         if not self._keys:
-            return
+            return False
         scheme, _, given = (authorization or "").partition(" ")
         if scheme.lower() != "bearer":
             raise Unauthenticated("this server needs a key: send the header `Authorization: Bearer KEY`")
@@ -103,7 +108,7 @@ class Keyring:
             raise Unauthenticated("the key is not one of this server's keys")
         for roles in matches:
             if needed in roles:
-                return
+                return max(roles) is Role.PAGE
         wanted = "the internal key or an admin key" if needed is Role.INTERNAL else f"the {needed.name.lower()} role"
         raise PermissionDenied(f"this call needs {wanted}, which this key is not good for")
 

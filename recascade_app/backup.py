@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
+from gateway.quality.archive import PREFIX as QUALITY
 from recascade.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable
 from recascade.ids import SESSION, partition_of
 from recascade.store.documents import LEASE_PREFIX
@@ -178,7 +179,9 @@ def _item_frames(store: Store) -> Iterator[Items]:
 
 def _is_empty(store: Store) -> bool:
     names = [*store.list_documents(""), *store.list_files()]
-    return not any(store.totals()) and not _catalogue_version(store) and all(n.startswith(_LEFT_OUT) for n in names)
+    # A server that has answered from an empty store has counted its empty lists there.
+    derived = all(name.startswith((*_LEFT_OUT, QUALITY)) for name in names)
+    return derived and not any(store.totals()) and not _catalogue_version(store)
 
 
 def _begin_restore(store: Store, digest: bytes) -> None:

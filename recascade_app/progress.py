@@ -1,5 +1,6 @@
 """Progress bars for long work. They go to standard error, so that output stays clean."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -20,7 +21,11 @@ def step(description: str, total: float | None = None) -> Iterator[Advance]:
         started = time.monotonic()
         yield lambda amount: None
         if (elapsed := time.monotonic() - started) > _WORTH_A_LINE_SECONDS:
-            print(f"{description}: {elapsed:.0f} s", file=sys.stderr)
+            # A process that keeps a structured log gets the line there.
+            if logging.getLogger().handlers:
+                logging.getLogger(__name__).info("%s: %.0f s", description, elapsed)
+            else:
+                print(f"{description}: {elapsed:.0f} s", file=sys.stderr)
         return
 
     from rich.console import Console

@@ -128,6 +128,7 @@ class Counts:
     def applying(self, changes: Changes, cells_at_once: int, *, wound: bool = False) -> Iterator[None]:
         """Apply changes a slice at a time. Requests may run in between."""
         self.heat(changes.touches, wound)
+        yield
         for deltas, updates in self.combined(changes, cells_at_once):
             self.merge(deltas, updates)
             yield

@@ -19,9 +19,9 @@ from recascade.errors import DataLoss
 from recascade.store.documents import update_json
 from recascade.store.protocol import Store
 
-_PREFIX = "quality/1/"
+PREFIX = "quality/1/"
 """The number is the format's version."""
-_EXPERIMENTS = f"{_PREFIX}experiment/"
+_EXPERIMENTS = f"{PREFIX}experiment/"
 _MOST_WRITERS, _RETIRED_EXPERIMENTS = 256, 20
 
 _decode = msgspec.json.Decoder(Sheet).decode
@@ -34,7 +34,7 @@ class Window(NamedTuple):
 
     @property
     def prefix(self) -> str:
-        return f"{_PREFIX}{self.step}s/"
+        return f"{PREFIX}{self.step}s/"
 
     def starts(self, now: float) -> range:
         last = int(now) // self.step

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from google.api import annotations_pb2
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
+from recascade.errors import PermissionDenied
 from recascade.security import Role
 from recascade.v1 import admin_pb2, recommender_pb2
 
@@ -16,9 +17,8 @@ PUBLIC_SERVICES: list[ServiceDescriptor] = [
 ]
 
 _ROLES = {
-    **dict.fromkeys(
-        ("Recommend", "Similar", "Trending", "Rank", "Predict", "Neighbours", "GetItem", "ListItems"), Role.READ
-    ),
+    **dict.fromkeys(("Recommend", "Similar", "Trending"), Role.PAGE),
+    **dict.fromkeys(("Rank", "Predict", "Neighbours", "GetItem", "ListItems"), Role.READ),
     **dict.fromkeys(("WriteEvents", "DeleteEvents", "MergeUsers"), Role.EVENTS),
 }
 PATH_FIELD = re.compile(r"\{(\w+)\}")
@@ -56,6 +56,17 @@ def role_for(method: MethodDescriptor) -> Role:
     if method.containing_service is not PUBLIC_SERVICES[0]:
         return Role.ADMIN
     return _ROLES.get(method.name, Role.ADMIN)
+
+
+def for_pages(handler: Handler) -> Handler:
+    """The handler as a page's key may call it. That key is public, and a user's list tells of their history."""
+
+    def call(request: Any) -> Awaitable[dict[str, Any]]:
+        if request.user_id:
+            raise PermissionDenied("a page key may not name a user; ask from your back end, with a read key")
+        return handler(request)
+
+    return call
 
 
 def bindings(method: MethodDescriptor) -> Iterator[Binding]:

@@ -10,7 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from gateway.transport.admission import OVERLOADED, Admission, ServerConfig
-from gateway.transport.endpoints import Endpoint, role_for
+from gateway.transport.endpoints import Endpoint, Handler, for_pages, role_for
 from gateway.transport.grpc_backlog import Backlog
 from recascade import rpc, telemetry
 from recascade.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
@@ -82,7 +82,7 @@ class GrpcServer:
         parse = GetMessageClass(method.input_type).FromString
         check_key, admission, backlog = self._keyring.check, self._admission, self._backlog
 
-        async def answer(wire: bytes) -> bytes:
+        async def answer(wire: bytes, handler: Handler) -> bytes:
             admission.hold(len(wire))
             try:
                 try:
@@ -97,13 +97,13 @@ class GrpcServer:
             started, headers = perf_counter(), rpc.headers_of(context)
             context.set_trailing_metadata((("x-request-id", telemetry.begin_request(headers.get("x-request-id"))),))
             try:
-                check_key(headers.get("authorization"), role)
+                allowed = for_pages(handler) if check_key(headers.get("authorization"), role) else handler
                 if backlog.too_long() or not admission.enter():
                     raise ResourceExhausted(OVERLOADED)
                 try:
                     if backlog.group:
                         await backlog.gather()
-                    response = await answer(wire)
+                    response = await answer(wire, allowed)
                 finally:
                     admission.leave()
             except Exception as error:

@@ -13,7 +13,7 @@ from granian.rsgi import RSGIProtocolClosed, RSGIReadError
 from gateway.transport.admission import OVERLOADED, Admission
 from gateway.transport.browsers import PAGE_HEADERS, PREFLIGHT_HEADERS, BrowserPolicy, Headers
 from gateway.transport.codec import Codec
-from gateway.transport.endpoints import PATH_FIELD, Endpoint, Handler, bindings, role_for
+from gateway.transport.endpoints import PATH_FIELD, Endpoint, Handler, bindings, for_pages, role_for
 from gateway.transport.openapi import openapi_document
 from recascade import limits, telemetry
 from recascade.errors import InvalidArgument, NotFound, RecascadeError, ResourceExhausted, Unavailable
@@ -95,8 +95,8 @@ class HttpApp:
                 return
             calls = route.calls
             self._browsers.check(scope, headers, reply_headers)
-            if not self._keyless:
-                self._keyring.check(headers.get("authorization"), route.role)
+            if not self._keyless and self._keyring.check(headers.get("authorization"), route.role):
+                route = route._replace(handler=for_pages(route.handler))
             if route.has_body:
                 body = await self._call_with_body(route, scope, protocol, from_path)
             else:

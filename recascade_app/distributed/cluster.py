@@ -49,7 +49,7 @@ def check_cluster(address: str) -> None:
     try:
         import ray  # noqa: F401
     except ImportError:
-        raise FailedPrecondition("--ray needs Ray; install the extra with: pip install 'recascade[ray]'") from None
+        raise FailedPrecondition("--ray needs Ray; in a clone, install the extra with: pip install '.[ray]'") from None
     if address == "auto":
         return
     host, _, port = address.rpartition(":")

@@ -11,7 +11,7 @@ from multiprocessing.process import BaseProcess
 from candidate_service.checkpoints import read_checkpoint
 from recascade.background import every
 from recascade.errors import RecascadeError
-from recascade.models import read_models
+from recascade.models import TRAINING_LEASE, read_models
 from recascade.store.documents import Lease
 from recascade.store.protocol import Store
 from recascade.users.ledger import ERASURES
@@ -19,7 +19,7 @@ from recascade_app.processes import SPAWN, end_with_parent
 from recascade_app.rebuild import import_is_running, rebuild_is_owed
 from recascade_app.settings import Settings
 from recascade_app.stores import opened
-from recascade_app.training.upkeep import TRAINING_LEASE, scrub_is_due, upkeep
+from recascade_app.training.upkeep import scrub_is_due, upkeep
 
 _CHECK_SECONDS = 1
 _REST_FACTOR = 4

@@ -15,7 +15,7 @@ from recascade.array_file import ArrayFile
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
 from recascade.errors import DataLoss, FailedPrecondition, NotFound
-from recascade.models import DOCUMENT, REMEMBERED, ModelRecord, Models, file_name, read_models
+from recascade.models import DOCUMENT, REMEMBERED, TRAINING_LEASE, ModelRecord, Models, file_name, read_models
 from recascade.store.documents import Lease, update_json
 from recascade.store.protocol import Store
 from recascade.users.actions import infer_scale
@@ -27,7 +27,7 @@ from recascade_app.rebuild import synced_catalogue
 from recascade_app.settings import Settings
 from recascade_app.training.fitting import Fitted, fit
 from recascade_app.training.lessons import Rival
-from recascade_app.training.upkeep import TRAINING_LEASE, drop_old_events
+from recascade_app.training.upkeep import drop_old_events
 
 _SCALE_RATINGS, _SCALE_RATERS = 20, 5
 """It takes so many ratings, from so many users, to tell a scale."""

@@ -13,8 +13,6 @@ from recascade.users.records import unpack_log
 from recascade_app.rebuild import import_is_running, rebuild, rebuild_is_owed, synced_catalogue
 from recascade_app.settings import Settings
 
-TRAINING_LEASE = "training"
-"""Held by a training, so that one runs at a time."""
 _SCRUBBED, _SCRUB_SECONDS = "scrubbed", 3600
 """Writers wait while the store is scrubbed, so deletions that come within this time of a scrub share the next."""
 

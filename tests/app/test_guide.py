@@ -90,8 +90,8 @@ def test_the_guide_leads_from_an_export_to_a_product_page(tmp_path):
         with subprocess.Popen(["bash", "-ec", blocks[serve].replace("recascade", "exec recascade")], **where) as server:
             try:
                 wait_until(is_ready, "the server to be ready", seconds=300)
-                key = re.search(r"READ_KEYS=(\w+)", (tmp_path / "keys.env").read_text())[1]
-                (pages / "index.html").write_text(snippet.replace("READ_KEY", key))
+                key = re.search(r"PAGE_KEYS=(\w+)", (tmp_path / "keys.env").read_text())[1]
+                (pages / "index.html").write_text(snippet.replace("PAGE_KEY", key))
                 assert links_on(origin) == [("/products/steel-pegs", MARKUP), ("/products/kettle", "Kettle")]
                 together, written, personal, patched = answers(shell(*blocks[serve + 1 :]))
             finally:

@@ -12,7 +12,7 @@ from tests.redis_servers import free_ports
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(FailedPrecondition, match=r"recascade\[ray\]"):
+    with pytest.raises(FailedPrecondition, match=r"\.\[ray\]"):
         check_cluster("auto")
 
 

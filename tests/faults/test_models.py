@@ -11,12 +11,11 @@ import pytest
 
 from ranking_service.ranker import Ranker
 from ranking_service.service import RankingReplica
-from recascade.models import file_name, read_models
+from recascade.models import TRAINING_LEASE, file_name, read_models
 from recascade.store import open_store
 from recascade.store.documents import LEASE_PREFIX, Lease
 from recascade_app.importing.command import import_files
 from recascade_app.training import keeper
-from recascade_app.training.upkeep import TRAINING_LEASE
 from tests.faults.support import QUICK, Load, train_on, until, wired
 from tests.harness import in_process, settings_for
 

@@ -3,10 +3,9 @@ from contextlib import closing
 import pytest
 
 from recascade.errors import FailedPrecondition, InvalidArgument, NotFound
-from recascade.models import DOCUMENT, Models
+from recascade.models import DOCUMENT, TRAINING_LEASE, Models
 from recascade.store import open_store
 from recascade.store.documents import Lease, update_json
-from recascade_app.training.upkeep import TRAINING_LEASE
 from tests.harness import ids, in_process
 
 ITEMS = [{"item_id": f"{kind}-{n}", "title": f"{kind} number {n}"} for kind in ("tent", "kettle") for n in range(10)]

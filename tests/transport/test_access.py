@@ -8,13 +8,13 @@ from recascade.security import SecurityConfig
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
 
-KEYS = {role: f"{role}-0123456789abcdef" for role in ("read", "events", "admin", "internal", "wrong")}
+KEYS = {role: f"{role}-0123456789abcdef" for role in ("page", "read", "events", "admin", "internal", "wrong")}
 SHOP = "https://shop.example"
 
 
 @pytest.fixture(scope="module")
 def keyed(start_server):
-    keys = {f"{role}_keys": [KEYS[role]] for role in ("read", "events", "admin")}
+    keys = {f"{role}_keys": [KEYS[role]] for role in ("page", "read", "events", "admin")}
     return start_server(security=SecurityConfig(**keys, internal_key=KEYS["internal"], cors_origins=[SHOP]))
 
 
@@ -28,6 +28,7 @@ def grpc_status(call, request, headers):
     [
         (None, [401, 401, 401], 401),
         ("wrong", [401, 401, 401], 401),
+        ("page", [200, 403, 403], 403),
         ("read", [200, 403, 403], 403),
         ("events", [200, 200, 403], 403),
         ("admin", [200, 200, 200], 200),
@@ -46,6 +47,14 @@ def test_roles_guard_both_transports_alike(keyed, role, statuses, metrics):
     ]
     assert [grpc_status(*call, headers) for call in calls] == statuses
     assert keyed.http.get("/metrics", headers=headers).status_code == metrics
+
+
+@pytest.mark.parametrize(("role", "status"), [("page", 403), ("read", 200)])
+def test_a_page_key_can_name_no_user_and_read_no_item(keyed, role, status):
+    headers = {"authorization": f"Bearer {KEYS[role]}"}
+    assert keyed.http.get("/v1/recommend?user_id=7", headers=headers).status_code == status
+    assert grpc_status(keyed.stub.Recommend, pb.RecommendRequest(user_id="7"), headers) == status
+    assert (keyed.http.get("/v1/items/7", headers=headers).status_code == 403) == (status == 403)
 
 
 def test_only_probes_and_pages_need_no_key(keyed):
