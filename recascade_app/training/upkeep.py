@@ -6,6 +6,7 @@ import msgspec
 
 from candidate_service.checkpoints import Checkpoints
 from recascade.catalogue.edits import Editor
+from recascade.models import TRAINING_LEASE
 from recascade.store.documents import Lease, read_json, update_json
 from recascade.store.protocol import Store
 from recascade.users.ledger import ERASURES, Ledger

@@ -59,8 +59,10 @@ def launch(tmp_path):
 
 
 def url_of(process):
-    greeting = "".join(process.stdout.readline() for _ in range(4))
-    assert "Try: curl" in greeting, process.stderr.read()
+    greeting = ""
+    while "Try: curl" not in greeting:
+        assert (line := process.stdout.readline()), process.stderr.read()
+        greeting += line
     return re.search(r"http://\S+", greeting)[0]
 
 
@@ -131,6 +133,7 @@ if __name__ == "__main__":
     from recascade_app.serve import serve
     from recascade_app.settings import Settings
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs inherit it ignored.
     try:
         serve(Settings(store=sys.argv[1], workers=sys.argv[2], http_port=0, grpc_port=0), open_node=small_node)
     except RecascadeError as error:
