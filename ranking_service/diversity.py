@@ -8,26 +8,30 @@ from recascade.jit import kernel
 
 @kernel
 def diversify(relevance: np.ndarray, likeness: np.ndarray, weight: float, limit: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pick `limit` items, each the best by  relevance / total relevance - weight * sum of likeness / limit ** 2.
+    """Pick `limit` items, each the best by  relevance / total relevance - weight * sum of likeness / 100.
 
-    The sum runs over the items picked before, where the paper takes their maximum. It grows down the list, so the
-    first places, which matter most, are nearly untouched, and the same variety costs half the accuracy.
+    The sum runs over the earlier picks, where the paper takes their maximum. It grows down the list, so the
+    first places, which matter most, are nearly untouched, and the same variety costs half the accuracy. An item keeps
+    at least 1 / (1 + 16 * weight) of its relevance, so variety brings in nothing irrelevant until the weight is large.
+    Past the tenth place the divisor is the place squared, so that the penalty falls as relevance does.
     Returns the indexes, and scores that never rise. Ties go to the earlier item.
     """
     count, best, total = len(relevance), np.float32(1e-30), np.float32(1e-30)
     order, scores = np.empty(min(limit, count), np.int32), np.empty(min(limit, count), np.float32)
     for value in relevance:
         best, total = max(best, value), total + value
-    penalty = np.float32(weight * total / (127 * max(limit, 1)) ** 2)
-    values, compared, size = relevance.copy(), np.zeros(count, np.int32), 0
+    penalty = np.float32(weight * total / 100 / 127**2)
+    kept = np.float32(1 / (1 + 16 * weight))
+    left, sums, compared, size = relevance.copy(), np.zeros(count, np.float32), np.zeros(count, np.int32), 0
     while size < len(order):
-        # A value only falls as items are picked, so just the leader's needs to be brought up to date.
-        leader, lead = 0, np.float32(-np.inf)
+        # A sum only grows as items are picked, so just the leader's needs to be brought up to date.
+        leader, lead, price = 0, np.float32(-1), penalty * np.float32(100 / max(size, 10) ** 2)
         for i in range(count):
-            if values[i] > lead:
-                leader, lead = i, values[i]
+            if left[i] > lead:
+                value = max(left[i] - price * sums[i], kept * left[i])
+                leader, lead = (i, value) if value > lead else (leader, lead)
         if compared[leader] == size or weight == 0:
-            order[size], values[leader] = leader, -np.inf
+            order[size], left[leader] = leader, -1
             scores[size] = min(relevance[leader] / best, scores[size - 1] if size else np.float32(1))
             size += 1
             continue
@@ -35,7 +39,7 @@ def diversify(relevance: np.ndarray, likeness: np.ndarray, weight: float, limit:
             dot = np.int32(0)
             for d in range(LIKENESS):
                 dot = np.int32(dot + np.int32(likeness[leader, d]) * np.int32(likeness[picked, d]))
-            values[leader] -= penalty * np.float32(dot) * (dot > 0)
+            sums[leader] += np.float32(dot) * (dot > 0)
         compared[leader] = size
     return order, scores
 

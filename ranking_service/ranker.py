@@ -145,8 +145,10 @@ class Ranker:
             arrays |= prefixed(name, getattr(self.weights, name)._asdict())
         return arrays
 
-    def with_network(self, network: Network, variety_scale: float = 1.0) -> "Ranker":
-        return Ranker(self._keys, self.weights.implicit, self.weights.explicit, network, self._config, variety_scale)
+    def with_network(self, network: Network, variety_scale: float = 1.0) -> Self:
+        return type(self)(
+            self._keys, self.weights.implicit, self.weights.explicit, network, self._config, variety_scale
+        )
 
     def features(self, query: RankQuery) -> tuple[np.ndarray, np.ndarray]:
         """What the blend reads: the candidates' features and the request's context."""

@@ -6,7 +6,7 @@ retrieval. A box holds them unpacked. It shares their memory, so it goes stale o
 
 from typing import Any, Generic, TypeVar
 
-from numba.core import types
+from numba.core.types import StructRef
 from numba.experimental import structref
 
 from recascade.jit import kernel
@@ -15,7 +15,7 @@ Held = TypeVar("Held")
 
 
 @structref.register
-class _BoxType(types.StructRef):
+class _BoxType(StructRef):
     pass
 
 

@@ -120,8 +120,8 @@ class Cascade:
     async def _rank(self, query: Query, candidates: Candidates, options: Options, slate: Slate) -> Ranked:
         limit, boosts, diversity = query.limit, _NO_BOOSTS, options.diversity
         if options.max_per and len(candidates.keys) > limit:
-            # Caps turn some away, so every candidate is put in order, with the variety of the short list.
-            limit, diversity = len(candidates.keys), _rescaled(diversity, (len(candidates.keys) / limit) ** 2)
+            # Caps turn some away, so every candidate is put in order.
+            limit = len(candidates.keys)
         if options.boosts:
             boosts = self._boosts(candidates.keys, options)
             # Beside a strong boost all other relevance looks tiny, and variety alone would order the rest.

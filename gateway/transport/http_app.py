@@ -98,7 +98,7 @@ class HttpApp:
             if not self._keyless and self._keyring.check(headers.get("authorization"), route.role):
                 route = route._replace(handler=for_pages(route.handler))
             if route.has_body:
-                body = await self._call_with_body(route, scope, protocol, from_path)
+                body = await self._call_with_body(route, scope, protocol, from_path, reply_headers)
             else:
                 body = await self._call(route, scope.query_string, from_path)
             status, code = 200, "OK"
@@ -128,7 +128,9 @@ class HttpApp:
         finally:
             self._admission.leave()
 
-    async def _call_with_body(self, route: Route, scope: Any, protocol: Any, from_path: Mapping[str, str]) -> bytes:
+    async def _call_with_body(
+        self, route: Route, scope: Any, protocol: Any, from_path: Mapping[str, str], reply_headers: Headers
+    ) -> bytes:
         """A request takes its place in the queue only once its body is in, so slow senders hold up nobody."""
         if scope.query_string:
             raise InvalidArgument(f"a {scope.method} takes its fields in the JSON body, not in the query string")
@@ -142,8 +144,13 @@ class HttpApp:
                 raise InvalidArgument("the body was cut short") from None
             finally:
                 self._admission.release(size)
-        _check_size(int(length or 0))
-        body = await self._read_in_chunks(protocol)
+        try:
+            _check_size(int(length or 0))
+            body = await self._read_in_chunks(protocol)
+        except RecascadeError:
+            # The rest of the body is never read, so the client must not send its next request behind it.
+            reply_headers.append(("connection", "close"))
+            raise
         try:
             return await self._call(route, body, from_path)
         finally:

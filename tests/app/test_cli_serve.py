@@ -61,7 +61,8 @@ def launch(tmp_path):
 def url_of(process):
     greeting = ""
     while "Try: curl" not in greeting:
-        assert (line := process.stdout.readline()), process.stderr.read()
+        line = process.stdout.readline()
+        assert line, process.stderr.read()
         greeting += line
     return re.search(r"http://\S+", greeting)[0]
 

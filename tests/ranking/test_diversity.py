@@ -5,17 +5,24 @@ from ranking_service.diversity import diversify
 from recascade.cascade import LIKENESS
 
 
-def picks(relevance, kinds, diversity, limit):
+def picks(relevance, kinds, weight, limit):
     """Items of one kind are duplicates, and the others have nothing in common. Kind -1 has no vector."""
     likeness = 127 * np.eye(LIKENESS + 1, LIKENESS, dtype=np.int8)[np.array(kinds, int)]
-    order, scores = diversify(np.array(relevance, np.float32), likeness, float(diversity), limit)
+    order, scores = diversify(np.array(relevance, np.float32), likeness, float(weight), limit)
     assert np.isfinite(scores).all() and (np.diff(scores) <= 0).all()
     return order.tolist()
 
 
 def test_a_duplicate_yields_to_a_weaker_but_different_item():
-    # Second pick: item 1 earns 0.5 * 0.9 - 0.5 * 1 = -0.05; item 2 earns 0.5 * 0.7 - 0 = 0.35.
-    assert picks([1, 0.9, 0.7], [0, 0, 1], 0.5, 3) == [0, 2, 1]
+    # Second pick: item 1 earns 0.9 / 2.6 - 10 * 1 / 100 = 0.246; item 2 earns 0.7 / 2.6 - 0 = 0.269.
+    assert picks([1, 0.9, 0.7], [0, 0, 1], 10, 3) == [0, 2, 1]
+    # At a weight of 7, item 1 earns 0.276.
+    assert picks([1, 0.9, 0.7], [0, 0, 1], 7, 3) == [0, 1, 2]
+
+
+def test_variety_brings_in_nothing_irrelevant():
+    # The sum would soon outweigh a duplicate's relevance, but it keeps 1 / (1 + 16 * 0.5) = 0.11 of it.
+    assert picks([1] * 40 + [0.1], [0] * 40 + [1], 0.5, 10) == list(range(10))
 
 
 def test_a_little_diversity_does_not_outweigh_much_relevance():
@@ -23,7 +30,7 @@ def test_a_little_diversity_does_not_outweigh_much_relevance():
 
 
 def test_an_item_is_compared_with_every_earlier_pick():
-    assert picks([1, 0.95, 0.9, 0.85, 0.8], [0, 1, 0, 1, 2], 0.5, 3) == [0, 1, 4]
+    assert picks([1, 0.95, 0.9, 0.85, 0.8], [0, 1, 0, 1, 2], 10, 3) == [0, 1, 4]
 
 
 def test_without_diversity_or_vectors_relevance_decides_and_ties_keep_their_order():
@@ -32,7 +39,7 @@ def test_without_diversity_or_vectors_relevance_decides_and_ties_keep_their_orde
 
 
 def test_full_diversity_starts_with_the_best_and_shows_each_kind_before_any_twice():
-    assert picks([0.8, 1, 0.9, 0.2, 0.1], [0, 0, 0, 1, 2], 1, 3) == [1, 3, 4]
+    assert picks([0.8, 1, 0.9, 0.2, 0.1], [0, 0, 0, 1, 2], 1000, 3) == [1, 3, 4]
 
 
 @pytest.mark.parametrize("count", [0, 1, 50])

@@ -8,7 +8,7 @@ import pytest
 
 from ranking_service.ranker import Ranker
 from recascade import array_file
-from recascade.cascade import POPULARITY
+from recascade.cascade import POPULARITY, Ranked
 from recascade.errors import FailedPrecondition
 from recascade.ids import item_key
 from recascade.models import file_name, read_models, rollback
@@ -41,8 +41,10 @@ def spoil(monkeypatch):
 
     def install(relevance):
         class Spoilt(Ranker):
-            def relevance(self, query):
-                return np.ascontiguousarray(relevance(super().relevance(query), query), np.float32)
+            def rank(self, query):
+                scores = relevance(self.relevance(query), query)
+                order = np.argsort(-scores)[: query.limit]
+                return Ranked(order, scores[order])
 
         monkeypatch.setattr("recascade_app.training.fitting.Ranker", Spoilt)
 
