@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import gc
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -14,8 +13,6 @@ import uvloop
 
 from gateway.transport.ports import Ports
 from recascade_app.settings import Settings
-
-_SWITCH_SECONDS = 0.00005
 
 NodeOpener = Callable[[Settings, str], AbstractAsyncContextManager[Any]]
 
@@ -36,8 +33,6 @@ class Worker:
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Serve until SIGTERM or Ctrl-C, then drain."""
-        # A request gives up the GIL a dozen times, and must not wait the usual 5 ms for the writer at each.
-        sys.setswitchinterval(_SWITCH_SECONDS)
         uvloop.run(self._run(on_ready))
 
     async def _run(self, on_ready: Callable[[], None]) -> None:
