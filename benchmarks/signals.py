@@ -17,6 +17,7 @@ from ranking_service.blend import ALL_SIGNALS, learned
 from ranking_service.blend_training import BlendTrainer, BlendTrainingConfig, Lessons
 from recascade.users.reading import read_logs
 from recascade_app.importing.command import import_files
+from recascade_app.importing.options import ImportOptions
 from recascade_app.rebuild import synced_catalogue
 from recascade_app.settings import Settings
 from recascade_app.stores import opened
@@ -43,7 +44,7 @@ def lessons_of(folder: Path) -> Lessons:
     with tempfile.TemporaryDirectory() as location, redirect_stdout(sys.stderr):
         settings = Settings(store=location)
         events, items, users = ([*folder.glob(f"{kind}.parquet")] for kind in ("events", "items", "users"))
-        import_files(settings, events, items, users, [])
+        import_files(settings, events, items, users, (), ImportOptions())
         with opened(settings) as store, mock.patch.object(fitting, "_blend", wraps=fitting._blend) as blend:
             fitting.fit(read_logs(store, settings.groups)[0], synced_catalogue(store, settings), settings)
     return blend.call_args.args[0].lessons()
