@@ -42,7 +42,6 @@ class Gorse:
         return json.loads(text)
 
     def load(self, data: DataSet) -> None:
-        """Loading twice changes nothing: PUT replaces feedback."""
         items = pl.read_parquet(data.folder / "items.parquet").select(
             ItemId="item_id", Comment=pl.col("title").fill_null(""), Labels=pl.col("tags").fill_null("").str.split("|")
         )

@@ -132,7 +132,8 @@ def gorse(bench: Bench) -> Iterator[Result]:
     data, api = bench.small, gorse_api.Gorse(bench.gorse)
     users = data.asked_users[:GORSE_SAMPLE]
     items = random.Random(0).sample(data.items, min(GORSE_SAMPLE, len(data.items)))
-    api.load(data)
+    if not api.with_full_lists("item/{}/neighbors", items[:20]):
+        api.load(data)
     # /recommend has fallbacks and is full at once, so it cannot tell whether the offline work is done.
     api.wait_for("collaborative-filtering/{}", users)
     api.wait_for("item/{}/neighbors", items)
