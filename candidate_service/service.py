@@ -28,7 +28,7 @@ from recascade.users.rules import Rules, Weighing
 Result = TypeVar("Result")
 
 _POLL_SECONDS, _REFRESH_SECONDS = 0.01, 0.5
-_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 16, 1024, 8
+_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 16, 4096, 32
 _AWAITED_ITEMS = 256
 """A request waits for the vectors of this many new items. Behind a larger import, it goes on without them."""
 

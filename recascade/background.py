@@ -9,9 +9,7 @@ from recascade.errors import RecascadeError
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_SLICE, _LONGEST_SLICE = 0.0002, 0.01
-_IDLE_TURN, _LONGEST_PAUSE = 0.00003, 0.002
-"""A turn of the loop that is quicker than the first found nothing else to do."""
+_SHORTEST_SLICE, _LONGEST_SLICE = 0.001, 0.01
 
 
 async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
@@ -33,10 +31,6 @@ async def in_slices(steps: Iterator[None]) -> None:
     until = perf_counter() + _SHORTEST_SLICE
     for _ in steps:
         if (paused := perf_counter()) > until:
-            # A request takes several turns of the loop, and should not wait behind a slice at each.
-            began = paused
             await asyncio.sleep(0)
-            while (resumed := perf_counter()) - began > _IDLE_TURN and resumed - paused < _LONGEST_PAUSE:
-                began = resumed
-                await asyncio.sleep(0)
+            resumed = perf_counter()
             until = resumed + min(max((resumed - paused) / 2, _SHORTEST_SLICE), _LONGEST_SLICE)

@@ -34,7 +34,7 @@ _PRAGMAS = """
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA cache_size = -16384;
-    PRAGMA wal_autocheckpoint = 8192;
+    PRAGMA wal_autocheckpoint = 2048;
     PRAGMA journal_size_limit = 67108864;
 """
 
