@@ -6,7 +6,7 @@ retrieval. A box holds them unpacked. It shares their memory, so it goes stale o
 
 from typing import Any, Generic, TypeVar
 
-from numba.core.types import StructRef
+from numba.core.types.containers import StructRef
 from numba.experimental import structref
 
 from recascade.jit import kernel
