@@ -21,7 +21,7 @@ from recascade_app.loadtest.local_server import local_server
 WRK = f"wrk, {CONNECTIONS} connections, cycling over sampled users; every answer is checked to be a full list."
 HEAVY_USERS, HEAVY_ITEMS = 20, 1000
 GRPC_USERS = 8
-GORSE_SAMPLE = 2000
+GORSE_SAMPLE = 500
 
 
 @cache

@@ -33,7 +33,9 @@ from recascade.key_table import SLOT, KeyTable, grown, mix, row_of
 from recascade.users.changes import Changes
 from recascade.users.rules import Rules
 
-_TOUCHES_AT_ONCE = 1 << 20
+_TOUCHES_AT_ONCE, _COPIED_AT_ONCE = 1 << 20, 1 << 15
+_SPARE_CELLS = 1 << 17
+"""With less room than this the pool grows ahead of need, in slices, rather than at once in the middle of a merge."""
 
 
 @kernel
@@ -65,6 +67,7 @@ class Counts:
 
     def __init__(self, config: NeighboursConfig, rules: Rules) -> None:
         self.config, self._rules = config, rules
+        self._budget = int(config.memory_mb * 2**20) // CELL_BYTES
         self.table = KeyTable()
         self.rows = Rows(np.zeros(0, ITEM), np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, CELL))
         self.traffic, self._members = new_traffic(), np.zeros(1 << 16, MEMBERS)
@@ -130,6 +133,8 @@ class Counts:
         self.heat(changes.touches, wound)
         yield
         for deltas, updates in self.combined(changes, cells_at_once):
+            if len(self.rows.columns) < min(self._budget, self.totals["used"][0] + _SPARE_CELLS):
+                yield from self._growing()
             self.merge(deltas, updates)
             yield
 
@@ -182,19 +187,28 @@ class Counts:
 
     def _make_room(self) -> None:
         """Grow the pool, or if the budget is spent, close its gaps and lower the cap until some of it is free."""
-        budget, size = int(self.config.memory_mb * 2**20) // CELL_BYTES, len(self.rows.columns)
-        if size >= budget:
+        size = len(self.rows.columns)
+        if size >= self._budget:
             cap = int(self.totals["cap"][0])
             while cap > 1 and cells_under(self.rows.items, cap) + cap > 0.85 * size:
                 cap = cap * 7 // 8
             self._compact(cap)
             if self.totals["used"][0] + cap <= size:
                 return
+        for _ in self._growing():
+            pass
+
+    def _growing(self) -> Iterator[None]:
+        """Copy the pool to a larger one, a slice at a time. Requests read the old one meanwhile."""
+        size, used = len(self.rows.columns), int(self.totals["used"][0])
         # Untouched pages cost nothing, so the pool is made large at once and seldom copied.
-        larger = max(min(max(8 * size, 1 << 22), budget), size + size // 8 + 1)
-        columns, cells, used = np.zeros(larger, np.int32), np.zeros(larger, CELL), int(self.totals["used"][0])
-        columns[:used] = self.rows.columns[:used]
-        cells[:used].view(np.uint8)[:] = self.rows.cells[:used].view(np.uint8)
+        larger = max(min(max(8 * size, 1 << 22), self._budget), size + size // 8 + 1)
+        columns, cells = np.zeros(larger, np.int32), np.zeros(larger, CELL)
+        for start in range(0, used, _COPIED_AT_ONCE):
+            part = slice(start, min(start + _COPIED_AT_ONCE, used))
+            columns[part] = self.rows.columns[part]
+            cells[part].view(np.uint8)[:] = self.rows.cells[part].view(np.uint8)
+            yield
         self.rows = self.rows._replace(columns=columns, cells=cells)
 
     def _compact(self, cap: int) -> None:
