@@ -163,7 +163,9 @@ class Ranker:
 
     def rank(self, query: RankQuery) -> Ranked:
         mode, stage, history, (keys, _, signals, situation, likeness, _, _), limit, diversity, boosts = query
-        weight = diversity / (1.001 - diversity) * (self.variety_scale if mode == _RECOMMEND else 1)
+        # Past the default the dial steepens, since relevance spans many powers of ten and 1 must outweigh them all.
+        odds = diversity / (1.001 - diversity)
+        weight = odds * max(4 * odds, 1) * (self.variety_scale if mode == _RECOMMEND else 1)
         doubt = self._config.doubt
         return Ranked(
             *_ranked(
