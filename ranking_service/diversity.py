@@ -21,17 +21,18 @@ def diversify(relevance: np.ndarray, likeness: np.ndarray, weight: float, limit:
     for value in relevance:
         best, total = max(best, value), total + value
     penalty = np.float32(weight * total / 100 / 127**2)
-    kept = np.float32(1 / (1 + 16 * weight))
+    # Past a weight of 4 the floor gives way, or items that all rest on it would be in the order of relevance again.
+    kept, excess = np.float32(1 / (1 + 16 * weight)), np.float32(1 - 4 / max(weight, 4))
     left, sums, compared, size = relevance.copy(), np.zeros(count, np.float32), np.zeros(count, np.int32), 0
     while size < len(order):
         # A sum only grows as items are picked, so just the leader's needs to be brought up to date.
-        leader, lead, price = 0, np.float32(-1), penalty * np.float32(100 / max(size, 10) ** 2)
+        leader, lead, price = 0, np.float32(-np.inf), penalty * np.float32(100 / max(size, 10) ** 2)
         for i in range(count):
             if left[i] > lead:
-                value = max(left[i] - price * sums[i], kept * left[i])
+                value = max(left[i] - price * sums[i], kept * left[i] - excess * price * sums[i])
                 leader, lead = (i, value) if value > lead else (leader, lead)
         if compared[leader] == size or weight == 0:
-            order[size], left[leader] = leader, -1
+            order[size], left[leader] = leader, -np.inf
             scores[size] = min(relevance[leader] / best, scores[size - 1] if size else np.float32(1))
             size += 1
             continue

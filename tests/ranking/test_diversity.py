@@ -42,6 +42,12 @@ def test_full_diversity_starts_with_the_best_and_shows_each_kind_before_any_twic
     assert picks([0.8, 1, 0.9, 0.2, 0.1], [0, 0, 0, 1, 2], 1000, 3) == [1, 3, 4]
 
 
+def test_full_diversity_works_where_all_items_are_somewhat_alike():
+    likeness = np.zeros((3, LIKENESS), np.int8)
+    likeness[:, 0], likeness[:2, 1], likeness[2, 2] = 90, 90, 90
+    assert diversify(np.array([1, 0.9, 1e-6], np.float32), likeness, 1000.0, 2)[0].tolist() == [0, 2]
+
+
 @pytest.mark.parametrize("count", [0, 1, 50])
 def test_any_list_has_distinct_items_and_a_shorter_one_is_its_start(count):
     random = np.random.default_rng(count)
