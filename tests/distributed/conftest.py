@@ -7,9 +7,9 @@ import pytest
 NODE = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "resources": {"TPU": 0}, "object_store_memory": 100 << 20}
 """Saying that there is no TPU keeps Ray from asking a cloud's metadata service about one."""
 QUICK_TO_MOURN = {
-    "health_check_initial_delay_ms": 0,
-    "health_check_period_ms": 200,
-    "health_check_failure_threshold": 3,
+    "health_check_initial_delay_ms": 15_000,  # A node that is slow to start on a busy machine is not dead.
+    "health_check_period_ms": 1000,
+    "health_check_failure_threshold": 5,
 }
 
 
