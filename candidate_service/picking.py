@@ -74,8 +74,9 @@ def _by_merit(keys: np.ndarray, rows: np.ndarray, merits: np.ndarray, least: flo
         if merits[i] > bar:
             chosen[size], values[size] = rows[i], merits[i]
             size += 1
-    order, offered = np.empty(count, np.int32), np.empty(min(count, most), np.int64)
-    rough_order(values[:count], order)
+    # `count` also holds any NaN, which no comparison lets through.
+    order, offered = np.empty(size, np.int32), np.empty(min(size, most), np.int64)
+    rough_order(values[:size], order)
     for i in range(len(offered)):
         offered[i] = keys[np.uint32(chosen[np.uint32(order[i])])]
     return offered

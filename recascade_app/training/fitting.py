@@ -21,6 +21,7 @@ from ranking_service.blend_training import BlendTrainer
 from ranking_service.factorisation import fit_implicit
 from ranking_service.ranker import Ranker, no_factors
 from recascade.catalogue.mirror import Catalogue
+from recascade.errors import FailedPrecondition
 from recascade.key_table import KeyTable
 from recascade.models import Verdict
 from recascade.users.logs import Logs, owners_of
@@ -51,6 +52,14 @@ class Fitted(NamedTuple):
     ratings: RatingModel
     ordered: bool
     judgement: Judgement
+
+
+def _check_finite(*arrays: np.ndarray) -> None:
+    """Call it before anything searches or ranks with them."""
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise FailedPrecondition(
+            "training ended in non-finite numbers, so the old model stays; lower the learning rates"
+        )
 
 
 class _Learner:
@@ -88,6 +97,8 @@ class _Learner:
                 self._towers.fit(past.sequences, new, epochs, advance)
             self._known = np.diff(bounds)
             towers = Towers(self._towers.item_vectors(), self._towers.item_tower, self._towers.user_tower)
+            _check_finite(towers.vectors, *towers.item, towers.user.mixer, towers.user.group_vectors)
+            _check_finite(*implicit, *self.ratings.factors)
         space = Space.build("", self._described, towers, self._content_index, settings.retrieval.exact_up_to)
         return space, Ranker(self._described.keys, implicit, self.ratings.factors, no_network(), settings.blend)
 
@@ -140,9 +151,11 @@ def _blend(
         with step("Learning the blend", 1.25) as advance:
             trainer.fit(np.arange(course.taught), 1, advance)
             learned = plain.with_network(trainer.network())
+            _check_finite(*learned.weights.network)
             if gain_interval(tried(learned, trials), tried(plain, trials))[1] >= 0:
                 trainer.fit(np.arange(course.taught // 2, len(lessons.sizes)), 0.25, lambda share: advance(share / 4))
                 judged, network = learned, trainer.network()
+                _check_finite(*network)
     scale = variety_scale(judged, [trial.query for trial in trials])
     judged = judged.with_network(judged.weights.network, scale)
     contested = [trial for trial in trials if trial.rival_list is not None]

@@ -90,10 +90,6 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
         cut = Cut(fitted.counts, offsets, started)
     bundle = fitted.space.bundle()
     bundle.arrays.update(fitted.ranker.bundle())
-    if not all(np.isfinite(array).all() for array in bundle.arrays.values() if array.dtype.kind == "f"):
-        raise FailedPrecondition(
-            "training ended in non-finite numbers, so the old model stays; lower the learning rates"
-        )
 
     record = _record(fitted, logs, catalogue, offsets, started, erasures)
     if record.reason and live and live.erasures != erasures:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from candidate_service.picking import _by_merit
 from recascade.key_table import KeyTable, grown
 from recascade.ordering import rough_order
 
@@ -44,3 +45,9 @@ def test_rough_order_swaps_only_near_ties(spread):
     assert sorted(order) == list(range(3000))
     logs = np.log(np.maximum(values[order], 1e-6 * values.max()))
     assert (logs - np.minimum.accumulate(logs)).max() <= 0.01 * np.ptp(logs)
+
+
+def test_a_merit_that_is_not_a_number_is_passed_over():
+    merits = np.array([np.nan, 3, np.nan, 2, -np.nan, 5, np.nan], np.float32)
+    rows = np.arange(len(merits), dtype=np.int32)
+    assert _by_merit(rows.astype(np.int64) + 100, rows, merits, 1.0, 10).tolist() == [105, 101, 103]

@@ -139,10 +139,19 @@ def test_the_same_data_gives_the_same_model_so_a_deleted_user_leaves_no_trace(ne
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_training_that_diverges_leaves_the_old_model(world):
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"towers": {"epochs": 1, "learning_rate": 1e300}},
+        {"blend_training": {"least_questions": 1, "learning_rate": 1e300}},
+    ],
+    ids=["towers", "blend"],
+)
+def test_a_training_that_diverges_leaves_the_old_model(world, sections):
     first = live(world)
     with pytest.raises(FailedPrecondition, match="non-finite"):
-        world.train(towers={"epochs": 1, "learning_rate": 1e300})
+        world.train(**sections)
     assert live(world) == first
 
 
