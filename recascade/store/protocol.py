@@ -107,7 +107,7 @@ class Store(Protocol):
         """Drop each partition's entries up to and including its offset."""
 
     def scrub(self) -> None:
-        """Remove what deleted users left in the store's own files, where that keeps writers waiting only briefly."""
+        """Remove what deleted users left in the store's own files. It is slow, and others read and write meanwhile."""
 
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         """Up to `limit` items last written after catalogue version `after`, oldest write first."""

@@ -4,7 +4,6 @@ Python's sqlite3 gives up the GIL for every row and column that it reads and eve
 busy event loop, getting it back costs far more than the work, so rows go in and come out in bulk.
 """
 
-import logging
 import sqlite3
 import threading
 import time
@@ -23,10 +22,6 @@ ROWS_PER_STATEMENT = 1024
 SCRUB_WAIT_MS = 20
 """How long emptying the write-ahead log waits for readers. Writers wait behind it."""
 SCRUB_RETRY_SECONDS = 1.0
-VACUUM_BYTES = 256 * 2**20
-"""A database that holds more would keep writers waiting too long while it was rewritten."""
-
-log = logging.getLogger(__name__)
 
 _PRAGMAS = """
     PRAGMA synchronous = FULL;
@@ -185,24 +180,6 @@ class Database:
                 self._scrub(link)
         finally:
             self._writer.release()
-
-    def vacuum(self) -> None:
-        """Rewrite every page: `secure_delete` misses the copies that SQLite leaves behind when it moves a record."""
-        link = self.link()
-        ((size,),) = link.run(
-            "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, "
-            "pragma_page_size"
-        )
-        if size > VACUUM_BYTES:
-            log.warning(
-                "%s is too large to rewrite while it serves, so fragments of deleted users may remain in it; "
-                "run VACUUM on it with the service stopped",
-                self.path,
-            )
-            return
-        link.run("VACUUM")
-        with self.write():
-            self._scrub_at = time.monotonic()
 
     def scrub_after_write(self) -> None:
         """Empty the write-ahead log when this write ends: `secure_delete` leaves old copies of pages there."""

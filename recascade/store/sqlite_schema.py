@@ -1,5 +1,6 @@
 """The embedded store's tables, and creating or checking them."""
 
+import secrets
 import sqlite3
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from recascade.store.config import StoreConfig
 from recascade.store.folder import disk_errors, taking_turns
 from recascade.store.protocol import FORMAT
 from recascade.store.rules import check_format
-from recascade.store.sqlite_link import Database
+from recascade.store.sqlite_link import Database, Link
 
 FILE_NAME = "recascade.db"
 APPLICATION_ID = int.from_bytes(b"Rcsc")
@@ -18,12 +19,6 @@ OFFSET_BITS = 48
 """A feed row's id is its partition and then this many bits of offset."""
 
 _TABLES = (
-    # The log comes last, so that reading a profile stops short of the log's overflow pages.
-    """CREATE TABLE users (
-        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, part INTEGER NOT NULL, version INTEGER NOT NULL,
-        expires_at INTEGER NOT NULL, profile BLOB NOT NULL, log BLOB NOT NULL) STRICT""",
-    "CREATE INDEX users_by_part ON users (part)",
-    "CREATE INDEX users_by_expiry ON users (expires_at) WHERE expires_at > 0",
     """CREATE TABLE parts (
         part INTEGER PRIMARY KEY, head INTEGER NOT NULL DEFAULT 0, users INTEGER NOT NULL DEFAULT 0,
         sessions INTEGER NOT NULL DEFAULT 0, events INTEGER NOT NULL DEFAULT 0) STRICT""",
@@ -35,6 +30,17 @@ _TABLES = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
+
+
+def create_users(link: Link, table: str) -> None:
+    # The log comes last, so that reading a profile stops short of the log's overflow pages.
+    link.run(f"""CREATE TABLE {table} (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, part INTEGER NOT NULL, version INTEGER NOT NULL,
+        expires_at INTEGER NOT NULL, profile BLOB NOT NULL, log BLOB NOT NULL) STRICT""")
+    # Indexes keep their names when their table takes another's place, so each table's must differ.
+    serial = secrets.token_hex(4)
+    link.run(f"CREATE INDEX users_by_part_{serial} ON {table} (part)")
+    link.run(f"CREATE INDEX users_by_expiry_{serial} ON {table} (expires_at) WHERE expires_at > 0")
 
 
 def open_database(directory: Path, config: StoreConfig) -> Database:
@@ -68,6 +74,7 @@ def _create_or_check(database: Database, partitions: int) -> None:
         raise FailedPrecondition(f"{database.path} is another program's database; give a different directory")
     link.run("PRAGMA journal_mode = WAL")
     with database.write():
+        create_users(link, "users")
         for statement in _TABLES:
             link.run(statement)
         for partition in range(partitions):

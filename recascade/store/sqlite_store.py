@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recascade.store.config import StoreConfig
-from recascade.store.folder import Folder, no_such_file
+from recascade.store.folder import Folder, no_such_file, taking_turns
 from recascade.store.protocol import Commit, FeedEntry, ItemRecord, Snapshot, Totals, UserRecord
 from recascade.store.rules import check_unbroken, growth, unread_spans
 from recascade.store.sqlite_link import Link, in_bulk
 from recascade.store.sqlite_schema import OFFSET_BITS, open_database
+from recascade.store.sqlite_scrub import rewrite_users
 
 SNAPSHOT_CHUNK = 1000
 
@@ -72,7 +73,8 @@ class SqliteStore:
 
     def __init__(self, directory: Path, config: StoreConfig) -> None:
         self._database = open_database(directory, config)
-        self._files = Folder(directory / "files")
+        self._files_directory = directory / "files"
+        self._files = Folder(self._files_directory)
         self.partitions = len(self.heads())
 
     def close(self) -> None:
@@ -168,7 +170,8 @@ class SqliteStore:
                 )
 
     def scrub(self) -> None:
-        self._database.vacuum()
+        with taking_turns(self._files_directory):
+            rewrite_users(self._database)
 
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         rows = self._database.link().gather(_READ_ITEMS, (after, limit), ("version", "key"), ("data",))

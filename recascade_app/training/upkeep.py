@@ -15,7 +15,7 @@ from recascade_app.rebuild import import_is_running, rebuild, rebuild_is_owed, s
 from recascade_app.settings import Settings
 
 _SCRUBBED, _SCRUB_SECONDS = "scrubbed", 3600
-"""Writers wait while the store is scrubbed, so deletions that come within this time of a scrub share the next."""
+"""A scrub rewrites every user, so deletions that come within this time of one share the next."""
 
 
 class _Scrub(msgspec.Struct):

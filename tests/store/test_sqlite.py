@@ -5,13 +5,16 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from recascade.errors import DataLoss, FailedPrecondition, InvalidArgument, Unavailable
 from recascade.ids import partition_of
-from recascade.store import sqlite_link
+from recascade.store import sqlite_link, sqlite_scrub
 from tests.store.support import all_users, put
 
 WRITER = """
@@ -94,6 +97,49 @@ def test_erasure_that_a_reader_holds_up_is_finished_by_a_later_write(opener, dir
         assert next(snapshot.chunks)[0].profile == b"secret"
     store.swap_document("any", None, b"write")
     assert not on_disk(directory, "secret")
+
+
+@pytest.mark.parametrize("cut_at", [None, 3, 30])
+def test_a_scrub_loses_none_of_the_writes_between_its_steps_even_if_it_is_cut_short(
+    opener, directory, monkeypatch, cut_at
+):
+    store, other, rng, steps = opener(directory), opener(directory), random.Random(cut_at), count(1)
+    expected = {f"u:{n}": rng.randbytes(rng.randrange(1, 900)) for n in range(200)}
+    put(store, expected)
+
+    def write(seconds=0):
+        names = {f"u:{rng.randrange(260)}" for _ in range(8)}
+        changes = {name: b"" if name in expected and rng.random() < 0.4 else rng.randbytes(99) for name in names}
+        put(other, changes)
+        expected.update(changes)
+        for name in [name for name, profile in changes.items() if not profile]:
+            del expected[name]
+            with by_hand(directory) as connection:
+                for (table,) in connection.execute("SELECT name FROM sqlite_schema WHERE name IN ('users', 'spare')"):
+                    assert not connection.execute(f"SELECT * FROM {table} WHERE name = ?", (name,)).fetchall()
+        assert {name: record.log for name, record in all_users(other).items()} == expected
+        if next(steps) == cut_at:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(sqlite_scrub, "USERS_AT_ONCE", 10)
+    monkeypatch.setattr(sqlite_scrub, "time", SimpleNamespace(monotonic=time.monotonic, sleep=write))
+    if cut_at:
+        with pytest.raises(KeyboardInterrupt):
+            store.scrub()
+        write()
+    store.scrub()
+    write()
+    with by_hand(directory) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert not connection.execute("SELECT name FROM sqlite_schema WHERE name LIKE 'spare%'").fetchall()
+    assert next(steps) > 30
+
+
+def test_a_scrub_leaves_the_last_of_the_disk_to_events(opener, directory, monkeypatch):
+    put(store := opener(directory), {"u:a": bytes(100_000)})
+    monkeypatch.setattr(sqlite_scrub.shutil, "disk_usage", lambda path: SimpleNamespace(free=100_000))
+    with pytest.raises(Unavailable, match="1 MiB more free space"):
+        store.scrub()
 
 
 def test_space_is_reused(opener, directory):
