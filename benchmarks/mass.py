@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from candidate_service.checkpoints import counts_of
+from candidate_service.config import NeighboursConfig
 from candidate_service.counts.counts import Counts
-from candidate_service.counts.layout import NeighboursConfig
 from candidate_service.vectors.space import Space
 from recascade.cascade import GROUP_NEIGHBOURS
 from recascade.catalogue.mirror import Catalogue

@@ -14,7 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ranking_service.blend import ALL_SIGNALS, learned
-from ranking_service.blend_training import BlendTrainer, BlendTrainingConfig, Lessons
+from ranking_service.blend_training import BlendTrainer, Lessons
+from ranking_service.config import BlendTrainingConfig
 from recascade.users.reading import read_logs
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions

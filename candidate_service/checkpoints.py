@@ -9,8 +9,8 @@ from typing import NamedTuple
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
+from candidate_service.config import NeighboursConfig
 from candidate_service.counts.counts import Counts
-from candidate_service.counts.layout import NeighboursConfig
 from recascade import array_file
 from recascade.array_file import ArrayFile
 from recascade.errors import DataLoss, NotFound, Unavailable

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candidate_service.config import MOST_CELLS
 from candidate_service.counts.layout import FORWARD_UNIT, FRESH_HORIZON, Rows
 from candidate_service.counts.traffic import Traffic
 from candidate_service.lanes import LANES, add_products
@@ -23,8 +24,6 @@ from recascade.key_table import mix, row_of
 
 _BOUGHT_WORTH = 20
 """For items bought together, one user who bought both counts as this many who only met both."""
-MOST_CELLS = 8192
-"""The most cells that one request reads."""
 _GROUP_ITEMS, _GROUP_DEPTH, _MOST_GROUP_CELLS = 6, 48, 1024
 
 

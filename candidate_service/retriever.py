@@ -6,11 +6,11 @@ from operator import is_
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
+from candidate_service.config import MOST_CELLS, Quotas, RetrievalConfig
 from candidate_service.counts.counts import Counts
 from candidate_service.gathering import Stock, aim, gather
-from candidate_service.neighbour_scan import MOST_CELLS, new_scan
+from candidate_service.neighbour_scan import new_scan
 from candidate_service.picking import Counted, Shelf
 from candidate_service.reasons import reasons_for
 from candidate_service.taste import BATCH, new_aims, new_words
@@ -21,30 +21,9 @@ from recascade.cascade import Candidates, Mode, Query
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.mirror import Allowed, Catalogue
 from recascade.errors import InvalidArgument
-from recascade.settings import Section
 
 _SCANNED = 1500
 """With a filter that leaves this few items, all are compared and no index is searched."""
-
-
-class Quotas(Section):
-    neighbours: float = Field(ge=0, le=1)
-    """The share of the candidates that comes from this source. Hot lists take what the three leave."""
-    towers: float = Field(ge=0, le=1)
-    """Likewise. Before the first training, content has this share too."""
-    content: float = Field(ge=0, le=1)
-    """Likewise."""
-
-
-class RetrievalConfig(Section):
-    candidates: int = Field(default=128, ge=10, le=4000)
-    """Candidates for a list of ten. A longer list gets up to twice as many, or three times its length."""
-    sparse: Quotas = Quotas(neighbours=0.42, towers=0.16, content=0.08)
-    dense: Quotas = Quotas(neighbours=0.53, towers=0.17, content=0.05)
-    neighbour_cells: int = Field(default=3000, ge=100, le=MOST_CELLS)
-    """How many neighbours a list of ten reads, over all the items of the history. Longer ones read up to twice that."""
-    exact_up_to: int = Field(default=2000, ge=0)
-    """Vector search is exact up to this many items, where it is also the faster, and approximate beyond."""
 
 
 _SEED_QUOTAS = {

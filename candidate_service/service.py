@@ -2,15 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Coroutine
+from typing import Any
 
 import numpy as np
 
 from candidate_service.checkpoints import Checkpoints, read_checkpoint
-from candidate_service.counts.layout import GROUP_HORIZON, NeighboursConfig
-from candidate_service.retriever import RetrievalConfig, Retriever
-from candidate_service.vectors.content import ContentConfig
+from candidate_service.config import CandidateConfig
+from candidate_service.counts.layout import GROUP_HORIZON
+from candidate_service.retriever import Retriever
 from candidate_service.vectors.space import Space
 from recascade import telemetry
 from recascade.background import every, in_slices
@@ -21,11 +21,10 @@ from recascade.errors import DataLoss
 from recascade.key_table import KeyTable
 from recascade.live_model import ModelLoader
 from recascade.models import read_models
+from recascade.store.asking import ask
 from recascade.store.protocol import FeedTrimmed, Store
 from recascade.users.changes import unpack
-from recascade.users.rules import Rules, Weighing
-
-Result = TypeVar("Result")
+from recascade.users.rules import Weighing
 
 _POLL_SECONDS, _REFRESH_SECONDS = 0.01, 0.5
 _ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 16, 4096, 32
@@ -36,13 +35,6 @@ _saved = telemetry.gauge("combiner_saved_writes", "Pair updates that the combine
 _skipped = telemetry.gauge("pruning_skipped_updates", "Pair updates that pruning skipped since the last rebuild.")
 _lag = telemetry.gauge("feed_lag_seconds", "How long ago this replica was last level with the feed.")
 _reloads = telemetry.counter("checkpoint_loads", "Times that this replica started again from a checkpoint.")
-
-
-class CandidateConfig(NamedTuple):
-    rules: Rules
-    neighbours: NeighboursConfig
-    retrieval: RetrievalConfig
-    content: ContentConfig
 
 
 class CandidateReplica:
@@ -83,15 +75,12 @@ class CandidateReplica:
         if 0 < self._catalogue.version - self.space.catalogue_version <= _AWAITED_ITEMS:
             await self._follow_items(None)
 
-    async def _read(self, call: Callable[..., Result], *arguments: Any) -> Result:
-        return call(*arguments) if self._store.local else await asyncio.to_thread(call, *arguments)
-
     async def _apply_feed(self, waiting: list[None]) -> list[None]:
         more = not self._stranded
         while more:
             cut, started = self.cut, time.monotonic()
             try:
-                entries = await self._read(self._store.read_feed, cut.offsets, _ENTRIES_AT_ONCE)
+                entries = await ask(self._store, self._store.read_feed, cut.offsets, _ENTRIES_AT_ONCE)
                 if entries:
                     await in_slices(cut.counts.applying(unpack([entry.change for entry in entries]), _CELLS_AT_ONCE))
             except (FeedTrimmed, DataLoss):

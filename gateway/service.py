@@ -1,22 +1,20 @@
 """Puts the gateway's parts together."""
 
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
 from gateway.admin import AdminHandlers
 from gateway.admin_explore import ExploreHandlers
+from gateway.config import GatewayConfig
 from gateway.events import EventHandlers
 from gateway.items import ItemHandlers
 from gateway.lists.cascade import Cascade
-from gateway.lists.config import ListsConfig, Scenario
 from gateway.lists.exploration import Explorer
 from gateway.lists.handlers import ListHandlers
 from gateway.lists.insight import InsightHandlers
 from gateway.lists.options import OptionReader
 from gateway.lists.profiles import ProfileReader
-from gateway.lists.visitor import StagingConfig
-from gateway.quality.config import Experiment, QualityConfig
 from gateway.quality.recorder import Recorder, RecorderConfig, Rehearsal
 from gateway.users import UserHandlers
 from gateway.writer import Writer
@@ -26,22 +24,10 @@ from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
 from recascade.errors import RecascadeError, Unavailable
 from recascade.store.protocol import Store
-from recascade.users.rules import Rules
 
 _CHECK_SECONDS = 1
 
 log = logging.getLogger(__name__)
-
-
-class GatewayConfig(NamedTuple):
-    rules: Rules
-    staging: StagingConfig
-    lists: ListsConfig
-    scenarios: Mapping[str, Scenario]
-    quality: QualityConfig
-    experiments: Mapping[str, Experiment]
-    trains: bool
-    """Whether a keeper runs beside this gateway."""
 
 
 class Gateway:

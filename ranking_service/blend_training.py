@@ -5,25 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from ranking_service.blend import CONTEXT, FEATURES, Network
-from recascade.settings import Section
+from ranking_service.config import BlendTrainingConfig
 
 _BATCH = 48
-
-
-class BlendTrainingConfig(Section):
-    least_questions: int = Field(default=400, ge=1)
-    """With fewer replayed events whose item was among the candidates, the fixed blend stays."""
-    units: int = Field(default=32, ge=4, multiple_of=4)
-    """The width of the network's first layer. The second has half as many."""
-    epochs: float = Field(default=8, gt=0)
-    """Passes over the questions."""
-    learning_rate: float = Field(default=0.006, gt=0)
-    """Adam's first step, which then falls to 0."""
-    weight_decay: float = Field(default=0.3, ge=0)
-    """Pulls the weights towards 0 at each step, times the learning rate."""
 
 
 class Lessons(NamedTuple):

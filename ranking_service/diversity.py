@@ -6,6 +6,12 @@ from recascade.cascade import LIKENESS
 from recascade.jit import kernel
 
 
+def weight_of(diversity: float) -> float:
+    """Past 0.2 the dial steepens, since relevance spans many powers of ten and 1 must outweigh them all."""
+    odds = diversity / (1.001 - diversity)
+    return odds * max(4 * odds, 1)
+
+
 @kernel
 def diversify(relevance: np.ndarray, likeness: np.ndarray, weight: float, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Pick `limit` items, each the best by  relevance / total relevance - weight * sum of likeness / 100.

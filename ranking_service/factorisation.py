@@ -13,27 +13,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 from threadpoolctl import threadpool_limits
 
+from ranking_service.config import FactorsConfig
 from recascade.jit import i64, kernel
-from recascade.settings import Section
 from recascade.users.logs import bounds_of
 
 USER_BIAS, ITEM_BIAS = -2, -1
-
-
-class FactorsConfig(Section):
-    factors: int = Field(default=32, ge=3, le=1024)
-    """The width of a vector, the two biases included."""
-    iterations: int = Field(default=8, ge=1)
-    """Rounds of alternating least squares."""
-    penalty: float = Field(default=20, gt=0)
-    """The L2 penalty on the factors. For ratings, `train` starts here and picks the best on held-out ones."""
-    bias_penalty: float = Field(default=4, gt=0)
-    """The L2 penalty on the biases, in ratings: a bias is halved when so many stand behind it."""
-    confidence: float = Field(default=6, gt=0)
-    """For implicit feedback, how many unobserved cells an event of average weight outweighs."""
 
 
 class Feedback(NamedTuple):

@@ -3,26 +3,20 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 
 from ranking_service.blend import Network, context_of, features_of, fixed, learned, no_network
-from ranking_service.diversity import diversify
+from ranking_service.config import BlendConfig
+from ranking_service.diversity import diversify, weight_of
 from ranking_service.factorisation import Factors, fold_in
 from recascade.array_file import ArrayFile, prefixed
 from recascade.box import Box, boxed
 from recascade.cascade import Mode, Ranked, RankQuery
 from recascade.jit import i64, kernel
 from recascade.key_table import KeyTable, row_of
-from recascade.settings import Section
 
 _RECOMMEND = Mode.RECOMMEND.value
 _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
-
-
-class BlendConfig(Section):
-    doubt: float = Field(default=2.0, gt=0)
-    """In the fixed blend, neighbours weigh c / (c + this) against content, where c is the number of co-users."""
 
 
 class Weights(NamedTuple):
@@ -163,9 +157,7 @@ class Ranker:
 
     def rank(self, query: RankQuery) -> Ranked:
         mode, stage, history, (keys, _, signals, situation, likeness, _, _), limit, diversity, boosts = query
-        # Past the default the dial steepens, since relevance spans many powers of ten and 1 must outweigh them all.
-        odds = diversity / (1.001 - diversity)
-        weight = odds * max(4 * odds, 1) * (self.variety_scale if mode == _RECOMMEND else 1)
+        weight = weight_of(diversity) * (self.variety_scale if mode == _RECOMMEND else 1)
         doubt = self._config.doubt
         return Ranked(
             *_ranked(

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ranking_service.ranker import BlendConfig, Ranker
+from ranking_service.config import BlendConfig
+from ranking_service.ranker import Ranker
 from recascade.background import every
 from recascade.batching import Batcher
 from recascade.cascade import Ranked, RankQuery

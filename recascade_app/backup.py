@@ -29,9 +29,8 @@ from recascade_app.backup_format import (
     read_frames,
     write_frames,
 )
+from recascade_app.stores import RESTORING
 
-RESTORING = "restoring"
-"""This document holds the backup's digest from the first write of a restore to its last."""
 MODELS = "models"
 CHECKPOINT = "checkpoint"
 """Documents and files that start so hold counts, which are derived from the users and tied to feed offsets."""

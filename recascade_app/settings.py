@@ -4,20 +4,14 @@ from pathlib import Path
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from candidate_service.counts.layout import NeighboursConfig
-from candidate_service.retriever import RetrievalConfig
-from candidate_service.vectors.content import ContentConfig
-from candidate_service.vectors.tower_training import TowersConfig
-from gateway.lists.config import ListsConfig, Scenario
-from gateway.lists.visitor import StagingConfig
+from candidate_service.config import ContentConfig, NeighboursConfig, RetrievalConfig, TowersConfig
+from gateway.config import GatewayConfig
+from gateway.lists.config import ListsConfig, Scenario, StagingConfig
 from gateway.quality.config import Experiment, QualityConfig, check_experiments
-from gateway.service import GatewayConfig
 from gateway.transport.admission import ServerConfig
-from ranking_service.blend_training import BlendTrainingConfig
-from ranking_service.factorisation import FactorsConfig
-from ranking_service.ranker import BlendConfig
+from ranking_service.config import BlendConfig, BlendTrainingConfig, FactorsConfig
 from recascade.catalogue.config import CatalogueConfig
-from recascade.hops.clients import ServicesConfig
+from recascade.hops.config import ServicesConfig
 from recascade.logs import LoggingConfig
 from recascade.security import SecurityConfig
 from recascade.settings import Section

@@ -5,8 +5,10 @@ from contextlib import closing, contextmanager
 
 from recascade.errors import FailedPrecondition
 from recascade.store import Store, open_store
-from recascade_app.backup import RESTORING
 from recascade_app.settings import Settings
+
+RESTORING = "restoring"
+"""This document holds the backup's digest from the first write of a restore to its last."""
 
 
 @contextmanager

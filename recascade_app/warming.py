@@ -4,15 +4,16 @@ from functools import cache
 
 import numpy as np
 
+from candidate_service.config import NeighboursConfig, RetrievalConfig
 from candidate_service.counts.counts import Counts
-from candidate_service.counts.layout import NeighboursConfig
 from candidate_service.counts.rows import cells_under
-from candidate_service.retriever import RetrievalConfig, Retriever
+from candidate_service.retriever import Retriever
 from candidate_service.vectors.space import Space
 from gateway.lists.options import Options
 from gateway.lists.slate import Slate
 from gateway.lists.visitor import visitor_of
-from ranking_service.ranker import BlendConfig, Ranker
+from ranking_service.config import BlendConfig
+from ranking_service.ranker import Ranker
 from recascade.cascade import NO_KEYS, SPARSE, Mode, Query, RankQuery
 from recascade.catalogue.item import Item
 from recascade.catalogue.warm import warm_catalogue

@@ -6,7 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from candidate_service.service import CandidateConfig, CandidateReplica
+from candidate_service.config import CandidateConfig
+from candidate_service.service import CandidateReplica
 from gateway.service import Gateway
 from ranking_service.service import RankingReplica
 from recascade.cascade import CandidateService, RankingService

@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.bench import Bench
 from benchmarks.peers.als import FACTORS, rows_of
 from benchmarks.results import Result
-from ranking_service.factorisation import FactorsConfig, Feedback, Fit, fit_explicit, fit_implicit
+from ranking_service.config import FactorsConfig
+from ranking_service.factorisation import Feedback, Fit, fit_explicit, fit_implicit
 
 T = TypeVar("T")
 RECALL_AT = 20

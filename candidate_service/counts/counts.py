@@ -14,18 +14,9 @@ from typing import Self
 
 import numpy as np
 
+from candidate_service.config import NeighboursConfig
 from candidate_service.counts.combiner import Expansion, count_items
-from candidate_service.counts.layout import (
-    CELL,
-    CELL_BYTES,
-    FRESH_HORIZON,
-    GROUP_STEPS,
-    ITEM,
-    TOTALS,
-    Deltas,
-    NeighboursConfig,
-    Rows,
-)
+from candidate_service.counts.layout import CELL, CELL_BYTES, FRESH_HORIZON, GROUP_STEPS, ITEM, TOTALS, Deltas, Rows
 from candidate_service.counts.rows import Limits, cells_under, compact, merge
 from candidate_service.counts.traffic import MEMBERS, Traffic, admit, decay_rates, heat, new_traffic, wind
 from recascade.jit import i64, kernel

@@ -1,25 +1,8 @@
-"""The flat arrays that hold the counts, and the settings that size them."""
+"""The flat arrays that hold the counts."""
 
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
-
-from recascade.settings import Section
-
-
-class NeighboursConfig(Section):
-    alpha: float = Field(default=0.5, ge=0, le=1)
-    """0.5 is cosine. 1 is P(q|p), which favours bestsellers; go below 0.5 to hold them back."""
-    row_cap: int = Field(default=768, ge=8)
-    """The most neighbours kept for one item."""
-    memory_mb: float = Field(default=640, gt=0)
-    """One budget for all rows, global and group. When it is spent, the cap is lowered."""
-    pruning_delta: float = Field(default=0.05, ge=0, lt=1)
-    """The chance that Hoeffding pruning may take of dropping a pair that belongs in a top list. 0 turns it off."""
-    pruning_top: int = Field(default=100, ge=1)
-    """The length of the top list that pruning protects."""
-
 
 HORIZONS = 5
 """Hot counts decay with four half-lives, shortest first. The fifth count never decays."""

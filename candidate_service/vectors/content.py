@@ -15,7 +15,6 @@ from recascade.catalogue.item import Item
 from recascade.jit import i64, kernel
 from recascade.key_table import mix
 from recascade.ordering import rough_order
-from recascade.settings import Section
 
 FEATURES = 1 << 20
 """Features are hashed into this many."""
@@ -24,11 +23,6 @@ TOKEN = np.dtype([("feature", "<u4"), ("weight", "<f4")])
 SCALE = 254.0
 """Dense vectors are int8, at this length."""
 _ITEMS_AT_ONCE = 4096
-
-
-class ContentConfig(Section):
-    text_model: str = ""
-    """A sentence model for item text, by hub name (Xenova/all-MiniLM-L6-v2) or folder. Needs the `text` extra."""
 
 
 class Content(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
+from candidate_service.config import TowersConfig
 from candidate_service.vectors.content import FEATURES, Content
 from candidate_service.vectors.content import WIDTH as CONTENT_WIDTH
 from candidate_service.vectors.towers import (
@@ -21,27 +21,11 @@ from candidate_service.vectors.towers import (
 )
 from recascade.jit import kernel
 from recascade.key_table import KeyTable
-from recascade.settings import Section
 from recascade.users.logs import bounds_of, owners_of
 
 _RUN, _LEAD_IN = 48, 32
 """A history is cut into runs of targets, each led in by the items before it."""
 _MOST_FEATURES = 100_000
-
-
-class TowersConfig(Section):
-    epochs: int = Field(default=10, ge=1)
-    """Passes over the events."""
-    most_samples: int = Field(default=8_000_000, ge=1000)
-    """A cap on the examples of one training, which bounds its time on a large log."""
-    sharpness: float = Field(default=8, gt=0, le=50)
-    """The softmax's scale on cosines."""
-    learning_rate: float = Field(default=0.15, gt=0)
-    """Adagrad's step for the items' vectors."""
-    negatives: int = Field(default=1024, ge=1)
-    """The most sampled items that a batch is compared with. It gets one for each 32 items, and at least 256."""
-    dropout: float = Field(default=0.3, ge=0, lt=1)
-    """The share of history items, and of entries of a user's vector, hidden in each example."""
 
 
 class Sequences(NamedTuple):

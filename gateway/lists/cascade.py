@@ -5,10 +5,10 @@ import logging
 
 import numpy as np
 
+from gateway.lists.config import StagingConfig
 from gateway.lists.exploration import Explorer
 from gateway.lists.options import Options
 from gateway.lists.slate import Slate
-from gateway.lists.visitor import StagingConfig
 from recascade import telemetry
 from recascade.cascade import (
     NO_KEYS,

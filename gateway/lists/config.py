@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from recascade import limits
+from recascade.cascade import COLD, CONFIDENCE, DENSE, SPARSE, Candidates
 from recascade.settings import Section
 
 
@@ -51,3 +52,16 @@ class Scenario(Section):
     diversity: float | None = Field(default=None, ge=0, le=1)
     explain: bool | None = None
     include_items: bool | None = None
+
+
+class StagingConfig(Section):
+    dense_items: int = Field(default=10, ge=1)
+    """A visitor with no items is COLD, with fewer than this SPARSE, and with more DENSE."""
+    dense_confidence: float = Field(default=10, ge=0)
+    """...unless fewer other users than this, in all, had their latest items. Then they stay SPARSE."""
+
+    def stage(self, items: int) -> int:
+        return COLD if not items else SPARSE if items < self.dense_items else DENSE
+
+    def confirmed(self, stage: int, candidates: Candidates) -> int:
+        return SPARSE if stage == DENSE and candidates.situation[CONFIDENCE] < self.dense_confidence else stage

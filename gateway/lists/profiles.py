@@ -1,7 +1,5 @@
 """The one read of a request: the visitor's profile, and with it the catalogue's version."""
 
-import asyncio
-
 import numpy as np
 
 from gateway.lists.options import Options
@@ -9,6 +7,7 @@ from gateway.lists.visitor import Visitor, visitor_of
 from recascade.batching import Batcher
 from recascade.catalogue.item import now_ms
 from recascade.catalogue.mirror import Catalogue
+from recascade.store.asking import ask
 from recascade.store.protocol import Store
 from recascade.users.actions import VIEW
 from recascade.users.logs import GroupFinder
@@ -66,8 +65,8 @@ class ProfileReader:
         return profiles
 
     async def _read_many(self, requests: list[list[str]]) -> list[tuple[Profiles, int]]:
-        names, read = [name for names in requests for name in names], self._store.read_profiles
-        profiles, version = read(names) if self._store.local else await asyncio.to_thread(read, names)
+        names = [name for names in requests for name in names]
+        profiles, version = await ask(self._store, self._store.read_profiles, names)
         found = iter(profiles)
         return [([next(found) for _ in own], version) for own in requests]
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from gateway.lists.config import StagingConfig
 from gateway.lists.options import Options
 from gateway.lists.profiles import views_of
-from gateway.lists.visitor import StagingConfig, Visitor
+from gateway.lists.visitor import Visitor
 from recascade.cascade import COLD, HEAD, NO_KEYS, SPARSE, Mode, Query
 from recascade.users.rules import Weighing
 from recascade.users.tally import tally

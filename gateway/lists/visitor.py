@@ -1,32 +1,17 @@
-"""What is known about whoever asks: their history, their groups, their stage and what they have seen."""
+"""What is known about whoever asks: their history, their groups and what they have seen."""
 
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
-from recascade.cascade import COLD, CONFIDENCE, DENSE, HEAD, SPARSE, Candidates
+from recascade.cascade import HEAD
 from recascade.jit import flag, kernel
-from recascade.settings import Section
 from recascade.users.actions import DISLIKE
 from recascade.users.rules import Weighing
 from recascade.users.tally import listed_key, tally
 
 ANY_ACTION = np.zeros(0, np.uint32)
 EVER, NEVER = -(2**62), 2**62
-
-
-class StagingConfig(Section):
-    dense_items: int = Field(default=10, ge=1)
-    """A visitor with no items is COLD, with fewer than this SPARSE, and with more DENSE."""
-    dense_confidence: float = Field(default=10, ge=0)
-    """...unless fewer other users than this, in all, had their latest items. Then they stay SPARSE."""
-
-    def stage(self, items: int) -> int:
-        return COLD if not items else SPARSE if items < self.dense_items else DENSE
-
-    def confirmed(self, stage: int, candidates: Candidates) -> int:
-        return SPARSE if stage == DENSE and candidates.situation[CONFIDENCE] < self.dense_confidence else stage
 
 
 class Visitor(NamedTuple):

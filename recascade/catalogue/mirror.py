@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -18,11 +17,10 @@ from recascade.catalogue.rows import Rows
 from recascade.catalogue.values import text_of
 from recascade.ids import item_key
 from recascade.key_table import KeyTable, row_of
+from recascade.store.asking import ask
 from recascade.store.protocol import ItemRecord, Store
 
 __all__ = ["Allowed", "Catalogue", "CatalogueConfig"]
-
-Result = TypeVar("Result")
 
 _PAGE, _SLICE = 10_000, 500
 """Records applied at a time: by a blocking sync, and between two turns of the event loop."""
@@ -93,14 +91,11 @@ class Catalogue:
         wanted = max(versions)
         more = wanted > self.version
         if wanted == NEVER:
-            more = self._is_behind((await self._read(self._store.read_profiles, []))[1])
+            more = self._is_behind((await ask(self._store, self._store.read_profiles, []))[1])
         while more:
-            if more := self._apply(await self._read(self._store.read_items, self._cursor, _SLICE), _SLICE):
+            if more := self._apply(await ask(self._store, self._store.read_items, self._cursor, _SLICE), _SLICE):
                 await asyncio.sleep(0)
         return [None] * len(versions)
-
-    async def _read(self, call: Callable[..., Result], *arguments: Any) -> Result:
-        return call(*arguments) if self._store.local else await asyncio.to_thread(call, *arguments)
 
     def _is_behind(self, head: int) -> bool:
         if head < self._cursor:

@@ -6,15 +6,14 @@ from typing import Any
 
 import grpc
 import numpy as np
-from pydantic import Field
 
 from recascade import errors, rpc
 from recascade.batching import Batcher
 from recascade.cascade import Candidates, CandidateStatus, Neighbours, Query, Ranked, RankQuery
 from recascade.hops import packing
+from recascade.hops.config import ServicesConfig
 from recascade.hops.packing import floats_of, keys_of
 from recascade.security import SecurityConfig
-from recascade.settings import Section
 from recascade.telemetry import request_id
 from recascade.v1 import internal_pb2 as pb
 from recascade.v1.internal_pb2_grpc import CandidatesStub, RankingStub
@@ -22,15 +21,6 @@ from recascade.v1.internal_pb2_grpc import CandidatesStub, RankingStub
 _BATCH, _LANES = 16, 3
 """Several small batches in flight keep all three processes busy at once."""
 _ERRORS = {kind.code: kind for kind in errors.RecascadeError.__subclasses__()}
-
-
-class ServicesConfig(Section):
-    candidates: list[str] = Field(default_factory=lambda: ["127.0.0.1:50052"], min_length=1)
-    """For `serve gateway`: the candidate replicas, as host:port. One name may stand for many."""
-    ranking: list[str] = Field(default_factory=lambda: ["127.0.0.1:50053"], min_length=1)
-    """Likewise, the ranking replicas."""
-    timeout_seconds: float = Field(default=0.5, gt=0)
-    """How long a call to a service may take before a fallback answers."""
 
 
 class _Hop:

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from candidate_service.config import NeighboursConfig
 from candidate_service.counts.counts import Counts
-from candidate_service.counts.layout import Deltas, NeighboursConfig
+from candidate_service.counts.layout import Deltas
 from recascade.users.changes import Changes, contribution
 from recascade.users.logs import in_pieces, runs
 from recascade.users.reading import read_logs

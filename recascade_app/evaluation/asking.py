@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from candidate_service.retriever import Quotas
+from candidate_service.config import Quotas
 from gateway.lists.visitor import Visitor
 from recascade.cascade import Mode, RankQuery
 from recascade.catalogue.mirror import Catalogue

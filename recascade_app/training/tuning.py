@@ -6,16 +6,17 @@ import numpy as np
 
 from candidate_service.vectors.content import unit
 from candidate_service.vectors.tower_training import Sequences
-from ranking_service.diversity import diversify, variety
-from ranking_service.factorisation import Factors, FactorsConfig, Feedback, fit_explicit
+from ranking_service.config import FactorsConfig
+from ranking_service.diversity import diversify, variety, weight_of
+from ranking_service.factorisation import Factors, Feedback, fit_explicit
 from ranking_service.ranker import Ranker, no_factors
 from recascade.cascade import RankQuery
 from recascade.users.logs import owners_of
 
 _LEAST_RATINGS, _MOST_RATINGS, _FOLDS = 200, 1_000_000, 10
 _NO_FACTORS = 1e9
-_DIAL_WEIGHT, _VARIETY_GAIN, _RELEVANCE_COST = 0.25, 0.15, 0.015
-"""A diversity of 0.2 should make lists this much more varied, unless that costs more than this share of their gain."""
+_DIVERSITY, _VARIETY_GAIN, _RELEVANCE_COST = 0.2, 0.15, 0.015
+"""This diversity should make lists this much more varied, unless that costs more than this share of their gain."""
 
 
 class RatingModel(NamedTuple):
@@ -80,7 +81,7 @@ def variety_scale(ranker: Ranker, queries: list[RankQuery]) -> float:
     def outcome(scale: float) -> np.ndarray:
         totals = np.zeros(2)
         for relevance, likeness in lists:
-            order, _ = diversify(relevance, likeness, scale * _DIAL_WEIGHT, len(discounts))
+            order, _ = diversify(relevance, likeness, scale * weight_of(_DIVERSITY), len(discounts))
             totals += variety(likeness[order]), (relevance[order] / relevance.sum()) @ discounts[: len(order)]
         return totals
 

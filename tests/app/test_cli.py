@@ -34,6 +34,11 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_the_settings_and_the_store_load_no_compiler():
+    code = "import sys, recascade_app.stores; print({'numba', 'faiss'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
 def test_a_failed_import_ends_serve_with_one_message(recascade):
     assert ".csv" in failure(recascade("serve", "--http-port", 0, "--grpc-port", 0, "--events", "a.csv", "b.csv"))
 

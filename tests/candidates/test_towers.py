@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from candidate_service.config import TowersConfig
 from candidate_service.vectors.content import FEATURES, describe, unit
-from candidate_service.vectors.tower_training import Sequences, TowersConfig, TowerTrainer, _pool, _pool_backward
+from candidate_service.vectors.tower_training import Sequences, TowerTrainer, _pool, _pool_backward
 from candidate_service.vectors.towers import POOLS, WIDTH, user_vector
 from recascade.catalogue.item import Item
 from recascade.users.groups import USER_GROUPS

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from candidate_service.counts.layout import CELL_BYTES, NeighboursConfig
+from candidate_service.config import NeighboursConfig
+from candidate_service.counts.layout import CELL_BYTES
 from recascade.catalogue.mirror import Catalogue
 from recascade.ids import item_keys
 from recascade.users.actions import VIEW

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from gateway.lists.visitor import StagingConfig
+from gateway.lists.config import StagingConfig
 from ranking_service.blend import CONTEXT, FEATURES, Network, features_of, fixed, learned
-from ranking_service.blend_training import BlendTrainer, BlendTrainingConfig, Lessons, _gradients
+from ranking_service.blend_training import BlendTrainer, Lessons, _gradients
+from ranking_service.config import BlendTrainingConfig
 from recascade.cascade import (
     CO_USERS,
     CONTENT,

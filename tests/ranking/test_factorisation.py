@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from ranking_service.blend import no_network
-from ranking_service.factorisation import FactorsConfig, Feedback, fit_explicit, fit_implicit, fold_in
-from ranking_service.ranker import BlendConfig, Ranker, no_factors
+from ranking_service.config import BlendConfig, FactorsConfig
+from ranking_service.factorisation import Feedback, fit_explicit, fit_implicit, fold_in
+from ranking_service.ranker import Ranker, no_factors
 from recascade.users.tally import TALLY
 
 

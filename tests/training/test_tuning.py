@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from candidate_service.vectors.tower_training import Sequences
-from ranking_service.factorisation import FactorsConfig, Feedback, fit_implicit
+from ranking_service.config import FactorsConfig
+from ranking_service.factorisation import Feedback, fit_implicit
 from recascade.users.logs import owners_of
 from recascade_app.training.config import TrainingConfig
 from recascade_app.training.judging import Showing, gain_of, objection
