@@ -14,7 +14,7 @@ from candidate_service.vectors.space import Vectors
 from candidate_service.vectors.towers import UserTower
 from recascade.box import Box
 from recascade.cascade import Mode, Source
-from recascade.jit import kernel
+from recascade.jit import request_kernel
 
 _GIVEN = Source.CATALOGUE.value
 
@@ -40,14 +40,14 @@ class Stock(NamedTuple):
     shrinkage: float
 
 
-@kernel
+@request_kernel
 def aim(box: Box[Stock], slot: int, history: np.ndarray, groups: np.ndarray, mode: int) -> None:
     """Write a request's search queries into its slot of the batch."""
     stock = box.held
     aim_at(stock.aims, slot, stock.vectors, stock.tower, history, groups, mode != Mode.RECOMMEND.value)
 
 
-@kernel
+@request_kernel
 def gather(
     box: Box[Stock],
     shelf: Box[Shelf],

@@ -8,7 +8,7 @@ import numpy as np
 from candidate_service.config import MOST_CELLS
 from candidate_service.counts.layout import FORWARD_UNIT, FRESH_HORIZON, Rows
 from candidate_service.counts.traffic import Traffic
-from candidate_service.lanes import LANES, add_products
+from candidate_service.intrinsics import LANES, add_products
 from candidate_service.taste import sitting_weight
 from recascade.cascade import (
     FORWARD,

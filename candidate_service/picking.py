@@ -7,6 +7,7 @@ import numpy as np
 
 from candidate_service.counts.layout import GROUP_HORIZON, HORIZONS, HOT_LENGTH
 from candidate_service.counts.traffic import Traffic
+from candidate_service.intrinsics import prefetch
 from candidate_service.neighbour_scan import Scan
 from candidate_service.taste import Taste, content_scores, tower_scores
 from candidate_service.vectors.space import Vectors
@@ -50,6 +51,8 @@ def _take(
 ) -> int:
     """Add up to `quota` new, eligible keys from the front of `offered`. Returns the new size."""
     slots, mask, end = shelf.slots, shelf.mask, min(size + quota, len(keys))
+    for key in offered[: end - size]:
+        prefetch(slots, key & (len(slots) - 1), 1)
     for key in offered:
         if size >= end:
             break

@@ -13,7 +13,7 @@ from candidate_service.counts.layout import GROUP_HORIZON
 from candidate_service.retriever import Retriever
 from candidate_service.vectors.space import Space
 from recascade import telemetry
-from recascade.background import every, in_slices
+from recascade.background import at_once, every, in_slices
 from recascade.batching import Batcher
 from recascade.cascade import Candidates, CandidateStatus, Neighbours, Query
 from recascade.catalogue.mirror import Catalogue
@@ -27,7 +27,7 @@ from recascade.users.changes import unpack
 from recascade.users.rules import Weighing
 
 _POLL_SECONDS, _REFRESH_SECONDS = 0.01, 0.5
-_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 16, 4096, 32
+_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 16, 2048, 32
 _AWAITED_ITEMS = 256
 """A request waits for the vectors of this many new items. Behind a larger import, it goes on without them."""
 
@@ -51,8 +51,7 @@ class CandidateReplica:
         self.space = self._models.load(read_models(store).live) or Space.untrained(
             catalogue, config.content.text_model, exact_up_to
         )
-        for _ in self.space.following(catalogue, 4096):
-            pass
+        at_once(self.space.following(catalogue, 4096))
         self._level_at, self._stranded = time.monotonic(), False
         self._follow_feed: Batcher[None, None] = Batcher(self._apply_feed, most=1 << 30)
         self._retrieve: Batcher[Query, Candidates] = Batcher(self.retrieve_many, most=64)
@@ -125,7 +124,7 @@ class CandidateReplica:
             self.space = space
 
     async def retrieve(self, query: Query) -> Candidates:
-        return await self._retrieve(query)
+        return await self._retrieve.soonest(query)
 
     async def retrieve_many(self, queries: list[Query]) -> list[Candidates | Exception]:
         if (version := max([query.catalogue_version for query in queries])) > self.space.catalogue_version:

@@ -6,7 +6,7 @@ import numpy as np
 
 from candidate_service.counts.layout import GROUP_HORIZON, HORIZONS, Rows
 from candidate_service.counts.traffic import Traffic, tick_at
-from candidate_service.lanes import LANES
+from candidate_service.intrinsics import LANES, prefetch
 from candidate_service.neighbour_scan import Scan
 from candidate_service.taste import Taste, content_scores, tower_scores
 from candidate_service.vectors.content import SCALE
@@ -149,8 +149,13 @@ def measure(
     for horizon in range(HORIZONS):
         scales[horizon] = math.exp2((now.base - now.tick) * traffic.rates[horizon])
     vector_rows, count_rows, vector_slots = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32), vectors.slots
+    for key in keys:
+        prefetch(vector_slots, key & (len(vector_slots) - 1), 1)
+        prefetch(slots, key & (len(slots) - 1), 1)
     for i in range(len(keys)):
         vector_rows[i], count_rows[i] = row_of(vector_slots, keys[i]), row_of(slots, keys[i])
+        prefetch(items, count_rows[i], 2)
+        prefetch(sums, count_rows[i], 1)
     for i in range(len(keys)):
         if count_rows[i] < 0:
             continue

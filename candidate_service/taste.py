@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candidate_service.intrinsics import prefetch
 from candidate_service.vectors.content import SCALE, TOKENS
 from candidate_service.vectors.content import WIDTH as CONTENT_WIDTH
 from candidate_service.vectors.index import MOST_RESULTS
@@ -16,6 +17,8 @@ from recascade.key_table import row_of
 BATCH = 32
 _WORDS = 1 << 13
 _CONTENT_ITEMS = 24
+_AHEAD = 6
+"""Rows are fetched this many steps before their turn."""
 
 
 class Aims(NamedTuple):
@@ -143,6 +146,7 @@ def content_scores(taste: Taste, vectors: Vectors, rows: np.ndarray, recent: np.
         vectors.embedded,
     )
     for i in range(len(rows)):
+        prefetch(tokens, rows[min(i + _AHEAD, len(rows) - 1)], 3)
         near = far = np.float32(0)
         if rows[i] >= 0:
             row = np.uint32(rows[i])
@@ -167,6 +171,7 @@ def content_scores(taste: Taste, vectors: Vectors, rows: np.ndarray, recent: np.
 @kernel
 def tower_scores(user: np.ndarray, towers: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(rows)):
+        prefetch(towers, rows[min(i + _AHEAD, len(rows) - 1)], 4)
         score = np.float32(0)
         if rows[i] >= 0:
             for d in range(len(user)):

@@ -11,7 +11,7 @@ from ranking_service.factorisation import Factors, fold_in
 from recascade.array_file import ArrayFile, prefixed
 from recascade.box import Box, boxed
 from recascade.cascade import Mode, Ranked, RankQuery
-from recascade.jit import i64, kernel
+from recascade.jit import i64, kernel, request_kernel
 from recascade.key_table import KeyTable, row_of
 
 _RECOMMEND = Mode.RECOMMEND.value
@@ -81,7 +81,7 @@ def _relevance(
     return fixed(features, signals, situation, mode, stage, doubt)
 
 
-@kernel
+@request_kernel
 def _ranked(
     box: Box[Weights],
     history: np.ndarray,

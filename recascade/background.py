@@ -7,9 +7,12 @@ from time import perf_counter
 
 from recascade.errors import RecascadeError
 
+Errand = Callable[[], None]
+"""Long work that a step hands out, to be done before the next. It changes nothing that requests read."""
+
 log = logging.getLogger(__name__)
 
-_SHORTEST_SLICE, _LONGEST_SLICE = 0.001, 0.01
+_SHORTEST_SLICE, _LONGEST_SLICE = 0.0002, 0.01
 
 
 async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
@@ -26,11 +29,19 @@ async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
             failure = repr(error)
 
 
-async def in_slices(steps: Iterator[None]) -> None:
+async def in_slices(steps: Iterator[Errand | None]) -> None:
     """Run the steps on the event loop, letting requests in between. On a busy loop they get a third of the time."""
     until = perf_counter() + _SHORTEST_SLICE
-    for _ in steps:
-        if (paused := perf_counter()) > until:
+    for errand in steps:
+        if errand:
+            await asyncio.to_thread(errand)
+        elif (paused := perf_counter()) > until:
             await asyncio.sleep(0)
             resumed = perf_counter()
             until = resumed + min(max((resumed - paused) / 2, _SHORTEST_SLICE), _LONGEST_SLICE)
+
+
+def at_once(steps: Iterator[Errand | None]) -> None:
+    """Run the same steps where no request waits."""
+    for errand in filter(None, steps):
+        errand()

@@ -25,22 +25,50 @@ class Batcher(Generic[Request, Response]):
         self._send, self._most, self._free_lanes = send, most, lanes
         self._waiting: deque[tuple[Request, asyncio.Future[Response]]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._quiet = True
+        """Whether the last request had no company."""
 
     def __call__(self, request: Request) -> asyncio.Future[Response]:
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Response] = loop.create_future()
+        future: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
         self._waiting.append((request, future))
         if self._free_lanes:
             self._free_lanes -= 1
-            task = loop.create_task(self._drain())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._start_draining()
         return future
+
+    async def soonest(self, request: Request) -> Response:
+        """As a call, for a `send` that may be cancelled. While requests come singly, each sends for itself.
+
+        That spares it two turns of the event loop, in each of which other work could get ahead of it.
+        """
+        if not (self._quiet and self._free_lanes):
+            return await self(request)
+        self._free_lanes -= 1
+        try:
+            (result,) = await self._send([request])
+        finally:
+            # The lane stays taken for the rest of this turn, so that requests which came with this one gather.
+            asyncio.get_running_loop().call_soon(self._hand_on)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def _hand_on(self) -> None:
+        if self._waiting:
+            self._start_draining()
+        else:
+            self._free_lanes += 1
+
+    def _start_draining(self) -> None:
+        task = asyncio.create_task(self._drain())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     async def _drain(self) -> None:
         try:
             while self._waiting:
                 batch = [self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))]
+                self._quiet = len(batch) == 1
                 try:
                     results = await self._send([request for request, _ in batch])
                 except Exception as error:

@@ -1,4 +1,4 @@
-"""How inner loops are compiled: serial, without the GIL, and cached across starts."""
+"""How inner loops are compiled: serial, and cached across starts."""
 
 import sys
 from collections.abc import Callable
@@ -32,15 +32,23 @@ def _sources(module: str) -> bytes:
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use.
+    """Compile `function` on first use. It lets go of the GIL."""
+    return _compiled(function, nogil=True)
 
-    Numba's cache notices edits only in a function's own file, and by default writes beside the code,
+
+def request_kernel(function: Function) -> Function:
+    """A kernel that a list waits for. It keeps the GIL, since winning that back could take longer than its work."""
+    return _compiled(function, nogil=False)
+
+
+def _compiled(function: Function, nogil: bool) -> Function:
+    """Numba's cache notices edits only in a function's own file, and by default writes beside the code,
     which may be read-only. So each module gets a folder named after all the source that it can inline.
     """
     default = numba.config.CACHE_DIR
     root = Path(default or platformdirs.user_cache_dir("recascade"))
     numba.config.CACHE_DIR = str(root / _sources(function.__module__).hex())
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
+        return cast(Function, numba.njit(function, cache=True, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy"))
     finally:
         numba.config.CACHE_DIR = default

@@ -19,14 +19,15 @@ from candidate_service.counts.combiner import Expansion, count_items
 from candidate_service.counts.layout import CELL, CELL_BYTES, FRESH_HORIZON, GROUP_STEPS, ITEM, TOTALS, Deltas, Rows
 from candidate_service.counts.rows import Limits, cells_under, compact, merge
 from candidate_service.counts.traffic import MEMBERS, Traffic, admit, decay_rates, heat, new_traffic, wind
+from recascade.background import Errand, at_once
 from recascade.jit import i64, kernel
 from recascade.key_table import SLOT, KeyTable, grown, mix, row_of
 from recascade.users.changes import Changes
 from recascade.users.rules import Rules
 
-_TOUCHES_AT_ONCE, _COPIED_AT_ONCE = 1 << 20, 1 << 15
+_TOUCHES_AT_ONCE = 1 << 20
 _SPARE_CELLS = 1 << 17
-"""With less room than this the pool grows ahead of need, in slices, rather than at once in the middle of a merge."""
+"""With less room than this the pool grows ahead of need, beside requests, rather than in the middle of a merge."""
 
 
 @kernel
@@ -116,18 +117,18 @@ class Counts:
         wind(self.traffic, ordered, int(time.time()))
 
     def apply(self, changes: Changes, *, wound: bool = False) -> None:
-        for _ in self.applying(changes, 1 << 20, wound=wound):
-            pass
+        at_once(self.applying(changes, 1 << 20, wound=wound))
 
-    def applying(self, changes: Changes, cells_at_once: int, *, wound: bool = False) -> Iterator[None]:
+    def applying(self, changes: Changes, cells_at_once: int, *, wound: bool = False) -> Iterator[Errand | None]:
         """Apply changes a slice at a time. Requests may run in between."""
         self.heat(changes.touches, wound)
-        yield
+        yield None
         for deltas, updates in self.combined(changes, cells_at_once):
+            yield None
             if len(self.rows.columns) < min(self._budget, self.totals["used"][0] + _SPARE_CELLS):
                 yield from self._growing()
             self.merge(deltas, updates)
-            yield
+            yield None
 
     def _admit(self, touches: np.ndarray) -> None:
         admit(self.traffic, self._members, touches["group"][touches["key"] == 0], self._rules.groups.min_users)
@@ -186,20 +187,20 @@ class Counts:
             self._compact(cap)
             if self.totals["used"][0] + cap <= size:
                 return
-        for _ in self._growing():
-            pass
+        at_once(self._growing())
 
-    def _growing(self) -> Iterator[None]:
-        """Copy the pool to a larger one, a slice at a time. Requests read the old one meanwhile."""
+    def _growing(self) -> Iterator[Errand]:
+        """Copy the pool to a larger one. Requests read the old one meanwhile."""
         size, used = len(self.rows.columns), int(self.totals["used"][0])
         # Untouched pages cost nothing, so the pool is made large at once and seldom copied.
         larger = max(min(max(8 * size, 1 << 22), self._budget), size + size // 8 + 1)
         columns, cells = np.zeros(larger, np.int32), np.zeros(larger, CELL)
-        for start in range(0, used, _COPIED_AT_ONCE):
-            part = slice(start, min(start + _COPIED_AT_ONCE, used))
-            columns[part] = self.rows.columns[part]
-            cells[part].view(np.uint8)[:] = self.rows.cells[part].view(np.uint8)
-            yield
+
+        def copy() -> None:
+            columns[:used] = self.rows.columns[:used]
+            cells[:used].view(np.uint8)[:] = self.rows.cells[:used].view(np.uint8)
+
+        yield copy
         self.rows = self.rows._replace(columns=columns, cells=cells)
 
     def _compact(self, cap: int) -> None:

@@ -115,7 +115,7 @@ class Cascade:
         if query.explain and len(keys):
             slate.reasons |= zip(keys.tolist(), candidates.reasons.tolist(), strict=True)
         order, scores = await self._rank(query, candidates, options, slate)
-        return keys[order], scores.tolist(), candidates.sources[order].tolist(), len(keys)
+        return keys.take(order), scores.tolist(), candidates.sources.take(order).tolist(), len(keys)
 
     async def _rank(self, query: Query, candidates: Candidates, options: Options, slate: Slate) -> Ranked:
         limit, boosts, diversity = query.limit, _NO_BOOSTS, options.diversity

@@ -22,6 +22,8 @@ from recascade.errors import InvalidArgument, Unavailable
 from recascade.users.tally import listed_key
 from recascade.v1 import recommender_pb2 as pb
 
+_KINDS = frozenset(pb.SimilarRequest.Kind.values())
+
 _no_store = telemetry.counter("fallbacks_to_known_catalogue", "Lists made without the store, so without the history.")
 
 
@@ -57,7 +59,7 @@ class ListHandlers:
         keys = checked_keys(request.item_ids, limits.LIST_LENGTH, "item_ids")
         if not len(keys):
             raise InvalidArgument("item_ids is empty; give at least one item to start from")
-        if request.kind not in pb.SimilarRequest.Kind.values():
+        if request.kind not in _KINDS:
             raise InvalidArgument("kind must be ALIKE or BOUGHT_TOGETHER")
         asked = await self._read("similar", request, Options())
         together = request.kind == request.BOUGHT_TOGETHER

@@ -5,6 +5,7 @@ import numpy as np
 from gateway.lists.options import Options
 from gateway.lists.visitor import Visitor, visitor_of
 from recascade.batching import Batcher
+from recascade.cascade import NO_KEYS
 from recascade.catalogue.item import now_ms
 from recascade.catalogue.mirror import Catalogue
 from recascade.store.asking import ask
@@ -13,17 +14,17 @@ from recascade.users.actions import VIEW
 from recascade.users.logs import GroupFinder
 from recascade.users.records import MARK, NO_ATTRIBUTES, marks_start
 from recascade.users.rules import Rules, Weighing
+from recascade.users.tally import TALLY
 
 Profiles = list[bytes | None]
 
-_NO_MARKS, _NO_GROUPS = np.zeros(0, MARK), np.zeros(0, np.uint32)
+_NO_MARKS, _NO_HISTORY, _NO_GROUPS = np.zeros(0, MARK), np.zeros(0, TALLY), np.zeros(0, np.uint32)
 
 
 def views_of(keys: np.ndarray) -> np.ndarray:
     """Marks for items that a request names, as if they had just been viewed."""
-    marks = np.empty(len(keys), MARK)
-    marks["key"], marks["time"], marks["rating"], marks["action"] = keys, now_ms(), np.nan, VIEW
-    return marks
+    now = now_ms()
+    return np.array([(key, now, np.nan, VIEW) for key in keys.tolist()], MARK)
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ class ProfileReader:
 
     async def read(self, names: list[str]) -> Profiles:
         """Also brings the catalogue up to date. Raises `Unavailable`."""
-        profiles, version = await self._batcher(names)
+        profiles, version = await self._batcher.soonest(names)
         if version > self._catalogue.version:
             await self._catalogue.catch_up(version)
         return profiles
@@ -88,4 +89,6 @@ class ProfileReader:
             marks = _joined(marks, views_of(options.recent))
         if options.groups:
             groups = np.array(list(dict.fromkeys((*groups.tolist(), *options.groups))), np.uint32)
+        if not len(marks) and not len(options.excluded):
+            return Visitor(_NO_HISTORY, 0, groups, NO_KEYS)
         return visitor_of(marks, groups, self.weighing, options.excluded, options.seen_actions, options.seen_since)

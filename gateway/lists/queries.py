@@ -39,4 +39,4 @@ def similar(query: Query, keys: np.ndarray, together: bool, weighing: Weighing) 
     """The seeds stand in for the history, and never come back."""
     seeds = tally(views_of(keys), weighing, True)
     mode, blocked = Mode.TOGETHER if together else Mode.ALIKE, np.concatenate((query.blocked, seeds["key"]))
-    return query._replace(mode=mode, stage=SPARSE, history=seeds[:HEAD], known=len(seeds), blocked=blocked)
+    return Query(mode, SPARSE, seeds[:HEAD], len(seeds), query.groups, blocked, *query[6:])

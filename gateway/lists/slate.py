@@ -8,11 +8,11 @@ from gateway.lists.caps import Caps
 from gateway.lists.options import Options
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.mirror import Catalogue
-from recascade.jit import kernel
+from recascade.jit import request_kernel
 from recascade.key_table import row_of
 
 
-@kernel
+@request_kernel
 def _eligible_rows(slots: np.ndarray, mask: np.ndarray, keys: np.ndarray) -> np.ndarray:
     rows = np.empty(len(keys), np.int32)
     for i in range(len(keys)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade.cascade import HEAD
-from recascade.jit import flag, kernel
+from recascade.jit import flag, request_kernel
 from recascade.users.actions import DISLIKE
 from recascade.users.rules import Weighing
 from recascade.users.tally import listed_key, tally
@@ -24,7 +24,7 @@ class Visitor(NamedTuple):
     """The keys that they have seen or disliked, and those that the request excludes."""
 
 
-@kernel
+@request_kernel
 def _read(
     marks: np.ndarray, weighing: Weighing, actions: np.ndarray, since: int, excluded: np.ndarray
 ) -> tuple[np.ndarray, int, np.ndarray]:

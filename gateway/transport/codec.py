@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 from urllib.parse import unquote_plus
 
 import msgspec
-from google.protobuf.descriptor import Descriptor, FieldDescriptor, MethodDescriptor
+from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
-from gateway.transport.fields import EXACT_INTEGERS, STRUCT, TIMESTAMP, TOO_DEEP, VALUE, FieldError, filler
+from gateway.transport.fields import TIMESTAMP, TOO_DEEP, FieldError, filler
 from recascade.errors import InvalidArgument
 
 # Parsed JSON can take thirty times the bytes that spell it, so the size of a body does not bound memory by itself.
@@ -28,7 +27,6 @@ class Codec:
         self._new = GetMessageClass(method.input_type)
         self._fill = filler(method.input_type)
         self._readers = {field.name: (_reader(field), field.is_repeated) for field in method.input_type.fields}
-        self._tidy = _tidier(method.output_type)
 
     def from_query(self, query: str, from_path: Mapping[str, str]) -> Any:
         values: dict[str, Any] = dict(from_path)
@@ -97,7 +95,7 @@ class Codec:
         if unreadable:
             for rejection in response["rejected"]:
                 rejection["message"] = unreadable.get(rejection["index"], rejection["message"])
-        return _encode(self._tidy(response) if self._tidy else response)
+        return _encode(response)
 
 
 def _parse(text: bytes) -> Any:
@@ -139,31 +137,3 @@ def _read_number(text: str) -> Any:
         return int(text) if text.isdigit() else float(text)
     except ValueError:
         return text
-
-
-@cache
-def _tidier(descriptor: Descriptor) -> Callable[[Any], Any] | None:
-    """What copies a response with the whole numbers of its Structs as integers; None if it can hold no Struct."""
-    if descriptor.full_name in (STRUCT, VALUE):
-        return _whole_numbers
-    parts = [
-        (field.name, field.is_repeated, tidy_part)
-        for field in descriptor.fields
-        if field.message_type is not None and (tidy_part := _tidier(field.message_type))
-    ]
-
-    def tidy(message: dict[str, Any]) -> dict[str, Any]:
-        for name, repeated, tidy_part in parts:
-            if value := message.get(name):
-                message = {**message, name: list(map(tidy_part, value)) if repeated else tidy_part(value)}
-        return message
-
-    return tidy if parts else None
-
-
-def _whole_numbers(value: Any) -> Any:
-    if type(value) is dict:
-        return {name: _whole_numbers(entry) for name, entry in value.items()}
-    if type(value) is list:
-        return list(map(_whole_numbers, value))
-    return int(value) if type(value) is float and value.is_integer() and abs(value) <= EXACT_INTEGERS else value

@@ -12,6 +12,7 @@ from candidate_service.vectors.space import Space
 from ranking_service.ranker import Ranker
 from recascade import array_file
 from recascade.array_file import ArrayFile
+from recascade.background import at_once
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
 from recascade.errors import DataLoss, FailedPrecondition, NotFound
@@ -124,8 +125,7 @@ def _rival(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Sett
         ranker = Ranker.load(model, settings.blend)
     except (DataLoss, NotFound, FailedPrecondition):
         return None
-    for _ in space.following(catalogue, 4096):
-        pass
+    at_once(space.following(catalogue, 4096))
     return Rival(space, ranker, live.latest_event)
 
 

@@ -56,7 +56,7 @@ class Handlers:
         return {"accepted": len(request.items)}
 
     async def get_item(self, request):
-        attributes = {"year": 1999.0, "sizes": [1.0, 2.5], "sale": True}
+        attributes = {"year": 1999, "sizes": [1, 2.5], "sale": True}
         return {"item_id": request.item_id, "attributes": attributes, "publish_time": datetime(2020, 1, 2, tzinfo=UTC)}
 
     async def delete_item(self, request):

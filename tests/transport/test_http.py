@@ -63,7 +63,7 @@ def test_any_id_survives_a_path(server, item_id):
     assert server.handlers.last.item_id == item_id
 
 
-def test_whole_numbers_of_a_struct_come_back_as_integers(server):
+def test_structs_and_times_come_back_as_plain_json(server):
     text = server.http.get("/v1/recommend?include_items=true").text
     assert '"attributes":{"year":1999,"sizes":[1,2.5],"sale":true},"publish_time":"2020-01-02T00:00:00Z"' in text
     assert '"score":1.0' in text
