@@ -13,7 +13,7 @@ import grpc
 import numpy as np
 
 from benchmarks.bench import NO_RETRAINING, NO_RETRAINING_NOTE, Bench, DataSet
-from benchmarks.generators import loadtest
+from benchmarks.generators import CONNECTIONS, loadtest, wrk
 from benchmarks.peers import lua_counts
 from benchmarks.results import Invalid, Result
 from recascade.client import Client
@@ -51,13 +51,36 @@ def _mixed_calls(bench: Bench) -> list[Call]:
     return calls
 
 
+def _saturated_under_writes(bench: Bench) -> Result:
+    longer, reads = replace(bench, seconds=bench.seconds + 2 * bench.warmup), bench.small.recommend_calls()
+    writes = [call for call in _mixed_calls(longer) if call.rpc == "WriteEvents"]
+    with (
+        bench.small.copy() as store,
+        local_server(store, variables=NO_RETRAINING) as server,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        alone = wrk(bench, server.http, reads)
+        writing = pool.submit(loadtest, longer, server.http, writes, rate=EVENTS / EVENTS_PER_WRITE)
+        time.sleep(bench.warmup)
+        beside, written = wrk(bench, server.http, reads), writing.result().total
+    if (rate := written.per_second * EVENTS_PER_WRITE) < 0.97 * EVENTS:
+        raise Invalid(f"only {rate:,.0f} events a second were stored beside the reads")
+    method = (
+        f"wrk, {CONNECTIONS} connections, as in the other read rows, beside writes of {EVENTS_PER_WRITE} in an open "
+        f"loop. {rate:,.0f} events a second were stored, the median write in {written.latency_ms[50]:.0f} ms, and "
+        f"reads fell from {alone.per_second:,.0f} to {beside.per_second:,.0f} a second. {NO_RETRAINING_NOTE}"
+    )
+    return Result("p99 of reads beside writes", "ms", beside.p99_ms, alone.p99_ms, "reads alone", None, 2, method)
+
+
 def reads_under_writes(bench: Bench) -> Iterator[Result]:
-    """The 99th percentile of reads while 5,000 events a second arrive, against reads alone."""
+    """The 99th percentile of reads while 5,000 events a second arrive, against reads alone, at two loads of reads."""
+    yield _saturated_under_writes(bench)
     with bench.small.copy() as store, local_server(store, variables=NO_RETRAINING) as server:
         alone = loadtest(bench, server.http, bench.small.recommend_calls(), rate=READS).total
         mixed = loadtest(bench, server.http, _mixed_calls(bench), rate=MIXED_RATE).routes
     yield Result(
-        "p99 of reads beside writes",
+        f"the same, of {READS:,} reads a second",
         "ms",
         mixed["Recommend"].latency_ms[99],
         alone.latency_ms[99],
