@@ -52,7 +52,7 @@ class CandidateReplica:
             catalogue, config.content.text_model, exact_up_to
         )
         at_once(self.space.following(catalogue, 4096))
-        self._level_at, self._stranded = time.monotonic(), False
+        self._level_at, self._wanted_at, self._stranded = time.monotonic(), 0.0, False
         self._follow_feed: Batcher[None, None] = Batcher(self._apply_feed, most=1 << 30)
         self._retrieve: Batcher[Query, Candidates] = Batcher(self.retrieve_many, most=64)
         self._follow_items: Batcher[None, None] = Batcher(self._apply_items, most=1 << 30)
@@ -64,11 +64,17 @@ class CandidateReplica:
     def duties(self) -> list[Coroutine[Any, Any, None]]:
         """What must run for as long as it serves."""
         slow = (self._refresh_items, self._refresh_counts, self._refresh_model)
-        return [every(_POLL_SECONDS, self.follow_feed), *(every(_REFRESH_SECONDS, work) for work in slow)]
+        return [every(_POLL_SECONDS, self._poll_feed), *(every(_REFRESH_SECONDS, work) for work in slow)]
 
     async def follow_feed(self) -> None:
         """Apply every change that was committed before the call."""
+        self._wanted_at = time.monotonic()
         await self._follow_feed(None)
+
+    async def _poll_feed(self) -> None:
+        """A poll would only get in the way of writers who are following the feed themselves."""
+        if time.monotonic() > self._wanted_at + 2 * _POLL_SECONDS:
+            await self._follow_feed(None)
 
     async def follow_items(self) -> None:
         if 0 < self._catalogue.version - self.space.catalogue_version <= _AWAITED_ITEMS:

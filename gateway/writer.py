@@ -131,6 +131,13 @@ class Writer:
         return asyncio.get_running_loop().run_in_executor(self._thread, call)
 
     async def _commit(self, batch: EventBatch) -> np.ndarray:
+        def store_if_current() -> np.ndarray | None:
+            # Asking from this thread spares the usual write a trip to another and back.
+            is_current = self.store.read_profiles([])[1] == self.catalogue.version
+            return self._store_by_user(batch) if is_current else None
+
+        if not self._unknown_items(batch) and (stored := await self._on_thread(store_if_current)) is not None:
+            return stored
         await self._know_items(batch)
         return await self._on_thread(lambda: self._store_by_user(batch))
 
@@ -163,9 +170,12 @@ class Writer:
 
     async def _know_items(self, batch: EventBatch) -> None:
         """Store new items' ids before any event holds their keys, and bring variants and facts up to date."""
-        if unknown := np.flatnonzero(self.catalogue.table.find(batch.events["key"]) < 0).tolist():
-            await self._on_thread(lambda: self._editor.note_event_items(batch.item_ids[i] for i in unknown))
+        if unknown := self._unknown_items(batch):
+            await self._on_thread(lambda: self._editor.note_event_items(unknown))
         await self.catalogue.refresh()
+
+    def _unknown_items(self, batch: EventBatch) -> list[str]:
+        return [batch.item_ids[i] for i in np.flatnonzero(self.catalogue.table.find(batch.events["key"]) < 0).tolist()]
 
     def _store_by_user(self, batch: EventBatch) -> np.ndarray:
         """The first layer of the write path: each user's events are brought together, in order of arrival."""
