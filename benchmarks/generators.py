@@ -48,6 +48,18 @@ def wrk_targets(
     return Speed(*map(float, figures))
 
 
+def grpc_options(address: str, request: pb.RecommendRequest, body: Path) -> list[str]:
+    """What makes h2load send this call, whose bytes go to the file `body`."""
+    message = request.SerializeToString()
+    body.write_bytes(struct.pack(">BI", 0, len(message)) + message)
+    url = f"http://{address}/recascade.v1.Recommender/Recommend"
+    return ["-d", str(body), "-Hcontent-type: application/grpc", "-Hte: trailers", url]
+
+
+def h2load_count(output: str, name: str) -> int:
+    return sum(map(int, re.findall(rf"(\d+)\)? {name}", output)))
+
+
 def h2load(bench: Bench, address: str, users: Sequence[str], least_bytes: int = 0) -> float:
     """gRPC Recommend calls a second. h2load sends one body, so each user gets an h2load of their own.
 
@@ -55,20 +67,15 @@ def h2load(bench: Bench, address: str, users: Sequence[str], least_bytes: int = 
     """
     options = [
         *("-c1", f"-m{CONNECTIONS // len(users)}", f"-D{bench.seconds * 1000:.0f}ms"),
-        *(f"--warm-up-time={bench.warmup * 1000:.0f}ms", "-Hcontent-type: application/grpc", "-Hte: trailers"),
-        f"http://{address}/recascade.v1.Recommender/Recommend",
+        f"--warm-up-time={bench.warmup * 1000:.0f}ms",
     ]
     with tempfile.TemporaryDirectory(dir=bench.work) as folder:
         children = []
         for number, user in enumerate(users):
-            message = pb.RecommendRequest(user_id=user).SerializeToString()
-            (body := Path(folder, str(number))).write_bytes(struct.pack(">BI", 0, len(message)) + message)
-            children.append(subprocess.Popen(["h2load", "-d", body, *options], stdout=subprocess.PIPE, text=True))
+            call = grpc_options(address, pb.RecommendRequest(user_id=user), Path(folder, str(number)))
+            children.append(subprocess.Popen(["h2load", *options, *call], stdout=subprocess.PIPE, text=True))
         outputs = "".join(child.communicate()[0] for child in children)
-    answered, failed, size = (
-        sum(map(int, re.findall(pattern, outputs)))
-        for pattern in (r"(\d+) succeeded", r"(\d+) failed", r"(\d+)\) data")
-    )
+    answered, failed, size = (h2load_count(outputs, name) for name in ("succeeded", "failed", "data"))
     size = round(size * bench.seconds / (bench.seconds + bench.warmup))  # Only the bytes include the warm-up's.
     if failed or not answered or size < answered * least_bytes:
         raise Invalid(f"h2load saw {answered} answers of {size} bytes in all, and {failed} failures, from {address}")

@@ -36,9 +36,13 @@ class Admission:
         self._finished_this_turn = 0
         self._body_bytes = 0
 
+    @property
+    def full(self) -> bool:
+        return self._running + self._finished_this_turn >= self._config.max_queue
+
     def enter(self) -> bool:
         """Whether there is room. If so, `leave` must follow."""
-        if self._running + self._finished_this_turn >= self._config.max_queue:
+        if self.full:
             return False
         self._running += 1
         return True

@@ -7,7 +7,8 @@ import grpc
 
 _SERVICE, _METHOD = "recascade.Backlog", "Mark"
 _CALLS_BETWEEN_MARKERS = 64
-_LEAST_GROUP, _MOST_GROUP, _GATHER_SECONDS = 4, 24, 0.005
+_LEAST_GROUP, _MOST_GROUP, _GATHER_SECONDS = 4, 32, 0.005
+_ANSWERS_PER_REFUSAL = 32
 
 
 class Backlog:
@@ -15,11 +16,15 @@ class Backlog:
 
     So now and then the server sends itself a marker, which joins the end of the queue. The calls taken before the
     marker comes out were all waiting at once, and those past `limit` are too many.
+
+    A refusal from Python costs half as much as an answer, so a flood of them would leave no time for answers. After a
+    burst of `limit`, they are rationed. The queue then fills, and the core turns the rest away.
     """
 
     def __init__(self, server: grpc.aio.Server, limit: int) -> None:
         self._limit, self._gap = limit, min(_CALLS_BETWEEN_MARKERS, limit)
-        self._taken = 0
+        self._most_group = min(_MOST_GROUP, limit // 2)  # Gathered calls hold places, and must not fill them all.
+        self._taken, self._ration = 0, float(limit)
         self._marker: asyncio.Task[None] | None = None
         self._marker_queued = False
         self.group = 0
@@ -42,7 +47,9 @@ class Backlog:
         self._taken += 1
         if self._marker is None and self._taken >= self._gap:
             self._marker = asyncio.create_task(self._send())
-        return self._marker_queued and self._taken > self._limit
+        shed = self._marker_queued and self._taken > self._limit and self._ration >= 1
+        self._ration = self._ration - 1 if shed else min(self._ration + 1 / _ANSWERS_PER_REFUSAL, self._limit)
+        return shed
 
     def gather(self) -> asyncio.Future[None]:
         """Done once a group of calls is out of the queue. Taken one by one, they could share no batch."""
@@ -51,9 +58,12 @@ class Backlog:
         if len(self._gathered) >= self.group:
             self._release(self.group)
         elif self._timer is None:
-            # If the queue has run dry, nobody waits again until a marker finds it long.
-            self._timer = loop.call_later(_GATHER_SECONDS, lambda: self._release(len(self._gathered) - 1))
+            self._timer = loop.call_later(_GATHER_SECONDS * (4 if self._marker_queued else 1), self._stop_waiting)
         return future
+
+    def _stop_waiting(self) -> None:
+        """If the queue has run dry, nobody waits again until a marker finds it long."""
+        self._release(self.group if self._marker_queued else len(self._gathered) - 1)
 
     def _release(self, group: int) -> None:
         if self._timer:
@@ -68,12 +78,12 @@ class Backlog:
         try:
             await self._mark(b"")
         except grpc.RpcError:
-            pass  # The core dropped it. A later call sends another.
+            self.group = self._most_group  # The core dropped it, so the queue is full. A later call sends another.
         finally:
             self._marker, self._marker_queued = None, False
 
     async def _arrive(self, request: bytes, context: grpc.aio.ServicerContext) -> bytes:
-        self._marker_queued, group = False, min((self._taken + len(self._gathered)) * 2 // 3, _MOST_GROUP)
+        self._marker_queued, group = False, min((self._taken + len(self._gathered)) * 2 // 3, self._most_group)
         self.group = group * (group >= _LEAST_GROUP)
         return b""
 

@@ -19,18 +19,20 @@ from recascade.security import Keyring, SecurityConfig
 InternalService = tuple[str, Callable[[grpc.aio.Server], None]]
 """A service's full name, and what adds its servicer."""
 
-_CORE_QUEUES = 32
-"""The core cancels calls past this many times `max_queue`. It must be far enough out that shedding comes first."""
+_SPARE_PLACES = 16
+"""For probes and markers, beside all the calls that one connection may have in flight."""
 
 
 class GrpcServer:
     def __init__(self, config: ServerConfig, security: SecurityConfig, admission: Admission) -> None:
         self._security, self._keyring, self._admission = security, Keyring(security), admission
+        streams = 2 * config.max_queue
         options = (
             *rpc.SERVER_OPTIONS,
-            ("grpc.max_concurrent_streams", 2 * config.max_queue),
-            ("grpc.server.max_pending_requests", _CORE_QUEUES * config.max_queue),
-            ("grpc.server.max_pending_requests_hard_limit", _CORE_QUEUES * config.max_queue),
+            ("grpc.max_concurrent_streams", streams),
+            # The core turns away what would wait beyond this. It says CANCELLED, and takes no time from the loop.
+            ("grpc.server.max_pending_requests", streams + _SPARE_PLACES),
+            ("grpc.server.max_pending_requests_hard_limit", streams + _SPARE_PLACES),
         )
         self._server = grpc.aio.server(options=options)
         self._backlog = Backlog(self._server, config.max_queue)

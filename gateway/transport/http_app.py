@@ -41,6 +41,13 @@ _STATUSES = {
 _STATUS_HEADERS = {401: [("www-authenticate", "Bearer")], 429: [("retry-after", "1")]}
 
 
+def _error_body(error: RecascadeError) -> bytes:
+    return msgspec.json.encode({"error": {"code": error.code, "message": str(error)}})
+
+
+_OVERLOADED_BODY = _error_body(ResourceExhausted(OVERLOADED))
+
+
 class WrongMethod(RecascadeError):
     code = "UNIMPLEMENTED"
 
@@ -95,6 +102,11 @@ class HttpApp:
                 return
             calls = route.calls
             self._browsers.check(scope, headers, reply_headers)
+            if self._admission.full and not route.has_body:
+                # The usual way out, by an exception, would cost a flooded server a tenth of its answers.
+                protocol.write_bytes(429, reply_headers + _STATUS_HEADERS[429], _OVERLOADED_BODY)
+                calls.record(ResourceExhausted.code, started)
+                return
             if not self._keyless and self._keyring.check(headers.get("authorization"), route.role):
                 route = route._replace(handler=for_pages(route.handler))
             if route.has_body:
@@ -106,7 +118,7 @@ class HttpApp:
             told = telemetry.reportable(error)
             status, code = _STATUSES.get(told.code, 500), told.code
             reply_headers += _STATUS_HEADERS.get(status, ())
-            body = msgspec.json.encode({"error": {"code": code, "message": str(told)}})
+            body = _error_body(told)
         protocol.write_bytes(status, reply_headers, body)
         calls.record(code, started)
 

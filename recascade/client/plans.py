@@ -24,7 +24,8 @@ M = TypeVar("M", bound=Message)
 
 NEVER_RETRIED = frozenset({"DeleteEvents", "DeleteItem", "DeleteUser", "MergeUsers"})
 """A second try could remove or move what was written after the first, and would misreport what was done."""
-PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED)
+PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.CANCELLED)
+"""CANCELLED is how gRPC itself turns a call away from a server that is flooded or stopping."""
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 PART_BYTES = limits.MESSAGE_BYTES // 4
 """Leaves room for framing, and keeps each part well within a deadline."""
@@ -71,6 +72,8 @@ def _translate(failure: grpc.RpcError, policy: Policy) -> errors.RecascadeError:
     code, details = failure.code(), failure.details()
     if code is grpc.StatusCode.DEADLINE_EXCEEDED:
         return errors.Unavailable(f"{policy.address} did not answer within the timeout of {policy.timeout:g} s")
+    if code is grpc.StatusCode.CANCELLED:
+        return errors.Unavailable(f"the call to {policy.address} was cancelled: the server may be flooded or stopping")
     if code is grpc.StatusCode.UNAVAILABLE:
         return errors.Unavailable(
             f"{policy.address} is unavailable; check that it is a running server's gRPC port, "

@@ -20,9 +20,9 @@ def test_refusals_keep_their_class_and_message_and_are_not_retried(client, serve
 
 
 def test_a_write_whose_answer_was_lost_counts_once(client, server):
-    server.failures = [DOWN, ("RESOURCE_EXHAUSTED", "busy")]
+    server.failures = [DOWN, ("RESOURCE_EXHAUSTED", "busy"), ("CANCELLED", "")]
     written = client.write_events([{"user_id": "u", "item_id": "a"}] * 2 + [{"item_id": "b", "event_id": 0}])
-    assert len(server.requests["WriteEvents"]) == 3
+    assert len(server.requests["WriteEvents"]) == 4
     assert len(server.stored) == written.accepted + written.duplicates == 3
     assert "0" in server.stored
 

@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -48,6 +49,22 @@ def grpc_burst(server, channels, each):
     return codes
 
 
+def grpc_flood(server, callers, answers):
+    """Callers keep coming back until enough have been answered, and some refused in both ways."""
+    codes = []
+
+    def caller(_):
+        with grpc.insecure_channel(server.target, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+            while len(codes) < 50_000 and (codes.count("OK") < answers or len(set(codes)) < 3):
+                call = RecommenderStub(channel).Recommend.future(pb.RecommendRequest(scenario="busy"), timeout=30)
+                codes.append(call.code().name)
+                time.sleep(0.1 * (call.code() is not grpc.StatusCode.OK))
+
+    with ThreadPoolExecutor(callers) as pool:
+        list(pool.map(caller, range(callers)))
+    return Counter(codes)
+
+
 async def test_http_sheds_a_queue_that_builds_in_the_event_loop_and_recovers(small):
     statuses = await http_callers(small, 5 * QUEUE, 4)
     assert set(statuses) == {200, 429} and statuses[200] >= QUEUE
@@ -55,8 +72,9 @@ async def test_http_sheds_a_queue_that_builds_in_the_event_loop_and_recovers(sma
 
 
 def test_grpc_sheds_a_queue_that_builds_in_its_core_and_recovers(small):
-    codes = grpc_burst(small, 5, 2 * QUEUE)
-    assert set(codes) == {"OK", "RESOURCE_EXHAUSTED"} and codes["OK"] >= QUEUE
+    codes = grpc_flood(small, 5 * QUEUE, 10 * QUEUE)
+    assert set(codes) == {"OK", "RESOURCE_EXHAUSTED", "CANCELLED"}
+    assert codes["RESOURCE_EXHAUSTED"] <= QUEUE + codes["OK"] / 10, "refusals must not crowd out answers"
     for _ in range(5):
         assert grpc_burst(small, 1, QUEUE // 2) == {"OK": QUEUE // 2}
 
