@@ -1,7 +1,9 @@
 """What every process of ours sets up for itself. Nothing here loads NumPy."""
 
+import ctypes
 import multiprocessing
 import os
+import platform
 import signal
 import threading
 import time
@@ -11,6 +13,7 @@ SPAWN = multiprocessing.get_context("spawn")
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _SET_BY_US = "_RECASCADE_ONE_THREAD"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def use_one_thread() -> None:
@@ -24,6 +27,15 @@ def use_all_threads() -> None:
     """Undo an inherited `use_one_thread`, in a child that trains and has not loaded NumPy yet."""
     for name in os.environ.pop(_SET_BY_US, "").split():
         del os.environ[name]
+
+
+def give_back_large_blocks() -> None:
+    """For a process that serves. glibc raises these two bounds whenever a larger block is freed, and each thread that
+    has loaded a model would then keep a model's worth of free memory."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 4 * 2**20)
 
 
 def end_with_parent(grace_seconds: float) -> None:

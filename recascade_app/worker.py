@@ -12,6 +12,7 @@ from typing import Any
 import uvloop
 
 from gateway.transport.ports import Ports
+from recascade_app.processes import give_back_large_blocks
 from recascade_app.settings import Settings
 
 NodeOpener = Callable[[Settings, str], AbstractAsyncContextManager[Any]]
@@ -33,6 +34,7 @@ class Worker:
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Serve until SIGTERM or Ctrl-C, then drain."""
+        give_back_large_blocks()
         uvloop.run(self._run(on_ready))
 
     async def _run(self, on_ready: Callable[[], None]) -> None:
