@@ -1,6 +1,6 @@
 """Checked events wait on disk, so that memory follows the users and items and not the events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntFlag
 from typing import BinaryIO, NamedTuple
 
@@ -40,6 +40,15 @@ class Chunk(NamedTuple):
     users: list[str]
     counts: np.ndarray
     events: np.ndarray
+
+
+def _turn(bucket: int, partitions: int) -> tuple[int, int]:
+    return bucket % partitions, bucket
+
+
+def in_chunk_order(users: Iterable[str], partitions: int) -> list[str]:
+    """Users who are first stored in this order lie together on disk, so each chunk of events rewrites few pages."""
+    return sorted(users, key=lambda user: _turn(ids.partition_of(user, BUCKETS), partitions))
 
 
 class Vocabulary:
@@ -106,7 +115,7 @@ class Spill:
         """Every event once, with all of a user's in one chunk, in the order of the files."""
         keys = np.array(ids.item_keys(self.item_ids), np.int64)
         parts: list[bytes] = []
-        for bucket in sorted(range(BUCKETS), key=lambda bucket: bucket % partitions):
+        for bucket in sorted(range(BUCKETS), key=lambda bucket: _turn(bucket, partitions)):
             for bounds in self._bounds:
                 self._file.seek(bounds[bucket] * ROW.itemsize)
                 parts.append(self._file.read((bounds[bucket + 1] - bounds[bucket]) * ROW.itemsize))

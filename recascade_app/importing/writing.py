@@ -10,14 +10,15 @@ from recascade.store.protocol import Store
 from recascade.users.ledger import Ledger
 from recascade_app.importing.late_matches import LateMatcher
 from recascade_app.importing.plan import Plan
+from recascade_app.importing.spill import in_chunk_order
 from recascade_app.progress import step
 from recascade_app.rebuild import bulk_write, synced_catalogue
 from recascade_app.settings import Settings
 
 T = TypeVar("T")
 
-CHUNK = 5_000
-"""Items or users in one write."""
+CHUNK, USERS_CHUNK = 5_000, 25_000
+"""Items, and users, in one write. Any write of users touches most of the index of their names, so those are larger."""
 
 
 def write(plan: Plan, store: Store, settings: Settings) -> int:
@@ -37,12 +38,12 @@ def write(plan: Plan, store: Store, settings: Settings) -> int:
         return _write_users(plan, store, Ledger(store, catalogue, settings.rules))
 
 
-def _chunks(description: str, entries: Sequence[T]) -> Iterator[Sequence[T]]:
+def _chunks(description: str, entries: Sequence[T], length: int = CHUNK) -> Iterator[Sequence[T]]:
     if entries:
         with step(description, total=len(entries)) as advance:
-            for start in range(0, len(entries), CHUNK):
-                yield entries[start : start + CHUNK]
-                advance(CHUNK)
+            for start in range(0, len(entries), length):
+                yield entries[start : start + length]
+                advance(length)
 
 
 def _write_catalogue(plan: Plan, editor: Editor) -> None:
@@ -63,8 +64,8 @@ def _write_catalogue(plan: Plan, editor: Editor) -> None:
 
 
 def _write_users(plan: Plan, store: Store, ledger: Ledger) -> int:
-    for chunk in _chunks("Storing users", list(plan.users.items())):
-        known = {user: {name: value for name, value in row.items() if value is not None} for user, row in chunk}
+    for chunk in _chunks("Storing users", in_chunk_order(plan.users, store.partitions), USERS_CHUNK):
+        known = {user: {name: value for name, value in plan.users[user].items() if value is not None} for user in chunk}
         ledger.set_attributes(known, imported=True)
     new = 0
     with step("Storing events", total=plan.spill.events) as advance:
