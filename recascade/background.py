@@ -7,8 +7,9 @@ from time import perf_counter
 
 from recascade.errors import RecascadeError
 
-Errand = Callable[[], None]
-"""Long work that a step hands out, to be done before the next. It changes nothing that requests read."""
+Steps = Iterator[Callable[[], None] | None]
+"""Work in short steps. A step may hand out an errand: long work, due before the next, that changes nothing that
+requests read."""
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
             failure = repr(error)
 
 
-async def in_slices(steps: Iterator[Errand | None]) -> None:
+async def in_slices(steps: Steps) -> None:
     """Run the steps on the event loop, letting requests in between. On a busy loop they get a third of the time."""
     until = perf_counter() + _SHORTEST_SLICE
     for errand in steps:
@@ -41,7 +42,7 @@ async def in_slices(steps: Iterator[Errand | None]) -> None:
             until = resumed + min(max((resumed - paused) / 2, _SHORTEST_SLICE), _LONGEST_SLICE)
 
 
-def at_once(steps: Iterator[Errand | None]) -> None:
+def at_once(steps: Steps) -> None:
     """Run the same steps where no request waits."""
     for errand in filter(None, steps):
         errand()

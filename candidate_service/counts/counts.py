@@ -19,15 +19,13 @@ from candidate_service.counts.combiner import Expansion, count_items
 from candidate_service.counts.layout import CELL, CELL_BYTES, FRESH_HORIZON, GROUP_STEPS, ITEM, TOTALS, Deltas, Rows
 from candidate_service.counts.rows import Limits, cells_under, compact, merge
 from candidate_service.counts.traffic import MEMBERS, Traffic, admit, decay_rates, heat, new_traffic, wind
-from recascade.background import Errand, at_once
+from recascade.background import Steps, at_once
 from recascade.jit import i64, kernel
 from recascade.key_table import SLOT, KeyTable, grown, mix, row_of
 from recascade.users.changes import Changes
 from recascade.users.rules import Rules
 
-_TOUCHES_AT_ONCE = 1 << 20
-_SPARE_CELLS = 1 << 17
-"""With less room than this the pool grows ahead of need, beside requests, rather than in the middle of a merge."""
+_TOUCHES_AT_ONCE, _ROWS_AT_ONCE = 1 << 20, 256
 
 
 @kernel
@@ -71,7 +69,7 @@ class Counts:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Everything, for a checkpoint. The pool keeps some room, so that a replica can go on in mapped memory."""
-        self._compact(int(self.totals["cap"][0]))
+        at_once(self._compacting(int(self.totals["cap"][0])))
         size, room = len(self.table), int(self.totals["used"][0]) * 9 // 8
         items, norms, columns, cells = self.rows
         rows = Rows(items[:size], norms[:size], columns[:room], cells[:room])
@@ -119,16 +117,13 @@ class Counts:
     def apply(self, changes: Changes, *, wound: bool = False) -> None:
         at_once(self.applying(changes, 1 << 20, wound=wound))
 
-    def applying(self, changes: Changes, cells_at_once: int, *, wound: bool = False) -> Iterator[Errand | None]:
+    def applying(self, changes: Changes, cells_at_once: int, *, wound: bool = False) -> Steps:
         """Apply changes a slice at a time. Requests may run in between."""
         self.heat(changes.touches, wound)
         yield None
         for deltas, updates in self.combined(changes, cells_at_once):
             yield None
-            if len(self.rows.columns) < min(self._budget, self.totals["used"][0] + _SPARE_CELLS):
-                yield from self._growing()
-            self.merge(deltas, updates)
-            yield None
+            yield from self.merging(deltas, updates)
 
     def _admit(self, touches: np.ndarray) -> None:
         admit(self.traffic, self._members, touches["group"][touches["key"] == 0], self._rules.groups.min_users)
@@ -165,7 +160,7 @@ class Counts:
                 owners[(items["users"][owners] < self._rules.groups.shrinkage) & (items["length"][owners] == 0)] = -1
             yield from expansion.combined(owners, reach, self.places, cells_at_once)
 
-    def merge(self, deltas: Deltas, updates: int) -> None:
+    def merging(self, deltas: Deltas, updates: int) -> Steps:
         """Write combined deltas, which are used up, to the rows."""
         delta = self.config.pruning_delta
         hoeffding = math.log(1 / delta) / 2 if delta else math.inf
@@ -175,21 +170,23 @@ class Counts:
         while (done := merge(self.rows, deltas, done, self.places, limits, self._pruned, self.totals)) < len(
             deltas.owners
         ):
-            self._make_room()
+            yield from self._making_room()
+        yield None
 
-    def _make_room(self) -> None:
+    def _making_room(self) -> Steps:
         """Grow the pool, or if the budget is spent, close its gaps and lower the cap until some of it is free."""
         size = len(self.rows.columns)
         if size >= self._budget:
             cap = int(self.totals["cap"][0])
             while cap > 1 and cells_under(self.rows.items, cap) + cap > 0.85 * size:
                 cap = cap * 7 // 8
-            self._compact(cap)
+                yield None
+            yield from self._compacting(cap)
             if self.totals["used"][0] + cap <= size:
                 return
-        at_once(self._growing())
+        yield from self._growing()
 
-    def _growing(self) -> Iterator[Errand]:
+    def _growing(self) -> Steps:
         """Copy the pool to a larger one. Requests read the old one meanwhile."""
         size, used = len(self.rows.columns), int(self.totals["used"][0])
         # Untouched pages cost nothing, so the pool is made large at once and seldom copied.
@@ -203,9 +200,14 @@ class Counts:
         yield copy
         self.rows = self.rows._replace(columns=columns, cells=cells)
 
-    def _compact(self, cap: int) -> None:
-        order = np.argsort(self.rows.items["start"], kind="stable")
-        self.totals["used"], self.totals["cap"] = compact(self.rows, order, cap), cap
+    def _compacting(self, cap: int) -> Steps:
+        """Each row is whole between two steps, where it was or where it goes."""
+        order, used = np.empty(len(self.rows.items), np.int64), 0
+        yield lambda: np.copyto(order, np.argsort(self.rows.items["start"], kind="stable"))
+        for start in range(0, len(order), _ROWS_AT_ONCE):
+            used = compact(self.rows, order[start : start + _ROWS_AT_ONCE], cap, used)
+            yield None
+        self.totals["used"], self.totals["cap"] = used, cap
 
     def neighbours(self, key: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The keys, similarities and co-user counts of an item's neighbours, most similar first."""

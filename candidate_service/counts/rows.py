@@ -187,10 +187,9 @@ def merge(
 
 
 @kernel
-def compact(rows: Rows, order: np.ndarray, cap: int) -> int:
-    """Slide the rows, given in pool order, to the pool's front and cut them to `cap`. Returns the cells in use."""
+def compact(rows: Rows, order: np.ndarray, cap: int, used: int) -> int:
+    """Slide rows, given in pool order, up to the first `used` cells and cut them to `cap`. Returns the new end."""
     items, _, columns, cells = rows
-    used = 0
     for p in order:
         item = items[p]
         item.capacity = min(item.capacity, _cap_of(item, cap))

@@ -11,6 +11,7 @@ import numpy as np
 from candidate_service.config import NeighboursConfig
 from candidate_service.counts.counts import Counts
 from candidate_service.counts.layout import Deltas
+from recascade.background import at_once
 from recascade.users.changes import Changes, contribution
 from recascade.users.logs import in_pieces, runs
 from recascade.users.reading import read_logs
@@ -82,7 +83,7 @@ def merge(skeleton: Arrays, shards: int, config: NeighboursConfig, rules: Rules,
     counts = _thawed(skeleton, share, rules)
     for parcel in parcels:
         for deltas, updates in parcel:
-            counts.merge(Deltas(*(part.copy() for part in deltas)), updates)
+            at_once(counts.merging(Deltas(*(part.copy() for part in deltas)), updates))
     arrays = counts.arrays()
     used = int(arrays["totals"]["used"][0])
     return {"totals": arrays["totals"], "items": arrays["items"]} | {

@@ -5,6 +5,7 @@ import pytest
 
 from candidate_service.counts.layout import CELL_BYTES
 from recascade.ids import item_key, item_keys
+from recascade.users.changes import unpack
 from tests.candidates.support import EXACT, Event, baskets, neighbours, records_of, tasteful
 
 
@@ -36,6 +37,21 @@ def test_the_budget_lowers_the_cap_and_rows_stay_apart(new_world):
         for item in sorted(names)[::10]:
             found, true = neighbours(counts, item, names), neighbours(truth, item, names)
             assert found and all(users <= true[other][1] for other, (_, users) in found.items())
+
+
+def test_a_request_between_any_two_steps_of_growing_or_compacting_finds_whole_rows(new_world):
+    events, world = tasteful(6000, tastes=12, size=50, length=20), new_world(neighbours={"memory_mb": 0.2})
+    world.add(events)
+    counts, names, errands = world.cut.counts, sorted({event.item for event in events}), 0
+    taste_of = {item_key(name): name.partition("-")[0] for name in names}
+    for errand in counts.applying(unpack([entry.change for entry in world.store.read_feed([0, 0], 9)]), 512):
+        if errand:
+            errand()
+            errands += 1
+        for key in list(taste_of)[::40]:
+            found = counts.neighbours(key)[0].tolist()
+            assert len(set(found)) == len(found) and {taste_of[other] for other in found} <= {taste_of[key]}
+    assert errands > 2 and len(found) > 4
 
 
 def test_a_checkpoint_holds_everything(new_world):
