@@ -1,5 +1,6 @@
 """How many lists a second one server gives."""
 
+import os
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -145,7 +146,9 @@ def gorse(bench: Bench) -> Iterator[Result]:
         full = api.with_full_lists(route, names)
         targets = [gorse_api.target(route, name) for name in full]
         theirs = wrk_targets(bench, bench.gorse, targets, '"Id"', "-H", "X-API-Version: 2")
-        with local_server(data.store()) as server:
-            ours = wrk(bench, server.http, [call(name) for name in full])
-        method = f"One worker of ours; the {len(full):,} of {len(names):,} sampled ids for which Gorse has a full list."
-        yield _faster(f"HTTP {work}, small", ours, theirs, "Gorse", 2, method)
+        method = f"Gorse has every core. The {len(full):,} of {len(names):,} sampled ids for which it has a full list."
+        for workers, target in ((1, None), (os.cpu_count(), 2)):
+            with local_server(data.store(), "--workers", str(workers)) as server:
+                for _ in range(2):  # The first run is only to outlast the other workers' start.
+                    ours = wrk(bench, server.http, [call(name) for name in full])
+            yield _faster(f"HTTP {work}, small, --workers {workers}", ours, theirs, "Gorse", target, method)
