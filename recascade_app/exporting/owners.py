@@ -11,6 +11,7 @@ from recascade.catalogue.validation import check_id
 from recascade.errors import InvalidArgument
 from recascade.ids import USER
 from recascade.store.protocol import Store
+from recascade_app.importing.tables import FENCE
 
 
 def named_users(store: Store) -> Iterator[str]:
@@ -42,7 +43,10 @@ def users_in(file: Path) -> list[str]:
     if ids.dtype != pl.String and not ids.dtype.is_integer():
         raise InvalidArgument(f"--users {file}: user_id must be text or whole numbers, not {ids.dtype}")
     users = {}
-    for row, user_id in enumerate(ids.cast(pl.String).to_list(), 1):
+    ids = ids.cast(pl.String)
+    if kind != ".parquet":
+        ids = ids.str.strip_chars().str.replace(FENCE, "")
+    for row, user_id in enumerate(ids.to_list(), 1):
         if user_id:
             check_id(user_id, f"--users {file}, row {row}: the id")
             users[user_id] = row

@@ -22,7 +22,9 @@ Changes = dict[str, Value | None]
 
 _EXACT_DIGITS = 15
 _BOOLEANS = {"true": True, "false": False}
-_CURRENCY = re.compile(r"^(-?)[$€£¥₹]\s?|\s?[$€£¥₹]$")
+_MONEY = "(?:[$€£¥₹]|USD|EUR|GBP|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|JPY|CNY|INR|BRL|MXN)"
+_CURRENCY = re.compile(rf"^(-?){_MONEY}\s?|\s?{_MONEY}$")
+_NUMERIC = re.compile(rf"{_MONEY}?[^A-DF-Za-df-z]*\d[^A-DF-Za-df-z]*{_MONEY}?")
 _PLAIN = str.maketrans("０１２３４５６７８９．，－−￥", "0123456789.,--¥")
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
@@ -112,7 +114,7 @@ def _meanings(source: Source, rows: pl.DataFrame, name: str, words: list[str]) -
     words = [word for word in words if word not in blanks]
     if words and all(word.lower() in _BOOLEANS for word in words):
         return {word: _BOOLEANS[word.lower()] for word in words} | blanks
-    numeric = [word for word in words if len(word) < 40 and re.fullmatch(r"[^A-DF-Za-df-z]*\d[^A-DF-Za-df-z]*", word)]
+    numeric = [word for word in words if len(word) < 40 and _NUMERIC.fullmatch(word)]
     if 2 * len(numeric) < len(words) or any(map(_CODE.fullmatch, numeric)):
         return {}
     point, comma = (

@@ -30,16 +30,18 @@ SPELLINGS = {
         "item_id": f"{_ITEM} / item product movie article",
         "sku": "sku lineitemsku itemsku productsku variantsku",
         "title": "lineitemname itemname productname producttitle itemtitle / title / description",
-        "action": "action eventtype actiontype eventname / event behavior behaviour behaviortype interaction",
+        "action": "action eventtype actiontype eventname / event behavior behaviour behaviortype interaction"
+        " / interactiontype activitytype activity",
         "rating": "rating bookrating userrating stars overall / score",
         "timestamp": "timestamp datetime eventtime eventtimestamp ts createdat invoicedate orderdate purchasedate"
-        " unixreviewtime occurredat / date eventdate datecreated created / time",
+        " unixreviewtime occurredat / date eventdate datecreated created / transactiondate timestamputc"
+        " viewedat clickedat purchasedat orderedat ratedat / time",
         "time_of_day": "time timeofday",
         "event_id": "eventid",
         "order_id": "orderid invoiceno invoiceid transactionid / ordernumber orderno invoicenumber / order invoice",
         "quantity": "quantity qty lineitemquantity itemquantity quantityrefund",
         "status": "financialstatus orderstatus / status",
-        "cancelled": "cancelledat canceledat",
+        "cancelled": "cancelledat canceledat / cancelled canceled iscancelled iscanceled",
         "context": "context",
     },
     Kind.ITEMS: {
@@ -52,7 +54,7 @@ SPELLINGS = {
         "embedding": "embedding / vector",
         "parent_id": "parentid / parent itemgroupid",
         "hidden": "hidden ishidden",
-        "published": "published ispublished publishedononlinestore",
+        "published": "published ispublished publishedononlinestore / active isactive enabled isenabled",
         "publish_time": "publishtime publishedat publishdate publisheddate datepublished",
         "expire_time": "expiretime expiresat expiredate expirydate expirationdate / expires",
         "attributes": "attributes",
@@ -114,6 +116,8 @@ class Columns:
             for at, header in enumerate(headers):
                 if header.lower().startswith("context."):
                     found.setdefault(f"context.{header.partition('.')[2]}", [at])
+            if "sku" in spelt:  # WooCommerce numbers each order's lines under this header.
+                spelt = ["" if header == "Item #" else word for header, word in zip(headers, spelt, strict=True)]
         for field, ranks in SPELLINGS[kind].items():
             if field not in found:
                 taken = {at for columns in found.values() for at in columns}
@@ -121,6 +125,10 @@ class Columns:
                 ranked = [[at for at in free if spelt[at] in rank.split()] for rank in ranks.split("/")]
                 found[field] = next(filter(None, [[at for at in free if headers[at] == field], *ranked]), [])
         return {field: columns for field, columns in found.items() if columns}
+
+    def chosen(self, kind: Kind, headers: Sequence[str]) -> set[str]:
+        """The fields that a flag settles in such a file."""
+        return set(self._choices(kind, headers))
 
     def fit(self, kind: Kind, cells: Sequence[str]) -> bool:
         """Whether these cells could be the header of such a file."""

@@ -17,14 +17,15 @@ from recascade_app.importing.columns import spelling
 from recascade_app.importing.matching import Matcher
 from recascade_app.importing.source import BLANKS, NULLS, Source, as_text, blanked
 from recascade_app.importing.spill import Flag, Spill
+from recascade_app.importing.words import NOBODY, RETURNS, action_code, is_unsold
 
-UNPAID = ("cancelled", "canceled", "refunded", "voided", "failed", "expired", "trash", "checkout-draft")
-"""Statuses of an order that left the customer with nothing."""
 GUEST = "order:"
 """A guest order is the session of this name and its number."""
 
 _OF_THE_ORDER = ("user_id", "session_id", "timestamp", "status", "cancelled")
 _PRODUCT = ("item_id", "sku", "title")
+_NOT_CANCELLED = [*BLANKS, "nan", "false", "f", "no", "n", "0", "0.0"]
+_NAMES_SHOWN = 20
 
 
 class EventReader:
@@ -52,10 +53,14 @@ class EventReader:
 class _EventFile:
     def __init__(self, reader: EventReader, source: Source) -> None:
         self._reader, self._source, fields = reader, source, source.fields
-        self._orders = bool(fields.keys() & {"order_id", "quantity"}) and "rating" not in fields
+        when = spelling(source.header("timestamp")) if "timestamp" in fields else ""
+        ordered = "order_id" in fields or when.startswith(("order", "purchase", "invoice", "transaction"))
+        # An export of reviews may name the order too.
+        self._orders = "quantity" in fields or (ordered and "rating" not in fields)
         self._forget_unlikely_fields()
-        sold = self._orders and "action" not in fields
-        self._default = (source.options.action or ("purchase" if sold else "view")).lower()
+        self._find_actions()
+        self._sold = self._orders and "action" not in fields
+        self._default = (source.options.action or ("purchase" if self._sold else "view")).lower()
         if self._default not in reader.config.codes.keys() - {"rating"}:
             raise InvalidArgument(f"--action {self._default} {self._unknown_action()}")
         # WooCommerce gives every guest the customer id 0.
@@ -67,6 +72,8 @@ class _EventFile:
         self._span: list[int] = []
         self._actions: Counter[int] = Counter()
         self._matched: Counter[str] = Counter()
+        self._statuses: set[str] = set()
+        self._unknown: set[str] = set()
         self._sessions = self._untimed = 0
         source.note_columns()
 
@@ -78,6 +85,17 @@ class _EventFile:
             unlikely.append("time_of_day")
         for field in unlikely:
             fields.pop(field, None)
+
+    def _find_actions(self) -> None:
+        """A "type" may be the product's, so it is the action only if it holds one."""
+        source, codes = self._source, self._reader.config.codes
+        if "action" in {*source.fields, *source.chosen} or source.options.action:
+            return
+        for at in source.others():
+            if spelling(source.headers[at]) == "type":
+                names = (name for cells in source.column(at) for name in cells.drop_nulls().unique())
+                if any(action_code(name, codes) is not None for name in names):
+                    source.fields["action"] = at
 
     def _unknown_action(self) -> str:
         known = ", ".join(self._reader.config.codes)
@@ -141,17 +159,21 @@ class _EventFile:
             batch = source.reject(batch, ~number.is_between(low, high), "rating", f"is outside {low:g} to {high:g}")
         batch = batch.with_columns(rating=(number if "rating" in batch.columns else pl.lit(None)).cast(pl.Float32))
         rated = pl.col("rating").is_not_null()
-        unnamed = pl.when(rated & (not source.options.action)).then(RATING).otherwise(config.codes[self._default])
+        only_rated = rated & (not source.options.action and not self._sold)
+        unnamed = pl.when(only_rated).then(RATING).otherwise(config.codes[self._default])
         if "action" not in batch.columns:
             return batch.with_columns(action=unnamed.cast(pl.UInt32))
         batch = batch.with_columns(blanked(as_text(batch["action"]), NULLS))
         names = batch["action"].drop_nulls().unique()
-        codes = {name: config.codes[name.strip().lower()] for name in names if name.strip().lower() in config.codes}
+        codes = {name: code for name in names if (code := action_code(name, config.codes)) is not None}
+        returns = [name for name in names if name not in codes and spelling(name) in RETURNS]
+        batch = source.leave_out(batch, pl.col("action").is_in(returns), "a return")
+        self._unknown.update(sorted(set(names).difference(codes, returns))[:_NAMES_SHOWN])
         batch = source.reject(batch, ~pl.col("action").is_in(list(codes)), "action", self._unknown_action())
-        code = pl.col("action").replace_strict(codes, default=None, return_dtype=pl.UInt32)
+        named = pl.col("action").replace_strict(codes, default=None, return_dtype=pl.UInt32)
         if RATING in codes.values():
-            batch = source.reject(batch, (code == RATING) & ~rated, "action", "has no rating beside it")
-        return batch.with_columns(action=pl.coalesce(code, unnamed).cast(pl.UInt32))
+            batch = source.reject(batch, (named == RATING) & ~rated, "action", "has no rating beside it")
+        return batch.with_columns(action=pl.coalesce(named, unnamed).cast(pl.UInt32))
 
     def _sales(self, batch: pl.DataFrame) -> pl.DataFrame:
         source, bought = self._source, pl.col("action") == PURCHASE
@@ -161,12 +183,16 @@ class _EventFile:
             batch = self._numbers(batch, "quantity", digits)
             batch = source.leave_out(batch, bought & (pl.col("number") <= 0), "a return, or a quantity of 0")
         if "cancelled" in batch.columns:
-            batch = source.leave_out(batch, pl.col("cancelled").is_not_null(), "the order is cancelled")
+            batch = batch.with_columns(as_text(batch["cancelled"]).str.to_lowercase())
+            kept = pl.col("cancelled").is_in([word.lower() for word in _NOT_CANCELLED])
+            batch = source.leave_out(batch, ~kept, "the order is cancelled")
         if "status" in batch.columns:
             status = as_text(batch["status"]).str.to_lowercase().str.strip_prefix("wc-")
             batch = batch.with_columns(status)
-            for name in sorted(set(status.unique()) & set(UNPAID)):
-                batch = source.leave_out(batch, pl.col("status") == name, f"the order's status is {name}")
+            for name in sorted(filter(is_unsold, status.drop_nulls().unique())):
+                shown = quoted(name)[1:-1]
+                batch = source.leave_out(batch, pl.col("status") == name, f"the order's status is {shown}")
+            self._statuses.update(batch["status"].drop_nulls().unique().sort().head(_NAMES_SHOWN))
         return batch
 
     def _with_users(self, batch: pl.DataFrame) -> pl.DataFrame:
@@ -177,6 +203,10 @@ class _EventFile:
                 batch = self._source.ids(batch, name)
         if self._zero_is_guest and "user_id" in present:
             batch = batch.with_columns(blanked(batch["user_id"], ["0"]))
+        if "user_id" in present and len(present) > 1:
+            nobody = pl.col("user_id").str.to_lowercase().is_in(NOBODY)
+            other = pl.any_horizontal(pl.col(present[1:]).is_not_null())
+            batch = batch.with_columns(pl.when(~(nobody & other)).then("user_id"))
         batch = batch.with_columns(user=pl.coalesce(pl.lit(prefixes[name]) + pl.col(name) for name in present))
         return self._source.reject(batch, pl.col("user").is_null(), present[0], "is empty")
 
@@ -262,6 +292,9 @@ class _EventFile:
             notes.append(f"not used: {', '.join(quoted(source.headers[at]) for at in ignored)}")
         if actions := [(name, self._actions[code]) for name, code in self._reader.config.codes.items()]:
             notes.append(f"actions: {', '.join(f'{rows:,} {name}' for name, rows in actions if rows) or 'none'}")
+        for label, names in (("actions not known", self._unknown), ("statuses taken", self._statuses)):
+            if names:
+                notes.append(f"{label}: {', '.join(map(quoted, sorted(names)[:_NAMES_SHOWN]))}")
         if self._span:
             notes.append(f"times: {_shown(min(self._span))} to {_shown(max(self._span))} UTC")
         if self._untimed:

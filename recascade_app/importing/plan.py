@@ -86,6 +86,8 @@ class Plan:
             lines.append(f"Earlier order lines now matched to the catalogue: those of {count(late, 'item')}")
         if self.users:
             lines.append(f"Users with attributes: {len(self.users):,}")
+            if spill.events and self.users.keys().isdisjoint(spill.users):
+                lines.append("None of them is in these events: check that user_id is the same kind of id in each file")
         if spill.events:
             who = f"{len(spill.users):,} users and sessions"
             lines.append(f"Events: {spill.events:,}, by {who}, on {count(len(spill.item_ids), 'item')}")

@@ -19,6 +19,12 @@ from recascade_app.importing.source import Source
 Row = dict[str, Any]
 """The cells of one row: fields by name, and a shop's other columns by the names in its `COLUMNS`."""
 
+_PUBLISHED = {
+    **dict.fromkeys(("publish", "published", "active", "live", "enabled"), True),
+    **dict.fromkeys(("draft", "unpublished", "private", "archived", "trash", "deleted", "inactive", "disabled"), False),
+}
+"""What a status says, in the words of shops and content management systems."""
+
 
 class _Words(HTMLParser):
     _INLINE = frozenset(("a", "b", "i", "u", "em", "strong", "span", "sub", "sup"))
@@ -59,7 +65,13 @@ class Layout:
 
     def rows(self, cells: pl.DataFrame) -> list[tuple[Row, Changes]]:
         cells, changes = read_attributes(self.source, cells)
+        if "tags" in cells and not cells["tags"].str.contains(r"^\[|\|").any():
+            cells = cells.with_columns(pl.col("tags").str.replace_all(",", "|"))
         rows = cells.select(pl.exclude(r"^\d+$")).to_dicts()
+        for header in (header for header in self.source.headers if spelling(header) in ("status", "poststatus")):
+            for row, change in zip(rows, changes, strict=True):
+                if row.get("published") is not False:
+                    row["published"] = _PUBLISHED.get(str(change.get(header)).lower(), row.get("published"))
         return list(zip(rows, changes, strict=True))
 
     def finish(self, patches: dict[str, ItemPatch], by_sku: Callable[[str], str | None]) -> None:

@@ -13,9 +13,9 @@ from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.tables import LINE, open_table
 from recascade_app.importing.times import AmbiguousDate, Clock
 
-NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>"]
-"""How databases and spreadsheets write an empty cell."""
-BLANKS = [*NULLS, "NA", "None", "NaT", "-"]
+NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "(not set)"]
+"""How databases, spreadsheets and Google Analytics write an empty cell."""
+BLANKS = [*NULLS, "NA", "None", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
 """More of them, which could be real text and so count only where a number or a time is due."""
 
 _DAT_LAYOUT = {
@@ -58,6 +58,7 @@ class Source:
         if self.table.numbered and not options.no_header:
             self.headers = [*_DAT_LAYOUT[kind], *self.headers[len(_DAT_LAYOUT[kind]) :]][: len(self.headers)]
         self.fields = columns.find(kind, self.headers, path)
+        self.chosen = columns.chosen(kind, self.headers)
         self._clocks: dict[str, Clock] = {}
         self._whole: dict[str, bool] = {}
 
@@ -81,10 +82,11 @@ class Source:
                 batch = self.leave_out(batch, pl.all_horizontal(echoes), "the header again")
             yield batch
 
-    def _column(self, name: str) -> Iterator[pl.Series]:
+    def column(self, at: int) -> Iterator[pl.Series]:
+        """One column as text, batch by batch, with nothing entered in the account."""
         unheard = Account(self.account.path, skip_bad_rows=True)
-        for batch in self.table.batches([self.fields[name]], unheard):
-            yield blanked(as_text(batch.to_series()), [*NULLS, "NaN", "nan", self.header(name)])
+        for batch in self.table.batches([at], unheard):
+            yield blanked(as_text(batch.to_series()), [*NULLS, "NaN", "nan", self.headers[at]])
 
     def leave_out(self, batch: pl.DataFrame, where: pl.Expr, why: str) -> pl.DataFrame:
         """Drop rows that are well formed but are not to be stored."""
@@ -116,7 +118,7 @@ class Source:
         if batch[name].str.contains(".", literal=True).any():
             if name not in self._whole:
                 whole = r"^-?\d+(\.0+)?$|E\+\d+$"
-                self._whole[name] = all(cells.str.contains(whole).all() for cells in self._column(name))
+                self._whole[name] = all(cells.str.contains(whole).all() for cells in self.column(self.fields[name]))
             if self._whole[name]:
                 batch = batch.with_columns(column.str.replace(r"\.0+$", ""))
         if batch[name].str.contains("E+", literal=True).any():
@@ -130,8 +132,8 @@ class Source:
         cells = batch[name]
         if not (cells.dtype.is_numeric() or isinstance(cells.dtype, pl.Datetime | pl.Date)):
             cells = as_text(cells).str.strip_chars()
-        cells = blanked(cells, [*BLANKS, "", "0000-00-00", "0000-00-00 00:00:00"])
-        clock = self._clocks.setdefault(name, Clock(self.options, lambda: self._column(name)))
+        cells = blanked(cells, [*BLANKS, ""])
+        clock = self._clocks.setdefault(name, Clock(self.options, lambda: self.column(self.fields[name])))
         try:
             batch = batch.with_columns(cells, read=clock.read(cells))
         except AmbiguousDate as error:

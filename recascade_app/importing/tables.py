@@ -27,6 +27,8 @@ BLOCK_CHARACTERS = 16_000_000
 BATCH_ROWS = 500_000
 HEADER_SEARCH_ROWS = 30
 SEPARATORS = (",", ";", "\t", "|", "::")
+FENCE = r"^```\w*$"
+"""The lines around a table that was copied out of Markdown."""
 _STAND_IN = "\x1f"
 """Takes the place of "::", since CSV readers want one character."""
 
@@ -177,7 +179,15 @@ class Delimited(Table):
                     frame = pl.DataFrame(rows, {LINE: pl.Int64, **schema}, orient="row")
                 else:
                     frame, done = frame.with_row_index(LINE, done + 1), done + frame.height
-                yield _tidy(frame)
+                yield self._unfenced(_tidy(frame), account)
+
+    @staticmethod
+    def _unfenced(frame: pl.DataFrame, account: Account) -> pl.DataFrame:
+        fence = pl.col("0").str.contains(FENCE) & (pl.sum_horizontal(pl.exclude(LINE).is_not_null()) == 1)
+        if (lines := frame.select(pl.col(LINE).filter(fence))[LINE]).is_empty():
+            return frame
+        account.leave_out("a Markdown code fence", len(lines), lines[0])
+        return frame.remove(fence)
 
     def _regular(self, block: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
         """A block whose every line is one well-formed row, read at Polars' speed. None for any other."""
@@ -212,7 +222,7 @@ class Delimited(Table):
                     f"has more cells than the {width} columns (put a cell that holds {self.separator!r} in quotes)"
                 )
                 account.reject(problem, done + start + 1)
-            elif len(cells) < width and _filled(cells) and not lines[start].endswith("\n"):
+            elif len(cells) < width and _filled(cells) and not re.search(rf"\n|{FENCE}", lines[start]):
                 account.reject("is cut short at the end of the file", done + start + 1)
             else:
                 rows.append([done + start + 1, *cells[:width], *[None] * (width - len(cells))])
@@ -242,6 +252,10 @@ class JsonLines(Table):
             try:
                 objects.append(self._OBJECT.decode(text))
             except (msgspec.DecodeError, RecursionError):
+                if line == 1 and text.startswith("["):
+                    raise InvalidArgument(
+                        f"{self.path} is a JSON array. Write one object on each line, as `jq -c '.[]'` does."
+                    ) from None
                 account.reject("is not one JSON object on one line", line)
                 self._broken.add(line)
         return objects

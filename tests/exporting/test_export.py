@@ -74,7 +74,7 @@ def test_listed_users_come_once_in_order_and_strangers_are_counted(shop, tmp_pat
     known, file = data.users["user_id"][5], tmp_path / f"users.{kind}"
     frame = pl.DataFrame({"email": "a@example.com", "user_id": ["007", known, "007"]})
     if kind == "txt":
-        file.write_bytes(f"\ufeff007\r\n\r\n{known}\r\n007".encode())
+        file.write_bytes(f"\ufeff```\r\n007\r\n\r\n{known} \r\n007\r\n```".encode())
     else:
         getattr(frame, f"write_{kind}")(file)
     assert "not in the store: 1" in export(settings, Job(), tmp_path / "lists.parquet", file)

@@ -120,12 +120,12 @@ def test_actions_sessions_and_ratings(shop):
 
 
 def test_an_action_must_be_declared(shop):
-    events = "user_id,item_id,action\n1,a,Wishlist\n1,b,\n"
-    with pytest.raises(InvalidArgument, match=r"line 2, column 'action': 'Wishlist' is not a known action"):
+    events = "user_id,item_id,action\n1,a,Bookmark\n1,b,\n"
+    with pytest.raises(InvalidArgument, match=r"line 2, column 'action': 'Bookmark' is not a known action"):
         shop.load(events)
-    shop.config = {"events": {"actions": {"wishlist": 2}}}
+    shop.config = {"events": {"actions": {"bookmark": 2}}}
     shop.load(events, action="like")
-    assert shop.logs("action") == {"u:1": ["wishlist", "like"]}
+    assert shop.logs("action") == {"u:1": ["bookmark", "like"]}
 
 
 def test_zero_can_mean_unrated(shop):
