@@ -8,7 +8,7 @@ from recascade.catalogue.item import ItemPatch, now_ms
 from recascade.errors import InvalidArgument
 from recascade.users.actions import EventsConfig, infer_scale
 from recascade.users.groups import GroupsConfig
-from recascade_app.importing.account import Account, count
+from recascade_app.importing.account import Account, count, quoted
 from recascade_app.importing.attributes import Changes
 from recascade_app.importing.columns import Columns, Kind
 from recascade_app.importing.events import EventReader
@@ -80,6 +80,8 @@ class Plan:
             }
             details = "".join(f", {number:,} {what}" for what, number in parts.items() if number)
             lines.append(f"Items: {len(patches):,} in all{details}")
+        for new, old in shelf.respelt().items():
+            lines.append(f"The attribute {quoted(new)} does not update the stored {quoted(old)}: names keep their case")
         if absent := len(shelf.absent):
             lines.append(f"Hidden by --sync: {count(absent, 'item')}")
         if late := len(shelf.late_matches):

@@ -78,6 +78,13 @@ class Shelf:
         before = {item_id: item.parent_id for item_id, item in self.stored.items()}
         return any(self.after(item_id).parent_id != before.get(item_id, "") for item_id in self.listing.patches)
 
+    def respelt(self) -> dict[str, str]:
+        """The files' attributes that differ only in case from a stored one, which they will not update."""
+        given = {name for patch in self.listing.patches.values() for name in patch.attributes}
+        known = {name for item in self.stored.values() for name in item.attributes}
+        folded = {name.casefold(): name for name in known - given}
+        return {name: folded[name.casefold()] for name in sorted(given) if name.casefold() in folded}
+
     def events_only(self, named: Iterable[str]) -> int:
         """How many items will be known only from events, once these ids have been noted."""
         parents = {patch.parent_id for patch in self.listing.patches.values()}

@@ -76,3 +76,8 @@ def test_users_known_by_another_kind_of_id_are_pointed_out(shop):
     events = "email,item_id\na@example.com,x\n"
     assert "None of them" in shop.load(events, users="customer_id,email\n77,a@example.com\n")
     assert "None of them" not in shop.load(events, users="email,age\na@example.com,30\n")
+
+
+def test_an_attribute_in_another_case_is_pointed_out(shop):
+    shop.load(items="id,price\na,1\n")
+    assert "'Price' does not update the stored 'price'" in shop.load(items="id,Price\na,2\n")
