@@ -66,6 +66,14 @@ def past_of(split: Split, catalogue: Catalogue) -> Past:
     return Past(logs, known, _by_popularity(events, catalogue), own_keys[late], places[late])
 
 
+def unlisted(split: Split, catalogue: Catalogue) -> int:
+    """How many future events are on items that an imported catalogue lacks, and that no list may therefore hold."""
+    if not catalogue.facts.catalogue_imported:
+        return 0
+    rows = catalogue.table.find(_listed(catalogue, split.logs.events["key"][split.future]))
+    return int(np.count_nonzero(catalogue.standings[rows[rows >= 0]] == Standing.EVENTS_ONLY.value))
+
+
 def _by_popularity(events: np.ndarray, catalogue: Catalogue) -> np.ndarray:
     named, counts = np.unique(events["key"][events["action"] != DISLIKE], return_counts=True)
     keys, parents = np.unique(_listed(catalogue, named), return_inverse=True)

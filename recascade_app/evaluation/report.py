@@ -30,6 +30,7 @@ class Ratings(msgspec.Struct):
 class Report(msgspec.Struct):
     past_events: int
     future_events: int
+    unlisted_events: int
     questions: int
     users: int
     limit: int

@@ -7,7 +7,7 @@ from recascade.store.protocol import Store
 from recascade.users.reading import read_logs
 from recascade_app.evaluation.asking import Panel
 from recascade_app.evaluation.metrics import Scorer
-from recascade_app.evaluation.past import askable, past_of, split_share
+from recascade_app.evaluation.past import askable, past_of, split_share, unlisted
 from recascade_app.evaluation.plan import LEAST_QUESTIONS, Plan
 from recascade_app.evaluation.ratings import score_ratings
 from recascade_app.evaluation.report import Report
@@ -45,6 +45,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
         return Report(
             past_events=len(past.logs.events),
             future_events=len(split.future),
+            unlisted_events=unlisted(split, catalogue),
             questions=len(answers.users),
             users=scorer.bootstrap.users,
             limit=plan.limit,

@@ -42,6 +42,11 @@ def summary_of(report: Report) -> list[str]:
         f"Trained on {report.past_events:,} events, then replayed the latest {report.future_events:,}.",
         f"Asked for {report.questions:,} lists, for {report.users:,} users. ± is half of a 95% confidence interval.",
     ]
+    if report.unlisted_events:
+        lines.append(
+            f"{report.unlisted_events:,} of the replayed events are on items that the catalogue lacks. "
+            "No list can hold those, which lowers every score."
+        )
     if report.users < _FEW_USERS:
         lines.append("With so few users the figures are rough; a larger --held-out brings in more.")
     return lines

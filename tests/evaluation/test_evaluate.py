@@ -62,6 +62,12 @@ def test_the_store_is_left_as_it_was(shop):
     assert contents(settings) == before
 
 
+def test_events_on_items_outside_the_catalogue_are_pointed_out(shop, tmp_path):
+    settings = imported(tmp_path, log(range(80), ["a", "b", "c", "gone"] * 20), {"item_id": ["a", "b", "c"]})
+    assert "10 of the replayed events are on items" in as_text(evaluated(settings, held_out=0.5))
+    assert shop[2].unlisted_events == 0
+
+
 def test_planted_tastes_beat_popularity(shop):
     report = shop[2]
     assert (report.past_events, report.future_events) == (8100, 900)
