@@ -16,6 +16,7 @@ from gateway.lists.visitor import Visitor
 from gateway.quality.recorder import Recorder
 from recascade import limits, telemetry
 from recascade.cascade import STAGES, Query, Source
+from recascade.catalogue.item import Standing
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.public import item_dict
 from recascade.errors import InvalidArgument, Unavailable
@@ -129,7 +130,9 @@ class ListHandlers:
             rows = map(catalogue.row, slate.reasons.get(listed_key(catalogue.variants, key), ()))
             item["explanation"] = {
                 "sources": [str(source.name).lower() for source in Source(sources)],
-                "because_item_ids": [catalogue.ids[row] for row in rows if row >= 0],
+                "because_item_ids": [
+                    catalogue.ids[row] for row in rows if row >= 0 and catalogue.standings[row] != Standing.DELETED
+                ],
             }
         if options.include_items and (row := catalogue.row(key)) >= 0:
-            item["item"] = item_dict(catalogue.item(row))
+            item["item"] = item_dict(catalogue.item(row, options.filters))

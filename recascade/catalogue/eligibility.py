@@ -56,6 +56,10 @@ def _allowed(mask: np.ndarray) -> Allowed:
     return Allowed(mask, rows[:-1])
 
 
+def _text_bytes(filters: tuple[Filter, ...]) -> int:
+    return sum(len(text) + _VALUE_BYTES for each in filters for text in (*each.any_of, *each.none_of))
+
+
 class Eligibility:
     """The answers for a catalogue. They hold until `valid_until`, in Unix seconds, if writes go through `update`."""
 
@@ -88,12 +92,21 @@ class Eligibility:
     def allowed(self, filters: tuple[Filter, ...]) -> Allowed:
         if (answer := self._answers.get(filters)) is not None:
             return answer
+        return self._remember(filters, self._listed(self._passing(filters)), _text_bytes(filters))
+
+    def matching(self, filters: tuple[Filter, ...]) -> np.ndarray:
+        """The mask of rows that are available and pass in themselves, variants included."""
+        question = "matching", filters
+        if (answer := self._answers.get(question)) is None:
+            answer = self._remember(question, self._passing(filters) & self.available, _text_bytes(filters))
+        return answer.mask
+
+    def _passing(self, filters: tuple[Filter, ...]) -> np.ndarray:
         passing, families = self.real.copy(), self._rows.families
         if self._size > self._rows.deleted:
             for condition in filters:
                 passing &= self._rows.columns.passes(condition, families, self._size)
-        texts = sum(len(text) + _VALUE_BYTES for each in filters for text in (*each.any_of, *each.none_of))
-        return self._remember(filters, self._listed(passing), texts)
+        return passing
 
     def fresh(self, within_ms: int) -> np.ndarray:
         if within_ms not in self._answers or time.time() >= self._fresh_until[within_ms]:

@@ -148,12 +148,14 @@ class Catalogue:
         """The row of an item key, or -1."""
         return row_of(self._rows.table.slots, key)
 
-    def item(self, row: int) -> Item:
-        """A stand-in parent shows the fields of a variant, an available one if it can, under any of its own."""
+    def item(self, row: int, filters: tuple[Filter, ...] = ()) -> Item:
+        """A stand-in parent shows a variant's fields under any of its own: if it can, an available one that passes."""
         item = decode_item(self._rows.records[row])
         if item.standing != Standing.STAND_IN or not len(variants := self._rows.families.under(row)):
             return item
-        merit = self._current().available[variants] * 2 + (self.standings[variants] != Standing.DELETED.value)
+        current = self._current()
+        fitting = current.matching(filters) if filters else current.available
+        merit = fitting[variants] * 2 + (self.standings[variants] != Standing.DELETED.value)
         shown = decode_item(self._rows.records[variants[merit.argmax()]])
         borrowed = ("title", "description", "categories", "tags", "embedding")
         fields = {name: getattr(item, name) or getattr(shown, name) for name in borrowed}

@@ -118,3 +118,10 @@ async def test_exploration_ends_and_can_be_turned_off(folder):
         assert ["new" in ids(await api.trending()) for _ in range(5)] == [True] * 3 + [False] * 2
     async with in_process(folder, lists={"exploration": 0}) as api:
         assert "new" not in ids(await api.trending())
+
+
+async def test_a_deleted_item_is_not_given_as_a_reason(api):
+    await api.write_events(events=events("other", ["gone", "kept", "next"]) + events("me", ["gone", "kept"]))
+    await api.delete_item(item_id="gone")
+    (found,) = (await api.recommend(user_id="me", explain=True))["items"]
+    assert found["explanation"]["because_item_ids"] == ["kept"]

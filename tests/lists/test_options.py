@@ -156,3 +156,25 @@ async def test_bad_options_are_refused_by_name_on_every_route(folder, wiring):
         with pytest.raises(InvalidArgument, match="item_ids is empty"):
             await api.similar()
         assert all(math.isfinite(item["score"]) for item in (await api.recommend(seen_within_days=1e300))["items"])
+
+
+async def test_a_stand_in_parent_shows_a_variant_that_passes_the_filters(api):
+    prices = {"red": 80, "green": 10, "blue": 20}
+    await api.put_items(
+        items=[
+            {
+                "item_id": name,
+                "title": name,
+                "parent_id": "hoodie",
+                "hidden": name == "green",
+                "attributes": {"price": p},
+            }
+            for name, p in prices.items()
+        ]
+    )
+    for route in ROUTES:
+        for bound, title in (({"max": 30}, "blue"), ({"min": 30}, "red")):
+            (found,) = (await ask(api, route, ["hoodie"], filters=[where("price", **bound)], include_items=True))[
+                "items"
+            ]
+            assert (found["item"]["title"], found["item"]["attributes"]) == (title, {"price": prices[title]}), route
