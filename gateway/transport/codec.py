@@ -1,6 +1,7 @@
 """One RPC's HTTP forms: a query string or a JSON body in, a JSON body out."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote_plus
@@ -58,7 +59,7 @@ class Codec:
     def from_body(self, body: bytes, from_path: Mapping[str, str]) -> tuple[Any, dict[int, str]]:
         """The request, and with `skip_invalid` what was wrong with each event that could not be read."""
         try:
-            values = _parse(body) if body else {}
+            values = _parse(body.removeprefix(BOM_UTF8)) if body else {}
         except FieldError as error:
             raise InvalidArgument(str(error)) from None
         if from_path and type(values) is dict:

@@ -195,8 +195,10 @@ def _integer(allowed: range) -> Callable[[Any], int]:
 def _fill_timestamp(message: Any, value: Any) -> None:
     try:
         since = msgspec.convert(value, datetime) - _EPOCH
-    except (msgspec.ValidationError, TypeError):  # A time with no offset cannot be subtracted.
+    except msgspec.ValidationError:
         raise FieldError("is not an RFC 3339 time, such as 2024-05-01T12:00:00Z") from None
+    except TypeError:  # A time with no offset cannot be subtracted.
+        raise FieldError("is not an RFC 3339 time, as it has no time zone; end it with Z or an offset") from None
     if since.days not in _DAYS:
         raise FieldError("is outside the years 1 to 9999")
     message.seconds = since.days * 86400 + since.seconds

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec,
 from recascade.client import results
 from recascade.client.arguments import Event, Id, Item, ListOptions, User
 from recascade.client.messages import to_message, to_result
-from recascade.client.plans import Plan, Policy, call, call_in_parts, encode_all, encode_events, send_events
+from recascade.client.plans import Plan, Policy, call, call_in_parts, encode_all, encode_and_send_events
 from recascade.v1 import recommender_pb2 as pb
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Calls:
     @_planned
     def write_events(self, events: Iterable[Event], *, skip_invalid: bool = False) -> Plan[results.WrittenEvents]:
         """Stores events durably. A list over the server's limit goes in parts, each of them all or nothing."""
-        return (yield from send_events(self._policy, encode_events(events), skip_invalid))
+        return (yield from encode_and_send_events(self._policy, events, skip_invalid))
 
     @_planned
     def delete_events(

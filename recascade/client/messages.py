@@ -132,6 +132,8 @@ def _time(value: Any) -> datetime:
 def _json(value: Any) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
+    if isinstance(value, Integral) and float(value) != int(value):
+        return str(value)  # A double would round it. As text it stays exact, as it does over HTTP.
     if isinstance(value, date):
         return (_time(value) if isinstance(value, datetime) else value).isoformat()
     if isinstance(value, Mapping):

@@ -84,19 +84,36 @@ def _translate(failure: grpc.RpcError, policy: Policy) -> errors.RecascadeError:
     return errors.RecascadeError(f"{code.name}: {details}")
 
 
-def encode_all(kind: type[M], field: str, records: Iterable[Mapping[str, Any]]) -> list[M]:
-    """All of them before any is sent, so that a malformed one stores nothing."""
+def encode_all(
+    kind: type[M], field: str, records: Iterable[Mapping[str, Any]], malformed: dict[int, str] | None = None
+) -> list[M]:
+    """All of them before any is sent, so that a malformed one stores nothing.
+
+    Given `malformed`, such a one is noted there and goes on as an empty message, which the server rejects in its place.
+    """
     if isinstance(records, Mapping | str):
         raise errors.InvalidArgument(f"{field} must be a list, not {type(records).__name__}")
-    return [to_message(kind, record, f"{field}[{index}]") for index, record in enumerate(records)]
+    messages = []
+    for index, record in enumerate(records):
+        try:
+            messages.append(to_message(kind, record, f"{field}[{index}]"))
+        except errors.InvalidArgument as error:
+            if malformed is None:
+                raise
+            malformed[index] = str(error)
+            messages.append(kind())
+    return messages
 
 
-def encode_events(events: Iterable[Event]) -> list[pb.Event]:
+def encode_and_send_events(policy: Policy, events: Iterable[Event], skip_invalid: bool) -> Plan[WrittenEvents]:
     """Each gets an id before the first try, so that no retry counts it twice."""
-    messages = encode_all(pb.Event, "events", events)
+    malformed: dict[int, str] = {}
+    messages = encode_all(pb.Event, "events", events, malformed if skip_invalid else None)
     for message in messages:
         message.event_id = message.event_id or new_event_id()
-    return messages
+    written = yield from send_events(policy, messages, skip_invalid)
+    rejected = [Rejection(each.index, malformed.get(each.index, each.message)) for each in written.rejected]
+    return WrittenEvents(written.accepted, written.duplicates, rejected)
 
 
 def call_in_parts(

@@ -1,12 +1,15 @@
 """The real server, through both of its ports."""
 
+import re
 from urllib.parse import quote
 
 import grpc
+import msgspec
 import pytest
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from gateway.transport.endpoints import PUBLIC_SERVICES, bindings
+from recascade.client import Client
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
 from tests.harness import Server, ids, in_process
@@ -138,3 +141,25 @@ def test_a_refused_batch_names_the_cause_and_stores_nothing(ports, second, messa
     assert answer.status_code == 400 and answer.json()["error"]["code"] == "INVALID_ARGUMENT"
     assert message in answer.json()["error"]["message"]
     assert {ports.server.http.get(f"/v1/{kind}/refused").status_code for kind in ("users", "items")} == {404}
+
+
+def test_a_body_saved_with_a_byte_order_mark_is_read(ports):
+    body = '{"item_ids": ["unknown"]}'.encode("utf-8-sig")
+    assert ids(ports.server.call("POST", "/v1/rank", content=body)) == ["unknown"]
+
+
+def test_the_client_skips_a_malformed_event_as_http_does(ports):
+    given = events("skipper", ["skipped"], timestamp="2024-05-01T12:00:00") + events("skipper", ["written"])
+    over_http = ports.server.post("/v1/events", events=given, skip_invalid=True)
+    with Client(ports.server.address) as client:
+        written = client.write_events(given, skip_invalid=True)
+    assert written.accepted == over_http["accepted"] == 1
+    for (rejection,) in (over_http["rejected"], msgspec.to_builtins(written.rejected)):
+        assert rejection["index"] == 0 and re.match(r"events\[0\]\.timestamp .*no time zone", rejection["message"])
+
+
+def test_a_long_integer_from_the_client_keeps_its_digits(ports):
+    seller = 2**60 + 1
+    with Client(ports.server.address) as client:
+        client.put_items([{"item_id": "sold", "attributes": {"seller": seller}}])
+        assert client.trending(filters=[{"attribute": "seller", "any_of": [seller]}]).item_ids == ["sold"]
