@@ -32,8 +32,6 @@ ROUNDS = 3
 """A command may be redirected, then find its script missing, and then run."""
 MAP_SECONDS = 0.25
 """The least time between readings of the cluster's map while a node fails."""
-TRUSTED_SECONDS = 0.05
-"""A connection that answered this lately is used unchecked, since a check lets go of the GIL three times."""
 
 
 class StoreGone(Unavailable):
@@ -84,8 +82,7 @@ class Link:
         self._seed: Address = (self._options["host"], self._options["port"])
         self.where = f"Redis at {self._seed[0]}:{self._seed[1]}/{self._options.get('db', 0)}"
         """Names the server without its password."""
-        self._idle: defaultdict[Address, list[tuple[Connection, float]]] = defaultdict(list)
-        """Each with the time of its last answer."""
+        self._idle: defaultdict[Address, list[Connection]] = defaultdict(list)
         self._closed = False
         self._owners = [self._seed] * REDIS_CLUSTER_HASH_SLOTS
         self._known = [self._seed]
@@ -170,7 +167,7 @@ class Link:
                 connection.send_packed_command([b"".join(map(hiredis.pack_command, some))], check_health=False)
             for node, some in commands.items():
                 replies[node] = [_reply(borrowed[node]) for _ in some]
-                self._idle[node].append((borrowed.pop(node), time.monotonic()))
+                self._idle[node].append(borrowed.pop(node))
         except (exceptions.RedisError, OSError) as error:
             if isinstance(error, exceptions.TimeoutError):
                 probe = threading.Thread(target=self._probe, args=(node,), name="redis-probe", daemon=True)
@@ -202,12 +199,12 @@ class Link:
         if self._closed:
             raise Unavailable("the store is closed")
         try:
-            connection, answered = self._idle[node].pop()
+            connection = self._idle[node].pop()
         except IndexError:
             return _connection(self._options, host=node[0], port=node[1])
         # One that Redis closed while it lay idle is found out now, before anything is sent. Sending reconnects.
         with suppress(exceptions.ConnectionError):
-            if time.monotonic() < answered + TRUSTED_SECONDS or not connection.can_read():
+            if not connection.can_read():
                 return connection
         connection.disconnect()
         return connection
@@ -215,7 +212,7 @@ class Link:
     def _drop_idle(self, node: Address) -> None:
         with suppress(IndexError):
             while True:
-                self._idle[node].pop()[0].disconnect()
+                self._idle[node].pop().disconnect()
 
     def _failure(self, node: Address, error: Exception) -> Unavailable:
         if GONE in str(error):
