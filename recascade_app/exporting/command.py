@@ -11,7 +11,7 @@ from recascade_app.options import ConfigOption, StoreOption
 
 
 def export_command(
-    output: Annotated[Path, typer.Option(metavar="FILE", help="The .parquet or .csv file to write.")],
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The .parquet, .csv or .xlsx file to write.")],
     users: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Only these users: a text file with one id a line.")
     ] = None,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import xlsxwriter
 
 from recascade.errors import InvalidArgument, ResourceExhausted
 from recascade.users.logs import bounds_of, owners_of
@@ -17,11 +18,13 @@ from recascade_app.progress import step
 _FORMULA = r"^'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 """What a spreadsheet would run. Ids that already look guarded match too, so that the guard can always be undone."""
 _ROWS_PER_PART = 500_000
+SHEET_ROWS = 1_048_575
+"""What a worksheet holds below its header."""
 
 
 def check_output(path: Path) -> None:
-    if path.suffix.lower() not in (".parquet", ".csv"):
-        raise InvalidArgument(f"--output {path} must end in .parquet or .csv")
+    if path.suffix.lower() not in (".parquet", ".csv", ".xlsx"):
+        raise InvalidArgument(f"--output {path} must end in .parquet, .csv or .xlsx")
     if path.is_dir() or not path.parent.is_dir():
         raise InvalidArgument(f"--output {path} cannot be written; name a file in a folder that exists")
 
@@ -29,8 +32,8 @@ def check_output(path: Path) -> None:
 class Table:
     """Rows gather in part files, so that memory does not grow with the export."""
 
-    def __init__(self, folder: Path, csv: bool, similar: bool) -> None:
-        self._folder, self._csv = folder, csv
+    def __init__(self, folder: Path, suffix: str, similar: bool) -> None:
+        self._folder, self._suffix = folder, suffix
         self._ids = ("item_id", "similar_item_id") if similar else ("user_id", "item_id")
         self._parts: list[Path] = []
         self._waiting = [self._frame(Lists([], np.zeros(0, np.int64), [], np.zeros(0, np.float32), 0, ""))]
@@ -50,11 +53,13 @@ class Table:
 
     def add(self, lists: Lists) -> None:
         frame = self._frame(lists)
-        for name in self._ids if self._csv else ():
+        for name in self._ids if self._suffix == ".csv" else ():
             risky = frame[name].str.contains(_FORMULA)
             self.guarded += int(risky.sum())
             frame = frame.with_columns(pl.when(risky).then("'" + pl.col(name)).otherwise(name).alias(name))
         self.rows += len(frame)
+        if self._suffix == ".xlsx" and self.rows > SHEET_ROWS:
+            raise InvalidArgument(f"a worksheet holds {SHEET_ROWS:,} rows; lower --limit, or write .csv or .parquet")
         self._waiting.append(frame)
         if sum(map(len, self._waiting)) >= _ROWS_PER_PART:
             self._spill()
@@ -67,22 +72,42 @@ class Table:
     def join(self) -> Path:
         self._spill()
         whole, rows = self._folder / "whole", pl.scan_parquet(self._parts, glob=False, hive_partitioning=False)
-        if self._csv:
+        if self._suffix == ".xlsx":
+            _write_sheet(rows.collect(), whole)
+        elif self._suffix == ".csv":
             rows.sink_csv(whole, quote_style="non_numeric")
         else:
             rows.sink_parquet(whole)
         return whole
 
 
+def _write_sheet(rows: pl.DataFrame, path: Path) -> None:
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, rows.columns)
+
+        def write_text(row: int, column: int, text: str) -> None:
+            if text.startswith("<r>"):  # XlsxWriter would take it for rich text's own XML.
+                sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+            else:
+                sheet.write_string(row, column, text)
+
+        # The general `write` would make formulas and links of some ids.
+        writers = [write_text if dtype == pl.String else sheet.write_number for dtype in rows.dtypes]
+        for row, cells in enumerate(rows.iter_rows(), 1):
+            for column, cell in enumerate(cells):
+                writers[column](row, column, cell)
+
+
 @contextmanager
 def writing(path: Path, similar: bool) -> Iterator[Table]:
     with tempfile.TemporaryDirectory(prefix=".recascade-export-", dir=path.parent.absolute()) as folder:
-        table = Table(Path(folder), path.suffix.lower() == ".csv", similar)
+        table = Table(Path(folder), path.suffix.lower(), similar)
         try:
             yield table
             with step("Writing the file"):
                 whole = table.join()
-        except pl.exceptions.ComputeError as error:
+        except (pl.exceptions.ComputeError, xlsxwriter.exceptions.FileCreateError) as error:
             raise ResourceExhausted(f"cannot write {path}: {error}; check the free space") from None
         with whole.open("rb+") as file:
             os.fsync(file.fileno())

@@ -1,6 +1,7 @@
 import asyncio
 import csv
 
+import fastexcel
 import polars as pl
 import pytest
 
@@ -98,6 +99,14 @@ def test_cells_stay_text_and_sessions_and_hidden_items_stay_out(store_location, 
     assert set(lists_in(tmp_path / "lists.parquet")) == {*risky, *plain}
 
 
+def test_a_workbook_keeps_every_id_as_text(tmp_path):
+    names = {"007", "1e5", "3-4", "=1+1", "{=1}", "https://example.com", "<r><t>a</t></r>", "12345678901234567"}
+    settings = send(tmp_path / "store", [{"user_id": "007", "item_id": "seen"}], [{"item_id": name} for name in names])
+    export(settings, Job(), tmp_path / "lists.xlsx")
+    sheet = fastexcel.read_excel(tmp_path / "lists.xlsx").load_sheet(0).to_polars()
+    assert (set(sheet["user_id"]), set(sheet["item_id"])) == ({"007"}, names)
+
+
 def test_lists_with_nothing_eligible_leave_a_header_and_a_note(shop, tmp_path):
     assert "nothing eligible, and so no rows: 300" in export(shop[1], Job("nothing"), file := tmp_path / "none.csv")
     assert file.read_text() == '"user_id","rank","item_id","score"\n'
@@ -113,7 +122,7 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(shop, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({"output": "lists.xlsx"}, r"\.parquet or \.csv"),
+        ({"output": "lists.pdf"}, r"\.parquet, \.csv or \.xlsx"),
         ({"output": "nowhere/lists.csv"}, "folder that exists"),
         ({"scenario": "typo"}, "typo"),
         ({"limit": 1001}, "--limit"),
