@@ -89,6 +89,6 @@ def _settings(config: Path | None, store: str | None) -> "Settings":
 
 
 def _opened(settings: "Settings") -> "AbstractContextManager[Store]":
-    from recascade_app.stores import opened
+    from recascade_app.stores import existing
 
-    return opened(settings)
+    return existing(settings)

@@ -31,10 +31,10 @@ def evaluate_command(
     from recascade_app.evaluation.run import evaluate
     from recascade_app.evaluation.text import as_json, as_text
     from recascade_app.settings import load_settings
-    from recascade_app.stores import opened
+    from recascade_app.stores import existing
 
     settings = load_settings(config, store=store)
-    with opened(settings) as source:
+    with existing(settings) as source:
         report = evaluate(source, settings, plan)
     print(as_json(report) if json else as_text(report), flush=True)
     if html:

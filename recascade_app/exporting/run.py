@@ -17,7 +17,7 @@ from recascade_app.exporting.owners import in_batches, listed_items, named_users
 from recascade_app.progress import step
 from recascade_app.rebuild import synced_catalogue
 from recascade_app.settings import Settings
-from recascade_app.stores import opened
+from recascade_app.stores import existing
 
 _ROWS_PER_BATCH = 20_000
 _LISTS_PER_WORKER = 20_000
@@ -32,7 +32,7 @@ def export(
     check_output(output)
     limit, versions = options_of(settings, job).limit, set()
     made = empty = unknown = 0
-    with opened(settings) as store, writing(output, job.similar is not None) as table:
+    with existing(settings) as store, writing(output, job.similar is not None) as table:
         owners, count = _owners(store, settings, job, users)
         batches = in_batches(owners, max(min(_ROWS_PER_BATCH // limit, count // 16), 1))
         # Numba has counted the cores that this process may use.

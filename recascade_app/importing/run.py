@@ -7,7 +7,6 @@ from pathlib import Path
 
 from recascade.errors import InvalidArgument
 from recascade.store.folder import disk_errors
-from recascade.store.sqlite_schema import FILE_NAME
 from recascade_app.importing.account import count
 from recascade_app.importing.columns import Columns, Kind
 from recascade_app.importing.options import ImportOptions
@@ -16,12 +15,7 @@ from recascade_app.importing.shelf import Shelf
 from recascade_app.importing.spill import Spill
 from recascade_app.importing.writing import write
 from recascade_app.settings import Settings
-from recascade_app.stores import opened
-
-
-def _exists(location: str) -> bool:
-    """Opening a store creates it, which a dry run or a refused file must not do."""
-    return "://" in location or (Path(location).expanduser() / FILE_NAME).exists()
+from recascade_app.stores import may_exist, opened
 
 
 def run_import(
@@ -34,7 +28,7 @@ def run_import(
     columns = Columns(flags)
     with ExitStack() as stack:
         store = None
-        if _exists(settings.store):
+        if may_exist(settings.store):  # Opening a store creates it, which a dry run or a refused file must not do.
             store = stack.enter_context(opened(settings))
         with disk_errors(f"hold the events in {tempfile.gettempdir()} (TMPDIR names another folder)"):
             plan = Plan(Shelf(store), Spill(stack.enter_context(tempfile.TemporaryFile())))

@@ -39,6 +39,12 @@ def test_the_settings_and_the_store_load_no_compiler():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.parametrize("command", ["rollback", "backup shop.backup", "export --output lists.csv"])
+def test_a_mistyped_store_is_named_and_not_created(recascade, tmp_path, command):
+    assert "no store at typo" in failure(recascade(*command.split(), "--store", "typo"))
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_failed_import_ends_serve_with_one_message(recascade):
     assert ".csv" in failure(recascade("serve", "--http-port", 0, "--grpc-port", 0, "--events", "a.csv", "b.csv"))
 
