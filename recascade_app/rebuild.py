@@ -6,13 +6,11 @@ from contextlib import contextmanager
 
 from candidate_service.checkpoints import Checkpoints
 from recascade.catalogue.mirror import Catalogue
+from recascade.debts import DEBT, owe_rebuild
 from recascade.store.documents import LEASE_PREFIX, Lease
 from recascade.store.protocol import Store
 from recascade_app.progress import step
 from recascade_app.settings import Settings
-
-_DEBT = "checkpoint-owed/"
-"""Each bulk write has a document that starts so, and while it lives, a lease of the same name."""
 
 
 def synced_catalogue(store: Store, settings: Settings) -> Catalogue:
@@ -24,16 +22,16 @@ def synced_catalogue(store: Store, settings: Settings) -> Catalogue:
 @contextmanager
 def bulk_write(store: Store, settings: Settings) -> Iterator[None]:
     """The debt is noted first, so that if this process dies, the next upkeep rebuilds in its place."""
-    debt = _DEBT + secrets.token_hex(8)
+    debt = DEBT + secrets.token_hex(8)
     with Lease(store, debt):
-        store.swap_document(debt, None, b"1")
+        owe_rebuild(store, debt)
         yield
         rebuild(store, settings)
         _forget(store, debt)
 
 
-def _abandoned(store: Store) -> list[str]:
-    return [debt for debt in store.list_documents(_DEBT) if not Lease.is_taken(store, debt)]
+def _abandoned(store: Store) -> dict[str, bytes]:
+    return {debt: note for debt, note in store.list_documents(DEBT).items() if not Lease.is_taken(store, debt)}
 
 
 def _forget(store: Store, name: str) -> None:
@@ -41,12 +39,12 @@ def _forget(store: Store, name: str) -> None:
 
 
 def rebuild_is_owed(store: Store) -> bool:
-    """Whether a bulk write ended without its rebuild."""
+    """Whether a bulk write ended without its rebuild, or variants were regrouped."""
     return bool(_abandoned(store))
 
 
 def import_is_running(store: Store) -> bool:
-    return any(Lease.is_taken(store, debt) for debt in store.list_documents(_DEBT))
+    return any(Lease.is_taken(store, debt) for debt in store.list_documents(DEBT))
 
 
 def rebuild(store: Store, settings: Settings) -> None:
@@ -57,6 +55,6 @@ def rebuild(store: Store, settings: Settings) -> None:
         cut = checkpoints.rebuild(settings.rules.weighing(catalogue.variants, catalogue.facts), advance)
     with step("Saving the counts"):
         checkpoints.publish(cut)
-    for debt in paid:
+    for debt, note in paid.items():
         _forget(store, LEASE_PREFIX + debt)
-        _forget(store, debt)
+        store.swap_document(debt, note, None)

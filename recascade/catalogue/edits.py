@@ -12,6 +12,7 @@ from recascade.catalogue.drafts import Draft, Index, pages
 from recascade.catalogue.forgetting import Forgotten, forget_old, renewed, tombstone
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Hider, Item, ItemPatch, Standing, decode_item, now_ms
 from recascade.catalogue.validation import check_item
+from recascade.debts import REGROUPED, owe_rebuild
 from recascade.errors import InvalidArgument
 from recascade.ids import item_keys
 from recascade.store.protocol import Store
@@ -106,8 +107,10 @@ class Editor:
         for place, patch in enumerate(given):
             check_item(patch, f"items[{place}]")
         keys = item_keys(patch.item_id for patch in given)
+        regrouped = False
 
         def plan(draft: Draft) -> tuple[set[int], list[str]]:
+            nonlocal regrouped
             draft.load(keys)
             now, not_found, written, joined = now_ms(), [], {}, {}
             for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
@@ -120,6 +123,7 @@ class Editor:
                     raise InvalidArgument(f"items[{place}] would have more than {limits.ATTRIBUTES} attributes")
                 draft.put(key, item)
                 written[key] = item, place
+                regrouped |= held is not None and held.parent_id != item.parent_id
                 if item.parent_id and (
                     not held or held.standing == Standing.DELETED or held.parent_id != item.parent_id
                 ):
@@ -128,7 +132,10 @@ class Editor:
             _settle_parents(draft, joined, now)
             return draft.changed, not_found
 
-        return self._index.edit(plan)
+        outcome = self._index.edit(plan)
+        if regrouped:
+            owe_rebuild(self._store, REGROUPED)
+        return outcome
 
     def _settle_width(self, draft: Draft, written: dict[int, tuple[Item, int]]) -> None:
         """The first vector sets the width. It can change once no item is left with a vector of the old one."""

@@ -31,6 +31,8 @@ TOUCH = np.dtype([("key", "<i8"), ("time", "<u4"), ("group", "<u4"), ("weight", 
 and once for each of their groups. Key 0 says that the group has gained a member."""
 
 _DAY_MS = 86_400_000
+_DAILY_EVENTS = 100
+"""Only so many of a user's events of one day feed the hot lists, so that a crawler neither fills nor ages them."""
 
 
 class Changes(NamedTuple):
@@ -106,8 +108,11 @@ def _add_touches(
 ) -> int:
     """Note the log's touches in the set `known` and, with `emit`, append those that it lacked."""
     actions, variants, lowest, highest = weighing
+    day = count = 0
     for event in log:
-        if event.action == DISLIKE:
+        count = count + 1 if event.time // _DAY_MS == day else 1
+        day = event.time // _DAY_MS
+        if event.action == DISLIKE or count > _DAILY_EVENTS:
             continue
         key = listed_key(variants, event.key)
         for slot in range(-1, USER_GROUPS + CONTEXT_GROUPS):

@@ -56,7 +56,7 @@ def training_is_due(store: Store, settings: Settings) -> bool:
 
 def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
     if rebuild_is_owed(store):
-        return True
+        return rested >= 0
     checkpoint, pause = read_checkpoint(store), settings.training.upkeep_seconds
     if rested < pause:
         return False

@@ -86,3 +86,11 @@ async def test_one_click_today_leaves_the_lists_of_an_old_log_as_they_were(new_w
     retrained = await lists()
     assert on_taste(retrained) >= on_taste(before) - 0.05
     assert len({*before[40]} & {*retrained[40]}) >= 7
+
+
+def test_a_crawler_neither_fills_nor_ages_the_hot_lists(new_world):
+    events, world = tasteful(3000), new_world()
+    crawl = [Event("crawler", f"page{n}", events[-1].time + n / 10) for n in range(2000)]
+    for counts in (world.stream(events + crawl, 250), world.rebuilt()):
+        assert counts.traffic.clock["tick"] == len(events) + 100
+        assert set(list(hot(counts, 2))[:10]) <= {item_key(event.item) for event in events}

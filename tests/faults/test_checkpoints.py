@@ -108,6 +108,23 @@ def test_an_import_that_dies_is_owed_its_rebuild_even_if_another_ends_meanwhile(
         assert not _upkeep_is_due(store, settings, 3600)
 
 
+async def test_earlier_events_move_to_the_parent_that_their_item_is_given(store, store_location):
+    async with in_process(store_location) as api:
+        await api.put_items(items=[{"item_id": "cap"}, {"item_id": "red"}, {"item_id": "blue", "parent_id": "hoodie"}])
+        await api.write_events(events=[{"user_id": user, "item_id": item} for user in "ab" for item in ("cap", "red")])
+        assert not rebuild_is_owed(store), "a new variant has no events"
+        await api.patch_items(items=[{"item_id": "red", "parent_id": "hoodie"}])
+        assert _upkeep_is_due(store, settings_for(store_location), 0)
+        keep_up(store_location)
+        assert not rebuild_is_owed(store)
+
+        async def moved():
+            found = (await api.neighbours(item_id="cap"))["neighbours"]
+            return [(each["item_id"], each["co_users"]) for each in found] == [("hoodie", 2)]
+
+        await until(moved, "the replica to load the rebuilt counts")
+
+
 async def test_upkeep_deletes_idle_sessions_and_their_counts_but_no_named_user(shop, monkeypatch):
     async with in_process(shop) as api:
         await browse(api, 1)
