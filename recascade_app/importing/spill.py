@@ -10,6 +10,7 @@ import polars as pl
 from recascade import ids
 from recascade.users.groups import CONTEXT_GROUPS
 from recascade.users.records import EVENT
+from recascade_app.importing.sorting import is_sorted_by_item
 
 CHUNK_EVENTS = 500_000
 BUCKETS = 256
@@ -77,6 +78,8 @@ class Spill:
         self._bounds: list[np.ndarray] = []
         """For each batch, the place in the file of each bucket's first row, and the end."""
         self._untimed = 0
+        self._sorted: bool | None = None
+        """Whether the files are sorted by item. The first chunk tells, as its users are a random sample."""
         self.events = 0
 
     @property
@@ -112,7 +115,7 @@ class Spill:
         self.events += len(rows)
 
     def chunks(self, partitions: int, now: int) -> Iterator[Chunk]:
-        """Every event once, with all of a user's in one chunk, in the order of the files."""
+        """Every event once, with all of a user's in one chunk, in the order of the files unless that is by item."""
         keys = np.array(ids.item_keys(self.item_ids), np.int64)
         parts: list[bytes] = []
         for bucket in sorted(range(BUCKETS), key=lambda bucket: _turn(bucket, partitions)):
@@ -127,7 +130,7 @@ class Spill:
 
     def _chunk(self, parts: list[bytes], keys: np.ndarray, now: int) -> Chunk:
         rows = np.frombuffer(b"".join(parts), ROW)
-        rows = rows.take(np.argsort(rows["user"], kind="stable"))
+        rows = self._unsorted(rows.take(np.argsort(rows["user"], kind="stable")), keys)
         events = np.empty(len(rows), EVENT)
         events["key"] = keys[rows["item"]]
         events["time"] = rows["time"] + np.where(rows["flags"] & Flag.ROW_ORDER, now + 1 - self._untimed, 0)
@@ -136,6 +139,22 @@ class Spill:
         events["context"] = np.array(list(self._contexts), np.uint32)[rows["context"]]
         users, counts = np.unique(rows["user"], return_counts=True)
         return Chunk([self.users[user] for user in users.tolist()], counts, events)
+
+    def _unsorted(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Shuffle what only a sorting put in order, or training would learn that the last ids come next.
+
+        A user's rows for one item keep their order, so the later of two ratings stands.
+        """
+        untimed = rows["flags"] & Flag.ROW_ORDER != 0
+        if self._sorted is None:
+            self._sorted = is_sorted_by_item(rows["user"], np.where(untimed, -1, rows["time"]), rows["item"])
+        if not self._sorted:
+            return rows
+        users, owners = np.unique(rows["user"], return_inverse=True)
+        names = np.array([ids.short_hash(self.users[user]) for user in users.tolist()])
+        turns = _mix(names[owners], keys[rows["item"]])
+        rows["time"][untimed] = turns[untimed] % self._untimed
+        return rows.take(np.lexsort((turns, rows["user"])))
 
 
 def _mix(*columns: np.ndarray) -> np.ndarray:
