@@ -2,16 +2,17 @@
 
 import logging
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+from pydantic import BeforeValidator
 
 from recascade import telemetry
 from recascade.settings import Section
 
 
 class LoggingConfig(Section):
-    level: Literal["debug", "info", "warning", "error"] = "info"
+    level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).lower())] = "info"
     """The least severe messages that are logged."""
     requests: bool = False
     """Whether to log a line for every request."""
@@ -41,6 +42,6 @@ def start_logging(config: LoggingConfig) -> None:
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=config.level.upper(), handlers=[handler], force=True)
     telemetry.access_log.setLevel(logging.DEBUG if config.requests else logging.INFO)
-    # These two narrate their own start-up and compilation at length.
-    for library in ("faiss", "numba"):
+    # These narrate their own start-up, compilation and polling at length.
+    for library in ("faiss", "numba", "grpc._cython"):
         logging.getLogger(library).setLevel(logging.WARNING)

@@ -52,6 +52,8 @@ def _read_toml(file: Path) -> dict[str, Any]:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InvalidArgument(f"cannot read the config file {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InvalidArgument(f"the config file {file} is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
         raise InvalidArgument(f"{file} is not valid TOML: {error}") from None
 
@@ -101,7 +103,11 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         names = {".".join(path[:length]) for path, _ in leaves(model) for length in range(1, len(path) + 1)}
+        if len(problem["loc"]) > 1 and problem["loc"][-1] in names:
+            return f"{name} is not a setting: {problem['loc'][-1]} belongs above the file's first [section]"
         return f"{name} is not a setting: {_suggest(name, sorted(names))}"
+    if problem["type"] == "tuple_type":
+        return f"setting {name}: give a list, in square brackets even if it has one entry"
     return f"setting {name}: {problem['msg'].removeprefix('Value error, ')}"
 
 

@@ -29,8 +29,8 @@ def describe(settings: BaseModel) -> str:
 
 
 def mask_password(text: str) -> str:
-    text = re.sub(r"(://[^:/@]*:).*@", rf"\1{MASK}@", text)
-    text = re.sub(r"://[^:/@]+@", f"://{MASK}@", text)
+    """A user's name may hold an @, and a mistyped URL may lack a slash or have one in its password."""
+    text = re.sub(r"(:/+(?:[^:/]*:)?).+@", rf"\1{MASK}@", text)
     return re.sub(r"([?&]\w*password=)[^&]*", rf"\1{MASK}", text)
 
 

@@ -48,6 +48,8 @@ def test_a_list_in_the_environment_is_commas_or_json(monkeypatch, text):
         ("htp_port = 1", "htp_port is not a setting: did you mean http_port"),
         ("[server]\nmax_que = 1", "did you mean server.max_queue"),
         ("[securty]\nadmin_keys = []", r"did you mean security\?"),
+        ("[logging]\nstore = 'data'", "store belongs above the file's first"),
+        ("[security]\nadmin_keys = 'one'", "security.admin_keys: give a list, in square brackets"),
         ("workers = 0", "setting workers: .* greater than or equal to 1"),
         ("workers =", "not valid TOML"),
         ("[security]\ntls_cert = 'a.pem'", "both tls_cert and tls_key"),
@@ -64,6 +66,23 @@ def test_a_misspelt_variable_names_the_nearest(monkeypatch):
     monkeypatch.setenv("RECASCADE_SECURITY_ADMIN_KEY", KEY)
     with pytest.raises(InvalidArgument, match=r"did you mean RECASCADE_SECURITY__ADMIN_KEYS\?$"):
         load_settings()
+
+
+def test_a_file_that_is_not_utf_8_is_named(tmp_path):
+    (tmp_path / "config.toml").write_text("workers = 2", encoding="utf-16")
+    with pytest.raises(InvalidArgument, match="save it as UTF-8"):
+        load_settings(tmp_path / "config.toml")
+
+
+def test_a_log_level_may_be_in_capitals(monkeypatch):
+    monkeypatch.setenv("RECASCADE_LOGGING__LEVEL", "WARNING")
+    assert load_settings().logging.level == "warning"
+
+
+@pytest.mark.parametrize("start", ["redis://me@corp:", "redis:/:", "redis://", "redis://:", "redis://me:a/b:"])
+def test_the_password_of_an_unusual_or_mistyped_url_is_masked(start):
+    masked = mask_password(f"{start}secret/secret@db:6379/0")
+    assert "secret" not in masked and masked.endswith("*@db:6379/0")
 
 
 def test_secrets_are_never_shown():
