@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from recascade.errors import FailedPrecondition
-from recascade.store import Store, open_store
+from recascade.store import Store, is_directory, open_store
 from recascade.store.sqlite_schema import FILE_NAME
 from recascade_app.settings import Settings
 
@@ -24,7 +24,7 @@ def opened(settings: Settings) -> Iterator[Store]:
 
 def may_exist(location: str) -> bool:
     """A Redis has to be asked."""
-    return "://" in location or (Path(location).expanduser() / FILE_NAME).exists()
+    return not is_directory(location) or (Path(location).expanduser() / FILE_NAME).exists()
 
 
 def existing(settings: Settings) -> AbstractContextManager[Store]:

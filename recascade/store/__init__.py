@@ -1,12 +1,20 @@
 """The one source of truth: a directory with SQLite in it, or a Redis."""
 
+import re
 from pathlib import Path
 
 from recascade.errors import InvalidArgument
 from recascade.store.config import StoreConfig
 from recascade.store.protocol import Store
 
-__all__ = ["Store", "StoreConfig", "open_store"]
+__all__ = ["Store", "StoreConfig", "is_directory", "open_store"]
+
+_ADDRESS = re.compile(r"://|^rediss?:|^[^/]*:\d+(/\d+)?$", re.IGNORECASE)
+
+
+def is_directory(location: str) -> bool:
+    """A mistyped URL or a bare `host:port` is none: each machine would quietly serve an empty store of its own."""
+    return bool(location) and not _ADDRESS.search(location)
 
 
 def open_store(location: str, config: StoreConfig = StoreConfig()) -> Store:  # noqa: B008  (it is frozen)
@@ -16,7 +24,7 @@ def open_store(location: str, config: StoreConfig = StoreConfig()) -> Store:  # 
         from recascade.store.redis_store import RedisStore
 
         return RedisStore(location, config)
-    if not location or "://" in location:
+    if not is_directory(location):
         # The location is not repeated, since a mistyped URL may hold a password.
         raise InvalidArgument("store: give a directory, or a URL that starts with redis:// or rediss://")
     from recascade.store.sqlite_store import SqliteStore

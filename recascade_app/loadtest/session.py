@@ -21,7 +21,7 @@ from recascade_app.loadtest.workload import Workload
 from recascade_app.progress import step
 from recascade_app.settings import Settings
 from recascade_app.settings_sources import leaves, variable
-from recascade_app.stores import opened
+from recascade_app.stores import may_exist, opened
 
 NOT_FOR_SCRATCH = {"store", "host", "http_port", "grpc_port", "security", "services"}
 """Settings that would tie a scratch server to the real deployment."""
@@ -78,7 +78,7 @@ class Session:
 
     def _store(self) -> AbstractContextManager[Store]:
         location = self.settings.store
-        if "://" not in location and not Path(location).expanduser().is_dir():
+        if not may_exist(location):
             raise FailedPrecondition(
                 f"there is no store at {location}: give --store, or load a running server with generated --users N"
             )

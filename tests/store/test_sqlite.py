@@ -203,7 +203,7 @@ def test_what_is_not_a_store_is_named_and_left_alone(opener, directory):
     database.write_bytes(random.Random(0).randbytes(10_000))
     with pytest.raises(DataLoss, match="corrupt"):
         opener(directory)
-    for location in ("", "postgres://me:hunter2@127.0.0.1"):
+    for location in ("", "postgres://me:hunter2@127.0.0.1", "redis:/:hunter2@127.0.0.1", "localhost:6379/0"):
         with pytest.raises(InvalidArgument, match="give a directory") as refusal:
             opener(location)
         assert "hunter2" not in str(refusal.value)
