@@ -1,5 +1,7 @@
 """The `recascade` command. A command imports what is heavy when it runs, so that help and start-up stay quick."""
 
+import multiprocessing
+import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -47,6 +49,7 @@ def _root(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, _unwind)
     try:
         app(prog_name="recascade")
     except KeyboardInterrupt:
@@ -59,6 +62,13 @@ def main() -> None:
         if sys.flags.dev_mode:
             raise
         _fail(f"a bug in Recascade ({type(error).__name__}: {error}); run with PYTHONDEVMODE=1 for the traceback")
+
+
+def _unwind(number: int, _: object) -> NoReturn:
+    """Like Ctrl-C, SIGTERM must leave no child, lease or temporary copy of the data. A server sets its own handler."""
+    for child in multiprocessing.active_children():
+        child.terminate()
+    sys.exit(128 + number)
 
 
 def _fail(message: str) -> NoReturn:

@@ -53,6 +53,8 @@ def serve_command(
 
     if (candidates or ranking) and service is not Service.GATEWAY:
         raise InvalidArgument("--candidates and --ranking go with `recascade serve gateway`")
+    if column and not (events or items or users):
+        raise InvalidArgument("--column goes with the file that has it: --events, --items or --users")
     settings = load_settings(
         config,
         store=store,

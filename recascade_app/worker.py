@@ -25,6 +25,20 @@ def wired_node(settings: Settings, role: str) -> AbstractAsyncContextManager[Any
     return open_node(settings, role)
 
 
+def _stop_compiling() -> None:
+    """The process waits for its threads, so the one that warms must give up at its next kernel."""
+    from numba.core import event
+
+    class Refusal(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            raise asyncio.CancelledError
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Refusal())
+
+
 @dataclass(frozen=True)
 class Worker:
     settings: Settings
@@ -45,6 +59,7 @@ class Worker:
         def stop() -> None:
             if not warm.is_set() and not stopping.is_set():
                 serving.cancel()
+                _stop_compiling()
             stopping.set()
 
         def interrupt() -> None:

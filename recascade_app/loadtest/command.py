@@ -1,6 +1,5 @@
 """The `recascade loadtest` command."""
 
-import signal
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -69,8 +68,6 @@ def loadtest_command(
     server = Connection(address or f"127.0.0.1:{port}", key, tls, ca_file)
     load = Load(server, protocol, seconds, warmup, connections, processes, rate, timeout)
     session = Session(settings, load, Workload(parse_mix(mix), skew, limit, batch), users, p99_ms)
-    # Like Ctrl-C, this must unwind, or a scratch server and its copy of the store would be left behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     report = session.on_scratch_copy() if scratch else session.on_running_server(allow_writes)
     if as_json:
         print(report.to_json())

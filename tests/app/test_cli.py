@@ -49,6 +49,20 @@ def test_a_failed_import_ends_serve_with_one_message(recascade):
     assert ".csv" in failure(recascade("serve", "--http-port", 0, "--grpc-port", 0, "--events", "a.csv", "b.csv"))
 
 
+def test_a_column_without_a_file_is_refused(recascade):
+    assert "--column goes with" in failure(recascade("serve", "--http-port", 0, "--grpc-port", 0, "--column", "a=b"))
+
+
+def test_sigterm_before_the_demo_is_ready_leaves_nothing_behind(tmp_path):
+    command = [sys.executable, "-m", "recascade_app", "demo", "--http-port", "0", "--grpc-port", "0"]
+    environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment) as demo:
+        assert "rows taken" in demo.stdout.readline()
+        demo.terminate()
+        assert demo.communicate(timeout=30)[1] == ""
+    assert demo.returncode == 143 and not list(tmp_path.glob("recascade-demo-*"))
+
+
 def test_a_taken_port_is_named_before_any_import(recascade, tmp_path):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as listener:
         port = listener.getsockname()[1]

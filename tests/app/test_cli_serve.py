@@ -29,6 +29,15 @@ class Handlers:
         return {"model_version": str(os.getpid())}
 
 
+def compile_for_a_minute(folder):
+    import numba
+
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        numba.njit(lambda: 1)()
+        (folder / "compiling").touch()
+
+
 @asynccontextmanager
 async def small_node(settings, role):
     folder = Path(settings.store)
@@ -36,7 +45,7 @@ async def small_node(settings, role):
         raise FailedPrecondition("the store is broken")
     (folder / f"{os.getpid()}.opened").touch()
     if (folder / "never warm").exists():
-        await asyncio.sleep(60)
+        await asyncio.to_thread(compile_for_a_minute, folder)
     yield SimpleNamespace(handlers=[Handlers(folder)], internal=[], health=dict)
     (folder / f"{os.getpid()}.closed").touch()
 
@@ -97,7 +106,7 @@ def test_a_stop_finishes_the_request_then_closes_the_node_quietly(launch, tmp_pa
 def test_a_stop_does_not_wait_for_warming(launch, tmp_path):
     (tmp_path / "never warm").touch()
     process = launch(1)
-    until(lambda: pids(tmp_path, "opened"))
+    until((tmp_path / "compiling").exists)
     process.terminate()
     assert process.communicate(timeout=30) == ("", "") and process.returncode == 0
 
