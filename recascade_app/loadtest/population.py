@@ -2,6 +2,7 @@
 
 import http.client
 import random
+import ssl
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
@@ -82,9 +83,16 @@ def _get_page(load: Load, target: str) -> _Page:
             link.request("GET", target, headers=dict(load.server.metadata))
             response = link.getresponse()
             body = response.read()
+        if response.status == 401:
+            raise FailedPrecondition(f"{address} answered 401: give one of its keys in LOADTEST_KEY or --key")
         if response.status != 200:
             raise FailedPrecondition(f"{address} answered {response.status}: {body[:300].decode(errors='replace')}")
         return msgspec.json.decode(body, type=_Page)
+    except (ssl.SSLError, http.client.BadStatusLine) as error:
+        raise Unavailable(
+            f"{address} does not speak {'HTTPS with a trusted certificate' if tls else 'plain HTTP'} ({error!r:.200}): "
+            "check that it is the HTTP port, and that --tls or --ca-file matches the server"
+        ) from None
     except (OSError, http.client.HTTPException, msgspec.DecodeError) as error:
         raise Unavailable(
             f"no Recascade server answers HTTP at {address} ({error!r:.200}): "

@@ -61,7 +61,8 @@ def test_a_search_reports_its_steps(loadtest, tmp_path):
     [
         ("--users 5 --mix events", FailedPrecondition, "--scratch .* --allow-writes"),
         ("", FailedPrecondition, "no store at"),
-        ("--users 5 --key wrong", FailedPrecondition, "401"),
+        ("--users 5 --key wrong", FailedPrecondition, "401: .* LOADTEST_KEY"),
+        ("--users 5 --tls", Unavailable, "--tls or --ca-file matches"),
         ("--mix recomend", InvalidArgument, "the routes are"),
         ("--mix recommend=lots", InvalidArgument, "weight"),
         ("--mix recommend=nan", InvalidArgument, "above 0"),
