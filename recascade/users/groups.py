@@ -34,9 +34,13 @@ def band(value: object) -> str:
 
 
 def groups_of(attributes: Mapping[str, object], config: GroupsConfig, most: int = USER_GROUPS) -> list[int]:
-    """The hashes of up to `most` groups, in the config's order or else by name. A list counts by its first value."""
+    """The hashes of up to `most` groups, in the config's order or else by name. A list counts by its first value.
+
+    Of too many attributes, those with the shortest values are taken: a label is shorter than a name or an address.
+    """
     values = {name: value[0] if isinstance(value, list) and value else value for name, value in attributes.items()}
     bands = {name: band(value) for name, value in values.items() if value not in (None, "", [])}
-    crosses = [[name] for name in sorted(bands)] if config.by is None else [by.split("+") for by in config.by]
+    shortest = sorted(bands, key=lambda name: (len(bands[name]), name))[:most]
+    crosses = [[name] for name in sorted(shortest)] if config.by is None else [by.split("+") for by in config.by]
     known = [names for names in crosses if all(name in bands for name in names)]
     return [short_hash("\0".join(f"{name}={bands[name]}" for name in names)) for names in known[:most]]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.mass import group_signal_ndcg
+from recascade.users.groups import GroupsConfig, groups_of
 from recascade.users.reading import read_logs
 from recascade_app.training.replay import split_latest
 from tests.candidates.support import QUICK, baskets, tasteful
@@ -65,3 +66,9 @@ def test_group_neighbours_beat_global_ones(new_world):
     # Without groups the right one of four comes at a random place: (1 + 0.63 + 0.5 + 0.43) / 4 = 0.64.
     assert ndcg(by=[]) == pytest.approx(0.64, abs=0.07)
     assert ndcg() > 0.95
+
+
+def test_a_label_is_not_crowded_out_of_the_groups_by_a_customers_particulars():
+    particulars = {f"address_{n}": f"{n} Long Street" for n in range(9)}
+    (zone,) = groups_of({"zone": "north"}, GroupsConfig())
+    assert zone in groups_of(particulars | {"zone": "north"}, GroupsConfig())
