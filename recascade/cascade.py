@@ -30,6 +30,7 @@ class Source(IntFlag):
     CATALOGUE = 32
     """Makes up the number, or was given by the caller."""
     EXPLORATION = 64
+    HABIT = 128
 
 
 SIGNALS = (

@@ -43,10 +43,10 @@ def warm_up() -> None:
     cells_under(counts.rows.items, 1)
     counts.arrays()
 
-    visitor = visitor_of(marks_of(logs.events, logs.bounds)[0][:2], groups[0], weighing, NO_KEYS)
+    visitor = visitor_of(marks_of(logs.events, logs.bounds)[0][:2], groups[0], weighing, NO_KEYS, seen_since=0)
     space = Space.untrained(catalogue, "", 0)
     space.warm()
-    query = Query(Mode.RECOMMEND, SPARSE, *visitor, limit=10, explain=True)
+    query = Query(Mode.RECOMMEND, SPARSE, *visitor[:4], limit=10, explain=True)
     found = Retriever(RetrievalConfig(), 1).retrieve(query, catalogue, counts, space)
     ranker = Ranker.untrained(BlendConfig())
     ranker.rank(RankQuery(Mode.RECOMMEND, SPARSE, visitor.history, found, 10, 0.5, np.zeros(0, np.float32)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from gateway.lists.config import StagingConfig
 from gateway.lists.exploration import Explorer
+from gateway.lists.habits import Habits
 from gateway.lists.options import Options
 from gateway.lists.slate import Slate
 from recascade import telemetry
@@ -66,12 +67,14 @@ class Cascade:
         if isinstance(told[0], CandidateStatus):
             self.status = told[0]
 
-    async def fill(self, query: Query, options: Options) -> Slate:
+    async def fill(self, query: Query, options: Options, habits: Habits | None = None) -> Slate:
         """A list of min(limit, eligible) items. One round does, unless caps or a late edit turn candidates away."""
         slate, limit = Slate(self._catalogue, options), query.limit
         explored = NO_KEYS
         if self._explorer and query.mode in _EXPLORED and not len(query.given):
             explored = self._explorer.pick(query)
+        if habits:
+            self._offer_habits(habits, options, slate, min(round(habits.share * limit), limit - len(explored)))
         for turn in range(_MOST_ROUNDS):
             keys, scores, sources, found = await self._round(query, options, slate)
             if len(explored):
@@ -87,6 +90,16 @@ class Cascade:
             query = query._replace(blocked=blocked, filters=slate.open_filters())
         self._sweep(query, slate)
         return slate
+
+    def _offer_habits(self, habits: Habits, options: Options, slate: Slate, places: int) -> None:
+        """Those that a boost counts against are left to compete with the other candidates."""
+        rows = self._catalogue.table.find(habits.keys)
+        favoured = rows >= 0
+        for condition, factor in options.boosts:
+            if factor != 1:
+                favoured[favoured] = self._catalogue.passing(condition)[rows[favoured]] == (factor > 1)
+        keys = habits.keys[favoured]
+        slate.offer(keys, [1.0] * len(keys), [Source.HABIT] * len(keys), places)
 
     def _sweep(self, query: Query, slate: Slate) -> None:
         """Where each round's candidates share a few capped values, rounds alone would take too long."""

@@ -46,7 +46,7 @@ class ListHandlers:
 
     async def recommend(self, request: pb.RecommendRequest) -> dict[str, Any]:
         asked = await self._read("recommend", request, Options())
-        slate = await self._cascade.fill(self._query(asked), asked.options)
+        slate = await self._cascade.fill(self._query(asked), asked.options, asked.visitor.habits)
         response = self._response(asked, slate)
         response["stage"] = STAGES[slate.stage]
         return response

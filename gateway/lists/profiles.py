@@ -24,7 +24,7 @@ _NO_MARKS, _NO_HISTORY, _NO_GROUPS = np.zeros(0, MARK), np.zeros(0, TALLY), np.z
 def views_of(keys: np.ndarray) -> np.ndarray:
     """Marks for items that a request names, as if they had just been viewed."""
     now = now_ms()
-    return np.array([(key, now, np.nan, VIEW) for key in keys.tolist()], MARK)
+    return np.array([(key, now, np.nan, VIEW, 1) for key in keys.tolist()], MARK)
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:

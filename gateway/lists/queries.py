@@ -12,7 +12,7 @@ from recascade.users.tally import tally
 
 
 def personal(visitor: Visitor, options: Options, staging: StagingConfig, catalogue_version: int) -> Query:
-    history, known, groups, blocked = visitor
+    history, known, groups, blocked, _ = visitor
     boosted = tuple(condition for condition, factor in options.boosts if factor > 1) if options.boosts else ()
     return Query(
         Mode.RECOMMEND,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gateway.lists.habits import Habits, habits_of
 from recascade.cascade import HEAD
 from recascade.jit import flag, request_kernel
 from recascade.users.actions import DISLIKE
@@ -22,6 +23,7 @@ class Visitor(NamedTuple):
     groups: np.ndarray
     blocked: np.ndarray
     """The keys that they have seen or disliked, and those that the request excludes."""
+    habits: Habits | None = None
 
 
 @request_kernel
@@ -50,6 +52,12 @@ def visitor_of(
     seen_actions: np.ndarray = ANY_ACTION,
     seen_since: int = EVER,
 ) -> Visitor:
-    """From MARK or EVENT records in time order. An item is seen by one of `seen_actions`, or any, since that time."""
+    """From MARK or EVENT records in time order. An item is seen by one of `seen_actions`, or any, since that time.
+
+    Only MARK records may come with either of those.
+    """
     history, known, blocked = _read(marks, weighing, seen_actions, seen_since, excluded)
-    return Visitor(history, known, groups, blocked)
+    may_repeat = len(seen_actions) or seen_since != EVER
+    return Visitor(
+        history, known, groups, blocked, habits_of(marks, weighing.variants, blocked) if may_repeat else None
+    )

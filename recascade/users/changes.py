@@ -17,6 +17,7 @@ from recascade.key_table import is_new, mix, scratch_slots
 from recascade.users.actions import DISLIKE
 from recascade.users.groups import CONTEXT_GROUPS, USER_GROUPS
 from recascade.users.logs import Logs
+from recascade.users.records import DAY_MS
 from recascade.users.rules import LinksConfig, Weighing
 from recascade.users.tally import action_weight, listed_key, rating_weight, seconds, tally
 
@@ -30,7 +31,6 @@ TOUCH = np.dtype([("key", "<i8"), ("time", "<u4"), ("group", "<u4"), ("weight", 
 """A user's first event of a day on an item, which feeds the hot lists: once for group 0, which is everyone,
 and once for each of their groups. Key 0 says that the group has gained a member."""
 
-_DAY_MS = 86_400_000
 _DAILY_EVENTS = 100
 """Only so many of a user's events of one day feed the hot lists, so that a crawler neither fills nor ages them."""
 
@@ -110,8 +110,8 @@ def _add_touches(
     actions, variants, lowest, highest = weighing
     day = count = 0
     for event in log:
-        count = count + 1 if event.time // _DAY_MS == day else 1
-        day = event.time // _DAY_MS
+        count = count + 1 if event.time // DAY_MS == day else 1
+        day = event.time // DAY_MS
         if event.action == DISLIKE or count > _DAILY_EVENTS:
             continue
         key = listed_key(variants, event.key)
@@ -120,7 +120,7 @@ def _add_touches(
             if slot >= 0 and group == 0:
                 continue
             for joins in range(2 if group else 1):
-                if is_new(known, mix(0 if joins else mix(key, event.time // _DAY_MS), group)) and emit:
+                if is_new(known, mix(0 if joins else mix(key, event.time // DAY_MS), group)) and emit:
                     touch = out[size]
                     touch.key, touch.time, touch.group = 0 if joins else key, seconds(event.time), group
                     touch.weight = max(

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade.jit import i64, kernel
-from recascade.key_table import is_new, mix, scratch_slots
+from recascade.key_table import is_new, mix, put, row_of, scratch_slots
 from recascade.store.protocol import UserRecord
 from recascade.users.actions import RATING
 from recascade.users.groups import USER_GROUPS, GroupsConfig, groups_of
-from recascade.users.records import EVENT, MARK, NO_ATTRIBUTES, marks_start, unpack_attributes, unpack_log
+from recascade.users.records import DAY_MS, EVENT, MARK, NO_ATTRIBUTES, marks_start, unpack_attributes, unpack_log
 
 
 class Logs(NamedTuple):
@@ -122,7 +122,7 @@ def with_events(logs: Logs, added: np.ndarray, added_bounds: np.ndarray, stored:
 def marks_of(events: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each user's MARK records and their bounds. An event with both an action and a rating leaves two marks."""
     marks, mark_bounds = np.empty(2 * len(events), MARK), np.zeros(len(bounds), np.int64)
-    free = len(marks)
+    free, earliest_days = len(marks), np.empty(len(marks), np.int64)
     for user in range(len(bounds) - 2, -1, -1):
         mark_bounds[user + 1] = free
         known = scratch_slots(2 * (bounds[user + 1] - bounds[user]))
@@ -131,11 +131,18 @@ def marks_of(events: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.nda
             for rated in range(2):
                 action = RATING if rated else i64(event.action)
                 applies = not np.isnan(event.rating) if rated else action != RATING
-                if applies and is_new(known, mix(event.key, action)):
-                    free -= 1
-                    mark = marks[free]
-                    mark.key, mark.time, mark.action = event.key, event.time, action
+                if not applies:
+                    continue
+                place, day = row_of(known, mix(event.key, action)), event.time // DAY_MS
+                if place < 0:
+                    place = free = free - 1
+                    put(known, mix(event.key, action), place)
+                    mark = marks[place]
+                    mark.key, mark.time, mark.action, mark.days = event.key, event.time, action, 1
                     mark.rating = event.rating if rated else np.nan
+                elif not rated:
+                    marks[place].days += day != earliest_days[place]
+                earliest_days[place] = day
     for user in range(1, len(bounds)):
         mark_bounds[user] -= free
     return marks[free:], mark_bounds

@@ -21,10 +21,12 @@ EVENT = np.dtype(
 )
 """A log is these, oldest first. Ties keep their order of arrival."""
 
-MARK = np.dtype([("key", "<i8"), ("time", "<i8"), ("rating", "<f4"), ("action", "<u4")])
-"""The latest event of one action on one item. A profile holds these, oldest first; only RATING marks have a rating."""
+MARK = np.dtype([("key", "<i8"), ("time", "<i8"), ("rating", "<f4"), ("action", "<u4"), ("days", "<u4")])
+"""The latest event of one action on one item, and on how many days there was one. A profile holds these, oldest
+first; only RATING marks have a rating."""
 
 NO_ATTRIBUTES = bytes(8)
+DAY_MS = 86_400_000
 
 
 def pack_attributes(attributes: Mapping[str, Any]) -> bytes:

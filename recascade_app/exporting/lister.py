@@ -62,11 +62,13 @@ class Lister:
             anyone, together = self._query(visitor([], options)), self._job.similar == Kind.BOUGHT_TOGETHER
             weighing = self._profiles.weighing
             asked = (queries.similar(anyone, np.array([item_key(seed)]), together, weighing) for seed in owners)
+            slates = [fill(query, options) for query in asked]
         else:
-            asked = (self._query(visitor([profile], options)) for profile in profiles)
+            users = (visitor([profile], options) for profile in profiles)
+            slates = [fill(self._query(user), options, user.habits) for user in users]
         lengths, scores, item_ids = array("q"), array("f"), []
         # Side by side, so that they share the candidate service's batches.
-        for slate in await asyncio.gather(*(fill(query, options) for query in asked)):
+        for slate in await asyncio.gather(*slates):
             if slate.degraded:
                 raise Unavailable("the model changed or cannot be loaded; run the export again")
             lengths.append(len(slate.ids))
