@@ -1,6 +1,6 @@
 """Where a gateway finds the other services."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from recascade.settings import Section
 
@@ -12,3 +12,10 @@ class ServicesConfig(Section):
     """Likewise, the ranking replicas."""
     timeout_seconds: float = Field(default=0.5, gt=0)
     """How long a call to a service may take before a fallback answers."""
+
+    @field_validator("candidates", "ranking")
+    @classmethod
+    def _check_addresses(cls, addresses: list[str]) -> list[str]:
+        if any("/" in address for address in addresses):
+            raise ValueError("give each replica's gRPC address as host:port, with no scheme or path")
+        return addresses

@@ -101,3 +101,8 @@ def test_secrets_are_never_shown():
 def test_every_setting_has_a_meaning_and_the_listing_loads_again():
     assert [path for path, field in leaves(Settings) if not field.description] == []
     assert Settings.model_validate(tomllib.loads(describe(Settings()))) == Settings()
+
+
+def test_a_url_is_no_service_address():
+    with pytest.raises(InvalidArgument, match="host:port"):
+        load_settings(services={"ranking": ["http://ranking:50053"]})
