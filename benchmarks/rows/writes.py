@@ -28,7 +28,8 @@ MIXED = f"{READS:,} recommends and {EVENTS:,} events a second, in writes of {EVE
 BATCH, WRITERS = 1000, 2
 MOST_EVENTS_PER_SECOND = 150_000
 """Sizes the pool of batches that is made beforehand. A faster server ends the run early."""
-PROBES_PER_SECOND = 60
+PROBES_PER_SECOND, LEAST_PROBING_SECONDS = 60, 15
+"""A 99th percentile needs some hundreds of probes."""
 MARKER_USERS = 100
 PATIENCE_SECONDS = 60
 
@@ -120,6 +121,7 @@ def _probe(client: Client, names: list[str], seconds: float) -> list[float]:
 
 def freshness(bench: Bench) -> Iterator[Result]:
     """How soon another user's event shows in neighbours, under load, on both stores."""
+    bench = replace(bench, seconds=max(bench.seconds, LEAST_PROBING_SECONDS))
     names = [f"probe-{number}" for number in range(math.ceil(PROBES_PER_SECOND * bench.seconds))]
     longer = replace(bench, seconds=bench.seconds + bench.warmup)
     calls = _mixed_calls(longer)

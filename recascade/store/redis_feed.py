@@ -45,7 +45,7 @@ class RedisFeed:
             for partition, first, last in spans
         ]
         entries, last_read = [], {}
-        for (partition, first, _), rows in zip(spans, self._link.run(calls), strict=True):
+        for (partition, first, _), rows in zip(spans, self._link.run(calls, only_reads=True), strict=True):
             for offset, (_, (_, follows, _, stamp, _, change)) in enumerate(rows, first):
                 self._check_stamp(partition, offset - 1, follows)
                 entries.append(FeedEntry(partition, offset, change))

@@ -1,7 +1,7 @@
 """Pipelines to one Redis or to a cluster's masters, over redis-py's connections.
 
 redis-py's clients are not used: their cluster pipeline resends commands after a broken connection, which could apply a
-write twice, and their work per command costs more than the round trip. Here a command is sent again only when Redis
+write twice, and their work per command costs more than the round trip. Here a write is sent again only when Redis
 has said that it did not run it.
 """
 
@@ -27,6 +27,7 @@ from recascade.store.redis_scripts import GONE, SOURCES
 Address = tuple[str, int]
 Call = tuple[int, tuple[Any, ...]]
 """The hash slot of a command's keys, and the command."""
+Commands = dict[Address, list[tuple[Any, ...]]]
 
 ROUNDS = 3
 """A command may be redirected, then find its script missing, and then run."""
@@ -108,7 +109,7 @@ class Link:
     def one(self, call: Call) -> Any:
         return self.run([call])[0]
 
-    def run(self, calls: Sequence[Call]) -> list[Any]:
+    def run(self, calls: Sequence[Call], *, only_reads: bool = False) -> list[Any]:
         """Each call's reply, in one round trip to each node. The calls must not depend on each other's order."""
         if self._suspect is not None:
             self._remap(self._suspect)
@@ -119,7 +120,8 @@ class Link:
             places: dict[Address, list[int]] = {}
             for place in pending:
                 places.setdefault(self._owners[calls[place][0]], []).append(place)
-            answers = self._exchange({node: [calls[place][1] for place in some] for node, some in places.items()})
+            commands = {node: [calls[place][1] for place in some] for node, some in places.items()}
+            answers = self._read(commands) if only_reads else self._exchange(commands)
             pending = []
             for node, some in places.items():
                 for place, reply in zip(some, answers[node], strict=True):
@@ -137,7 +139,8 @@ class Link:
         """The values of each slot's keys, in one list. One node takes them all as one command."""
         if not self.clustered:
             return self._ask(self._seed, ("MGET", *[key for _, keys in groups for key in keys]))
-        return [value for values in self.run([(slot, ("MGET", *keys)) for slot, keys in groups]) for value in values]
+        replies = self.run([(slot, ("MGET", *keys)) for slot, keys in groups], only_reads=True)
+        return [value for values in replies for value in values]
 
     def _corrected(self, node: Address, call: Call, refusal: exceptions.ResponseError) -> Call:
         slot, command = call
@@ -149,12 +152,19 @@ class Link:
         raise self._failure(node, refusal)
 
     def _ask(self, node: Address, command: tuple[Any, ...]) -> Any:
-        (reply,) = self._exchange({node: [command]})[node]
+        (reply,) = self._read({node: [command]})[node]
         if isinstance(reply, exceptions.ResponseError):
             raise self._failure(node, reply)
         return reply
 
-    def _exchange(self, commands: dict[Address, list[tuple[Any, ...]]]) -> dict[Address, list[Any]]:
+    def _read(self, commands: Commands) -> dict[Address, list[Any]]:
+        """Checking an idle connection lets go of the GIL three times, so a read takes its chance, and may try again."""
+        try:
+            return self._exchange(commands, checked=False)
+        except exceptions.ConnectionError:
+            return self._exchange(commands)
+
+    def _exchange(self, commands: Commands, *, checked: bool = True) -> dict[Address, list[Any]]:
         """Send to every node before reading from any, so that they work at once."""
         borrowed: dict[Address, Connection] = {}
         replies = {}
@@ -163,12 +173,14 @@ class Link:
                 raise self._failure(node, exceptions.TimeoutError("it has stopped answering"))
         try:
             for node, some in commands.items():
-                connection = borrowed[node] = self._borrow(node)
+                connection = borrowed[node] = self._borrow(node, checked)
                 connection.send_packed_command([b"".join(map(hiredis.pack_command, some))], check_health=False)
             for node, some in commands.items():
                 replies[node] = [_reply(borrowed[node]) for _ in some]
                 self._idle[node].append(borrowed.pop(node))
         except (exceptions.RedisError, OSError) as error:
+            if not checked and isinstance(error, exceptions.ConnectionError):
+                raise
             if isinstance(error, exceptions.TimeoutError):
                 probe = threading.Thread(target=self._probe, args=(node,), name="redis-probe", daemon=True)
                 if self._hung.setdefault(node, probe) is probe:
@@ -195,7 +207,7 @@ class Link:
             break
         del self._hung[node]
 
-    def _borrow(self, node: Address) -> Connection:
+    def _borrow(self, node: Address, checked: bool) -> Connection:
         if self._closed:
             raise Unavailable("the store is closed")
         try:
@@ -204,7 +216,7 @@ class Link:
             return _connection(self._options, host=node[0], port=node[1])
         # One that Redis closed while it lay idle is found out now, before anything is sent. Sending reconnects.
         with suppress(exceptions.ConnectionError):
-            if not connection.can_read():
+            if not checked or not connection.can_read():
                 return connection
         connection.disconnect()
         return connection

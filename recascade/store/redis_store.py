@@ -98,7 +98,7 @@ class RedisStore:
         ]
         found = {
             user: UserRecord(user, int(version), profile, log, int(expires_at or 0))
-            for (_, names), columns in zip(groups, self._link.run(calls), strict=True)
+            for (_, names), columns in zip(groups, self._link.run(calls, only_reads=True), strict=True)
             for user, version, profile, log, expires_at in zip(names, *columns, strict=True)
             if version is not None
         }
