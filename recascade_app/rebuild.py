@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from candidate_service.checkpoints import Checkpoints
 from recascade.catalogue.mirror import Catalogue
-from recascade.debts import DEBT, owe_rebuild
-from recascade.store.documents import LEASE_PREFIX, Lease
+from recascade.debts import DEBT
+from recascade.store.documents import LEASE_PREFIX, Lease, stamp
 from recascade.store.protocol import Store
 from recascade_app.progress import step
 from recascade_app.settings import Settings
@@ -24,7 +24,7 @@ def bulk_write(store: Store, settings: Settings) -> Iterator[None]:
     """The debt is noted first, so that if this process dies, the next upkeep rebuilds in its place."""
     debt = DEBT + secrets.token_hex(8)
     with Lease(store, debt):
-        owe_rebuild(store, debt)
+        stamp(store, debt)
         yield
         rebuild(store, settings)
         _forget(store, debt)
@@ -57,4 +57,4 @@ def rebuild(store: Store, settings: Settings) -> None:
         checkpoints.publish(cut)
     for debt, note in paid.items():
         _forget(store, LEASE_PREFIX + debt)
-        store.swap_document(debt, note, None)
+        store.swap_document(debt, note, None)  # One that was stamped again meanwhile stays owed.

@@ -12,9 +12,10 @@ from recascade.catalogue.drafts import Draft, Index, pages
 from recascade.catalogue.forgetting import Forgotten, forget_old, renewed, tombstone
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Hider, Item, ItemPatch, Standing, decode_item, now_ms
 from recascade.catalogue.validation import check_item
-from recascade.debts import REGROUPED, owe_rebuild
+from recascade.debts import REGROUPED
 from recascade.errors import InvalidArgument
 from recascade.ids import item_keys
+from recascade.store.documents import stamp
 from recascade.store.protocol import Store
 
 Mode = Literal["put", "patch", "describe", "upsert"]
@@ -134,7 +135,7 @@ class Editor:
 
         outcome = self._index.edit(plan)
         if regrouped:
-            owe_rebuild(self._store, REGROUPED)
+            stamp(self._store, REGROUPED)
         return outcome
 
     def _settle_width(self, draft: Draft, written: dict[int, tuple[Item, int]]) -> None:

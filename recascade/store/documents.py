@@ -1,4 +1,4 @@
-"""Typed JSON documents, and a lock between processes, both on the store's compare-and-set."""
+"""Typed JSON documents, stamps, and a lock between processes, all on the store's compare-and-set."""
 
 import logging
 import secrets
@@ -38,6 +38,17 @@ def update_json(store: Store, name: str, type: type[T], change: Callable[[T | No
         after = None if value is None else msgspec.json.encode(value)
         if after == before or store.swap_document(name, before, after):
             return value
+
+
+def stamp(store: Store, name: str) -> None:
+    """Give a document a new random value, so that whoever read it before can tell that something happened since."""
+    while not store.swap_document(name, store.read_document(name), secrets.token_bytes(8)):
+        pass
+
+
+def read_stamp(store: Store, name: str) -> str:
+    """Empty if it was never stamped."""
+    return (store.read_document(name) or b"").hex()
 
 
 class _Claim(msgspec.Struct):

@@ -9,6 +9,7 @@ from recascade.catalogue.item import Attributes
 from recascade.catalogue.mirror import Catalogue
 from recascade.errors import Unavailable
 from recascade.ids import SESSION, partition_of
+from recascade.store.documents import stamp
 from recascade.store.protocol import Commit, Store, UserRecord
 from recascade.users.changes import changes_between, pack, part_of
 from recascade.users.logs import (
@@ -110,14 +111,10 @@ class Ledger:
             return False
         # Noted on both sides: a crash in between must still force a refit, and a training that
         # read the first note may have read the user too.
-        self._note_erasure()
+        stamp(self._store, ERASURES)
         self._erase([user], lambda record: True)
-        self._note_erasure()
+        stamp(self._store, ERASURES)
         return True
-
-    def _note_erasure(self) -> None:
-        while not self._store.swap_document(ERASURES, self._store.read_document(ERASURES), self._random.bytes(8)):
-            pass
 
     def expire_sessions(self, now: float) -> int:
         """Delete the sessions that have been idle for too long. Returns how many."""

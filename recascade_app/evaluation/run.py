@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recascade.background import at_once
 from recascade.errors import FailedPrecondition
 from recascade.store.protocol import Store
 from recascade.users.reading import read_logs
@@ -32,8 +33,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
     fitted = fit(past.logs, past.catalogue, settings)
     # The items that arrive later get their vectors as they would while serving: from a model that never saw them.
     fitted.space.catalogue_version = catalogue.version
-    for _ in fitted.space.following(catalogue, _ITEMS_AT_ONCE):
-        pass
+    at_once(fitted.space.following(catalogue, _ITEMS_AT_ONCE))
 
     wanted = np.zeros(len(split.future), bool)
     wanted[np.random.default_rng(0).permutation(places)[: plan.questions]] = True

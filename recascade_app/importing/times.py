@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from recascade.catalogue.values import EARLIEST_MS, LATEST_MS
+from recascade.users.records import DAY_MS
 from recascade_app.importing.options import DateOrder, ImportOptions
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -20,7 +21,6 @@ _SPELLING = (
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[tT ]?([0-2]\d)([0-5]\d)([0-5]\d)([zZ])?)?$"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d"
-_DAY_MS = 86_400_000
 _SPREADSHEET_DAYS = (25_569, 73_050)
 """1970 and 2100 as a spreadsheet counts days."""
 
@@ -75,7 +75,7 @@ class Clock:
         return self._read_numbers(numbers)
 
     def _days(self, days: pl.Series) -> pl.Series:
-        seconds = ((days - _SPREADSHEET_DAYS[0]) * (_DAY_MS // 1000)).round().cast(pl.Int64, strict=False)
+        seconds = ((days - _SPREADSHEET_DAYS[0]) * (DAY_MS // 1000)).round().cast(pl.Int64, strict=False)
         return self._local((seconds * 1000).cast(pl.Datetime("ms")))
 
     def _digits(self, numbers: pl.Series) -> pl.Series:

@@ -12,7 +12,7 @@ from candidate_service.checkpoints import read_checkpoint
 from recascade.background import every
 from recascade.errors import RecascadeError
 from recascade.models import TRAINING_LEASE, read_models
-from recascade.store.documents import Lease
+from recascade.store.documents import Lease, read_stamp
 from recascade.store.protocol import Store
 from recascade.users.ledger import ERASURES
 from recascade_app.processes import SPAWN, end_with_parent
@@ -50,7 +50,7 @@ def training_is_due(store: Store, settings: Settings) -> bool:
         return True
     if edited >= max(config.least_events, config.growth * last.items):
         return True
-    erased = live is not None and live.erasures != (store.read_document(ERASURES) or b"").hex()
+    erased = live is not None and live.erasures != read_stamp(store, ERASURES)
     return rested > config.stale_hours * 3600 and (written > 0 or edited > 0 or erased)
 
 

@@ -17,7 +17,7 @@ from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
 from recascade.errors import DataLoss, FailedPrecondition, NotFound
 from recascade.models import DOCUMENT, REMEMBERED, TRAINING_LEASE, ModelRecord, Models, file_name, read_models
-from recascade.store.documents import Lease, update_json
+from recascade.store.documents import Lease, read_stamp, update_json
 from recascade.store.protocol import Store
 from recascade.users.actions import infer_scale
 from recascade.users.ledger import ERASURES
@@ -70,7 +70,7 @@ def train(store: Store, settings: Settings, ray: str | None = None) -> TrainingR
 
 def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None = None) -> TrainingReport:
     drop_old_events(store, settings)
-    started, erasures = time.time(), (store.read_document(ERASURES) or b"").hex()
+    started, erasures = time.time(), read_stamp(store, ERASURES)
     with step("Reading the events"):
         logs, offsets = read_logs(store, settings.groups)
         _settle_rating_scale(store, settings, logs)

@@ -7,7 +7,7 @@ import msgspec
 from candidate_service.checkpoints import Checkpoints
 from recascade.catalogue.edits import Editor
 from recascade.models import TRAINING_LEASE
-from recascade.store.documents import Lease, read_json, update_json
+from recascade.store.documents import Lease, read_json, read_stamp, update_json
 from recascade.store.protocol import Store
 from recascade.users.ledger import ERASURES, Ledger
 from recascade.users.records import unpack_log
@@ -23,13 +23,9 @@ class _Scrub(msgspec.Struct):
     time: float
 
 
-def _erasures(store: Store) -> str:
-    return (store.read_document(ERASURES) or b"").hex()
-
-
 def scrub_is_due(store: Store) -> bool:
     last = read_json(store, _SCRUBBED, _Scrub) or _Scrub("", 0)
-    return last.erasures != _erasures(store) and time.time() > last.time + _SCRUB_SECONDS
+    return last.erasures != read_stamp(store, ERASURES) and time.time() > last.time + _SCRUB_SECONDS
 
 
 def upkeep(store: Store, settings: Settings) -> None:
@@ -46,7 +42,7 @@ def upkeep(store: Store, settings: Settings) -> None:
         if not Lease.is_taken(store, TRAINING_LEASE) and not import_is_running(store):
             checkpoints.publish(cut)
     if scrub_is_due(store):
-        erasures = _erasures(store)
+        erasures = read_stamp(store, ERASURES)
         store.scrub()
         update_json(store, _SCRUBBED, _Scrub, lambda _: _Scrub(erasures, time.time()))
 
