@@ -9,7 +9,7 @@ ENV PATH=/opt/recascade/bin:$PATH
 USER 10001
 WORKDIR /home/recascade
 # Compiled here, the serving kernels are ready in every container that runs on the same kind of processor.
-RUN python -c "from recascade_app.warming import warm_up; warm_up()"
+RUN python -c "from recascade_app.runtime.warming import warm_up; warm_up()"
 EXPOSE 8080 50051
 ENTRYPOINT ["recascade"]
 CMD ["serve", "--host", "0.0.0.0"]

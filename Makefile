@@ -9,7 +9,7 @@ demo: .venv/installed
 
 # Compiling once, first, spares each test process from doing it.
 test: .venv/installed-dev
-	$(BIN)/python -c "from recascade_app.warming import warm_up; warm_up()"
+	$(BIN)/python -c "from recascade_app.runtime.warming import warm_up; warm_up()"
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.processes import DURABLE, Usage, recascade, redis_server
-from recascade_app.demo_shop import generate_shop
+from recascade_app.demo.shop import generate_shop
 from recascade_app.loadtest.load import Call
 
 LARGE = {"users": 1_000_000, "items": 200_000, "events": 20_000_000}

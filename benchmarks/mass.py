@@ -11,24 +11,24 @@ from pathlib import Path
 
 import numpy as np
 
-from candidate_service.checkpoints import counts_of
-from candidate_service.config import NeighboursConfig
-from candidate_service.counts.counts import Counts
-from candidate_service.vectors.space import Space
-from recascade.cascade import GROUP_NEIGHBOURS
 from recascade.catalogue.mirror import Catalogue
-from recascade.users.changes import changes_between
-from recascade.users.groups import GroupsConfig
-from recascade.users.logs import Logs, bounds_of, in_pieces, owners_of
-from recascade.users.reading import read_logs
-from recascade.users.rules import Weighing
+from recascade.contracts.cascade import GROUP_NEIGHBOURS
+from recascade.interactions.changes import changes_between
+from recascade.interactions.groups import GroupsConfig
+from recascade.interactions.logs import Logs, bounds_of, in_pieces, owners_of
+from recascade.interactions.reading import read_logs
+from recascade.interactions.rules import EventWeights
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
-from recascade_app.rebuild import synced_catalogue
-from recascade_app.settings import Settings
-from recascade_app.stores import opened
-from recascade_app.training.judging import gain_of
-from recascade_app.training.replay import Replay, Split, split_latest
+from recascade_app.maintenance.rebuild import synced_catalogue
+from recascade_app.offline.training.judging import gain_of
+from recascade_app.offline.training.replay import Replay, Split, split_latest
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.stores import opened
+from recascade_candidates.config import NeighboursConfig
+from recascade_candidates.cooccurrence.checkpoints import counts_of
+from recascade_candidates.cooccurrence.counts import Counts
+from recascade_candidates.encoders.embedding_store import EmbeddingStore
 
 TOP, BATCH, QUESTIONS = 20, 100, 10_000
 EXACT = NeighboursConfig(row_cap=1 << 24, memory_mb=1 << 14, pruning_delta=0)
@@ -51,10 +51,10 @@ def batches(logs: Logs) -> Iterator[tuple[Logs, Logs]]:
         yield before, so_far(users)
 
 
-def streamed(logs: Logs, weighing: Weighing, settings: Settings) -> Counts:
+def streamed(logs: Logs, event_weights: EventWeights, settings: Settings) -> Counts:
     counts = Counts(settings.neighbours, settings.rules)
     for before, after in batches(logs):
-        counts.apply(changes_between(before, after, weighing, settings.links)[0])
+        counts.apply(changes_between(before, after, event_weights, settings.links)[0])
     return counts
 
 
@@ -70,24 +70,30 @@ def mass_kept(counts: Counts, exact: Counts, keys: np.ndarray) -> float:
 
 def group_signal_ndcg(split: Split, catalogue: Catalogue, settings: Settings) -> np.ndarray:
     """NDCG@10 for each next item of a user with a history, when candidates are ranked by group neighbours alone."""
-    weighing = settings.rules.weighing(catalogue.variants, catalogue.facts)
-    replay = Replay(split, counts_of(split.past, weighing, settings.neighbours, settings.rules), catalogue, settings)
-    space, gains = Space.untrained(catalogue, "", settings.retrieval.exact_up_to), []
+    event_weights = settings.rules.event_weights(catalogue.variants, catalogue.facts)
+    replay = Replay(
+        split, counts_of(split.past, event_weights, settings.neighbours, settings.rules), catalogue, settings
+    )
+    embeddings, gains = EmbeddingStore.untrained(catalogue, "", settings.retrieval.exact_up_to), []
     wanted = np.random.default_rng(0).random(len(split.future)) * len(split.future) < QUESTIONS
     for question in replay.questions(wanted, lambda share: None):
         if question.visitor.known:
-            found = replay.ask(question.visitor, space).candidates
+            found = replay.ask(question.visitor, embeddings).candidates
             best = np.argsort(-found.signals[GROUP_NEIGHBOURS], kind="stable")[:10]
             gains.append(gain_of(found.keys[best], question.answer))
     return np.array(gains)
 
 
 def report_mass(logs: Logs, catalogue: Catalogue, settings: Settings) -> None:
-    weighing, keys = settings.rules.weighing(catalogue.variants, catalogue.facts), np.unique(logs.events["key"])
-    exact, rebuilt = (
-        counts_of(lambda: in_pieces(logs), weighing, config, settings.rules) for config in (EXACT, settings.neighbours)
+    event_weights, keys = (
+        settings.rules.event_weights(catalogue.variants, catalogue.facts),
+        np.unique(logs.events["key"]),
     )
-    for name, counts in ((f"streamed by {BATCH}", streamed(logs, weighing, settings)), ("rebuilt", rebuilt)):
+    exact, rebuilt = (
+        counts_of(lambda: in_pieces(logs), event_weights, config, settings.rules)
+        for config in (EXACT, settings.neighbours)
+    )
+    for name, counts in ((f"streamed by {BATCH}", streamed(logs, event_weights, settings)), ("rebuilt", rebuilt)):
         totals, cells = counts.totals[0], counts.rows.items["length"].sum() / exact.rows.items["length"].sum()
         print(
             f"  {name}: {mass_kept(counts, exact, keys):.2%} of the top-{TOP} mass in {cells:.0%} of the cells; "

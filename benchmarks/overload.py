@@ -22,7 +22,7 @@ from benchmarks.bench import NO_RETRAINING
 from benchmarks.generators import CONNECTIONS, grpc_options, h2load_count
 from benchmarks.processes import recascade, resident_mb
 from recascade.v1 import recommender_pb2 as pb
-from recascade_app.demo_shop import generate_shop
+from recascade_app.demo.shop import generate_shop
 from recascade_app.loadtest.local_server import LocalServer, local_server
 
 FACTOR, FLOOD_IN_FLIGHT = 5, 2048

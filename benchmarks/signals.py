@@ -13,16 +13,16 @@ from unittest import mock
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ranking_service.blend import ALL_SIGNALS, learned
-from ranking_service.blend_training import BlendTrainer, Lessons
-from ranking_service.config import BlendTrainingConfig
-from recascade.users.reading import read_logs
+from recascade.interactions.reading import read_logs
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
-from recascade_app.rebuild import synced_catalogue
-from recascade_app.settings import Settings
-from recascade_app.stores import opened
-from recascade_app.training import fitting
+from recascade_app.maintenance.rebuild import synced_catalogue
+from recascade_app.offline.training import fitting
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.stores import opened
+from recascade_ranking.config import BlendTrainingConfig
+from recascade_ranking.mlp import ALL_SIGNALS, learned
+from recascade_ranking.mlp_training import BlendTrainer, RankingDataset
 
 LEFT_OUT = {
     "nothing": (),
@@ -41,7 +41,7 @@ LEFT_OUT = {
 }
 
 
-def lessons_of(folder: Path) -> Lessons:
+def lessons_of(folder: Path) -> RankingDataset:
     with tempfile.TemporaryDirectory() as location, redirect_stdout(sys.stderr):
         settings = Settings(store=location)
         events, items, users = ([*folder.glob(f"{kind}.parquet")] for kind in ("events", "items", "users"))
@@ -51,7 +51,7 @@ def lessons_of(folder: Path) -> Lessons:
     return blend.call_args.args[0].lessons()
 
 
-def ndcg_without(lessons: Lessons, name: str) -> float:
+def ndcg_without(lessons: RankingDataset, name: str) -> float:
     features, contexts, split = (
         lessons.features.copy(),
         lessons.contexts * (name != "situation"),
@@ -59,7 +59,7 @@ def ndcg_without(lessons: Lessons, name: str) -> float:
     )
     for signal in map(ALL_SIGNALS.index, LEFT_OUT[name]):
         features[:, :, 2 * signal : 2 * signal + 2] = 0
-    trainer = BlendTrainer(Lessons(features, lessons.sizes, contexts), BlendTrainingConfig(epochs=3))
+    trainer = BlendTrainer(RankingDataset(features, lessons.sizes, contexts), BlendTrainingConfig(epochs=3))
     trainer.fit(np.arange(split), 1, lambda share: None)
     network, gains = trainer.network(), []
     for own, size, context in zip(features[split:], lessons.sizes[split:], contexts[split:], strict=True):

@@ -1,4 +1,4 @@
-from recascade_app.cli import main
+from recascade_app.cli.main import main
 
 if __name__ == "__main__":
     main()

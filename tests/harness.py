@@ -10,9 +10,9 @@ import httpx
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
 
-from gateway.transport.endpoints import find_endpoints
-from recascade_app.settings import Settings
-from recascade_app.wiring import open_node
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.wiring import open_node
+from recascade_gateway.transport.endpoints import find_endpoints
 from tests.redis_servers import free_ports, wait_until
 
 COMMAND = (sys.executable, "-m", "recascade_app")

@@ -17,9 +17,9 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.als import Model
-from recascade.ids import USER, item_keys
+from recascade.contracts.ids import USER, item_keys
+from recascade.interactions.records import LAST_INTERACTION, interactions_start
 from recascade.store import open_store
-from recascade.users.records import MARK, marks_start
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1 import recommender_pb2_grpc as pb_grpc
 
@@ -62,7 +62,11 @@ def moved_baseline(port: int, model_file: str, store_location: str) -> None:
     async def app(scope: Any, protocol: Any) -> None:
         query = dict(parse_qsl(scope.query_string))
         (profile,), _ = store.read_profiles([USER + query["user_id"]])
-        keys = np.frombuffer(profile, MARK, offset=marks_start(profile))["key"].tolist() if profile else []
+        keys = (
+            np.frombuffer(profile, LAST_INTERACTION, offset=interactions_start(profile))["key"].tolist()
+            if profile
+            else []
+        )
         body = recommender([rows[key] for key in set(keys)], int(query.get("limit", 10)))
         protocol.write_bytes(200, [("content-type", "application/json")], body)
 

@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.bench import Bench
 from benchmarks.peers.als import FACTORS, rows_of
 from benchmarks.results import Result
-from ranking_service.config import FactorsConfig
-from ranking_service.factorisation import Feedback, Fit, fit_explicit, fit_implicit
+from recascade_ranking.als import Feedback, Fit, fit_explicit, fit_implicit
+from recascade_ranking.config import FactorsConfig
 
 T = TypeVar("T")
 RECALL_AT = 20

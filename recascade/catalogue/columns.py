@@ -15,10 +15,10 @@ from recascade.catalogue.families import Families
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Item, Scalar
 from recascade.catalogue.values import number_of, text_of
-from recascade.errors import InvalidArgument
-from recascade.ids import item_keys
-from recascade.jit import kernel
-from recascade.key_table import KeyTable, grown
+from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.ids import item_keys
+from recascade.kernels.jit import kernel
+from recascade.kernels.key_table import KeyTable, grown
 
 _PRESENT, _WANTED, _BANNED, _IN_RANGE = 1, 2, 4, 8
 _SLACK = 4096

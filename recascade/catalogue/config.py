@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from recascade.catalogue.item import Item, Standing
-from recascade.settings import Section
+from recascade.contracts.settings import Section
 
 DAY_MS = 24 * 3600 * 1000
 NEVER = 2**62

@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, decode_facts, decode_item, encode
-from recascade.errors import Unavailable
-from recascade.key_table import KeyTable, grown
+from recascade.contracts.errors import Unavailable
+from recascade.kernels.key_table import KeyTable, grown
 from recascade.store.protocol import ItemRecord, Store
 
 Result = TypeVar("Result")

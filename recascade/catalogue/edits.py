@@ -6,19 +6,19 @@ from typing import Any, Literal
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from recascade import limits
 from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.drafts import Draft, Index, pages
 from recascade.catalogue.forgetting import Forgotten, forget_old, renewed, tombstone
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Hider, Item, ItemPatch, Standing, decode_item, now_ms
 from recascade.catalogue.validation import check_item
-from recascade.debts import REGROUPED
-from recascade.errors import InvalidArgument
-from recascade.ids import item_keys
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.ids import item_keys
+from recascade.registry.pending_rebuilds import REGROUPED
 from recascade.store.documents import stamp
 from recascade.store.protocol import Store
 
-Mode = Literal["put", "patch", "describe", "upsert"]
+Task = Literal["put", "patch", "describe", "upsert"]
 
 _PLAIN_FIELDS = tuple(
     name for name in ItemPatch.__struct_fields__ if name not in ("item_id", "attributes", "hidden", "hider")
@@ -104,7 +104,7 @@ class Editor:
         """Apply `forget_after_days`, if it is set. This reads the whole catalogue, so it is for the background."""
         return forget_old(self._index, self._config)
 
-    def _write(self, given: Sequence[Item | ItemPatch], mode: Mode) -> tuple[set[int], list[str]]:
+    def _write(self, given: Sequence[Item | ItemPatch], mode: Task) -> tuple[set[int], list[str]]:
         for place, patch in enumerate(given):
             check_item(patch, f"items[{place}]")
         keys = item_keys(patch.item_id for patch in given)
@@ -166,13 +166,13 @@ def _held(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
     return item
 
 
-def _is_missing(held: Item | None, mode: Mode, facts: Facts) -> bool:
+def _is_missing(held: Item | None, mode: Task, facts: Facts) -> bool:
     if mode == "describe":
         return held is None or held.standing == Standing.DELETED
     return mode == "patch" and (held is None or not facts.holds(held))
 
 
-def _base(held: Item | None, item_id: str, mode: Mode, now: int) -> Item:
+def _base(held: Item | None, item_id: str, mode: Task, now: int) -> Item:
     """What the given fields are laid over."""
     if held is None or held.standing == Standing.DELETED:
         return Item(item_id, since=now)

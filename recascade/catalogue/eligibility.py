@@ -11,8 +11,8 @@ from recascade.catalogue.config import NEVER
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Standing, now_ms
 from recascade.catalogue.rows import Rows
-from recascade.jit import kernel
-from recascade.key_table import grown
+from recascade.kernels.jit import kernel
+from recascade.kernels.key_table import grown
 
 _CACHE_BYTES = 48 * 1024 * 1024
 _ENTRY_BYTES, _VALUE_BYTES = 4096, 64

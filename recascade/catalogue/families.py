@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from recascade.jit import kernel
-from recascade.key_table import SLOT, put
+from recascade.kernels.jit import kernel
+from recascade.kernels.key_table import SLOT, put
 
 
 @kernel

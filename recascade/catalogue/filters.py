@@ -6,10 +6,10 @@ from typing import Self
 import msgspec
 from google.protobuf.struct_pb2 import Value
 
-from recascade import limits
 from recascade.catalogue.validation import check_id
 from recascade.catalogue.values import number_of, text_of
-from recascade.errors import InvalidArgument
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 from recascade.v1 import recommender_pb2 as pb
 
 

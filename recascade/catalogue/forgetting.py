@@ -9,8 +9,8 @@ from recascade.catalogue.config import DAY_MS, CatalogueConfig
 from recascade.catalogue.drafts import Draft, Index, pages
 from recascade.catalogue.families import Families
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Item, Standing, decode_item, now_ms
-from recascade.ids import item_key
-from recascade.key_table import KeyTable
+from recascade.contracts.ids import item_key
+from recascade.kernels.key_table import KeyTable
 
 
 class Forgotten(NamedTuple):

@@ -6,7 +6,7 @@ from enum import IntEnum
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from recascade.errors import DataLoss
+from recascade.contracts.errors import DataLoss
 
 FACTS_KEY = 0
 

@@ -7,7 +7,6 @@ from typing import cast
 import msgspec
 import numpy as np
 
-from recascade.batching import Batcher
 from recascade.catalogue.columns import value_keys, values_of
 from recascade.catalogue.config import NEVER, CatalogueConfig
 from recascade.catalogue.eligibility import Allowed, Eligibility
@@ -15,8 +14,9 @@ from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, Standing, decode_facts, decode_item, encode
 from recascade.catalogue.rows import Rows
 from recascade.catalogue.values import text_of
-from recascade.ids import item_key
-from recascade.key_table import KeyTable, row_of
+from recascade.contracts.ids import item_key
+from recascade.kernels.key_table import KeyTable, row_of
+from recascade.serving.batching import Batcher
 from recascade.store.asking import ask
 from recascade.store.protocol import ItemRecord, Store
 

@@ -8,8 +8,8 @@ from recascade.catalogue.columns import Columns
 from recascade.catalogue.config import NEVER, CatalogueConfig
 from recascade.catalogue.families import Families
 from recascade.catalogue.item import Item, Standing, decode_item, encode
-from recascade.ids import item_keys
-from recascade.key_table import KeyTable, grown
+from recascade.contracts.ids import item_keys
+from recascade.kernels.key_table import KeyTable, grown
 from recascade.store.protocol import ItemRecord
 
 STATE = np.dtype(

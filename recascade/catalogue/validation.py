@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from recascade import limits
 from recascade.catalogue.item import Item, ItemPatch
 from recascade.catalogue.values import EARLIEST_MS, LATEST_MS
-from recascade.errors import InvalidArgument
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 
 
 def _longer(text: str, most_bytes: int) -> bool:

@@ -8,8 +8,8 @@ from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Item, encode
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.rows import Rows
-from recascade.ids import item_key
-from recascade.key_table import row_of
+from recascade.contracts.ids import item_key
+from recascade.kernels.key_table import row_of
 from recascade.store.protocol import ItemRecord
 
 

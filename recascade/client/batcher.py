@@ -14,7 +14,7 @@ from typing import Self, cast
 from recascade.client.arguments import Event, new_event_id
 from recascade.client.messages import to_message, to_plain
 from recascade.client.plans import Plan, Policy, send_events
-from recascade.errors import FailedPrecondition, InvalidArgument, RecascadeError
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument, RecascadeError
 from recascade.v1 import recommender_pb2 as pb
 
 BATCH_SIZE, BATCH_SECONDS = 1000, 1.0

@@ -17,7 +17,7 @@ from recascade.client.calls import Calls
 from recascade.client.connection import DEFAULT_ADDRESS, Connection
 from recascade.client.plans import Pause, Plan, Policy, Send
 from recascade.client.results import ItemList, ItemPage, UserPage
-from recascade.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
 
 P = ParamSpec("P")

@@ -7,8 +7,8 @@ from typing import Any
 
 import grpc
 
-from recascade import limits
-from recascade.errors import InvalidArgument
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 _OPTIONS = (

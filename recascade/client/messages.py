@@ -17,7 +17,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.message import Message
 from google.protobuf.struct_pb2 import Struct, Value
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from recascade import errors, limits
 from recascade.client.arguments import Event, new_event_id
 from recascade.client.messages import to_message
 from recascade.client.results import Rejection, WrittenEvents
+from recascade.contracts import errors, limits
 from recascade.v1 import recommender_pb2 as pb
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade.store.config import StoreConfig
 from recascade.store.protocol import Store
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from recascade.settings import Section
+from recascade.contracts.settings import Section
 
 
 class StoreConfig(Section):

@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from recascade.errors import DataLoss, Unavailable
+from recascade.contracts.errors import DataLoss, Unavailable
 from recascade.store.protocol import Store
 
 T = TypeVar("T")

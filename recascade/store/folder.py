@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote, unquote
 
-from recascade.errors import NotFound, Unavailable
+from recascade.contracts.errors import NotFound, Unavailable
 
 ABANDONED_SECONDS = 3600
 """A part-written file that has not grown for this long belongs to a process that died."""

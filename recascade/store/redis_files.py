@@ -8,7 +8,7 @@ import msgspec
 import platformdirs
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
-from recascade.errors import DataLoss, Unavailable
+from recascade.contracts.errors import DataLoss, Unavailable
 from recascade.store import redis_scripts as scripts
 from recascade.store.config import StoreConfig
 from recascade.store.folder import Folder, disk_errors, no_such_file, taking_turns

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-from recascade.errors import FailedPrecondition
+from recascade.contracts.errors import FailedPrecondition
 from recascade.store.config import StoreConfig
 from recascade.store.protocol import FORMAT
 from recascade.store.redis_link import Call, Link, StoreGone

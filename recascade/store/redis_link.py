@@ -21,7 +21,7 @@ from redis.connection import Connection, parse_url
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 from redis.retry import Retry
 
-from recascade.errors import InvalidArgument, Unavailable
+from recascade.contracts.errors import InvalidArgument, Unavailable
 from recascade.store.redis_scripts import GONE, SOURCES
 
 Address = tuple[str, int]

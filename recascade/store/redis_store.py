@@ -7,8 +7,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from recascade.errors import Unavailable
-from recascade.ids import partition_of
+from recascade.contracts.errors import Unavailable
+from recascade.contracts.ids import partition_of
 from recascade.store import redis_scripts as scripts
 from recascade.store.config import StoreConfig
 from recascade.store.protocol import Commit, FeedEntry, ItemRecord, Snapshot, Totals, UserRecord

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from recascade.errors import FailedPrecondition
-from recascade.ids import SESSION
+from recascade.contracts.errors import FailedPrecondition
+from recascade.contracts.ids import SESSION
 from recascade.store.protocol import FORMAT, Commit, FeedEntry, FeedTrimmed, Totals
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import msgspec
 
-from recascade.errors import DataLoss, RecascadeError, Unavailable
+from recascade.contracts.errors import DataLoss, RecascadeError, Unavailable
 
 ROWS_PER_STATEMENT = 1024
 SCRUB_WAIT_MS = 20

@@ -4,7 +4,7 @@ import secrets
 import sqlite3
 from pathlib import Path
 
-from recascade.errors import FailedPrecondition
+from recascade.contracts.errors import FailedPrecondition
 from recascade.store.config import StoreConfig
 from recascade.store.folder import disk_errors, taking_turns
 from recascade.store.protocol import FORMAT

@@ -9,7 +9,7 @@ is emptied. Cut short at any point, this leaves a sound store, and the next run 
 import shutil
 import time
 
-from recascade.errors import Unavailable
+from recascade.contracts.errors import Unavailable
 from recascade.store.sqlite_link import Database, Link
 from recascade.store.sqlite_schema import create_users
 

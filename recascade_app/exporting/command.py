@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
+from recascade_app.cli.options import ConfigOption, StoreOption
 from recascade_app.exporting.job import Job, Kind
-from recascade_app.options import ConfigOption, StoreOption
 
 
 def export_command(
@@ -40,6 +40,6 @@ def export_command(
     job = Job(scenario, limit, (kind or Kind.ALIKE) if similar else None)
 
     from recascade_app.exporting.run import export
-    from recascade_app.settings import load_settings
+    from recascade_app.runtime.settings import load_settings
 
     print(export(load_settings(config, store=store), job, output, users, workers, ray))

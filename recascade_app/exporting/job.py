@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from recascade import limits
-from recascade.errors import InvalidArgument
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 
 
 class Kind(StrEnum):

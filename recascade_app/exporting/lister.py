@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gateway.lists import queries
-from gateway.lists.cascade import Cascade
-from gateway.lists.options import OptionReader, Options
-from gateway.lists.profiles import ProfileReader
-from gateway.lists.visitor import Visitor
-from ranking_service.service import RankingReplica
-from recascade.cascade import Query
-from recascade.errors import Unavailable
-from recascade.ids import USER, item_key
+from recascade.contracts.cascade import Query
+from recascade.contracts.errors import Unavailable
+from recascade.contracts.ids import USER, item_key
 from recascade.store.protocol import Store
 from recascade.v1 import recommender_pb2 as pb
 from recascade_app.exporting.job import Job, Kind
-from recascade_app.rebuild import synced_catalogue
-from recascade_app.settings import Settings
-from recascade_app.wiring import candidate_replica
+from recascade_app.maintenance.rebuild import synced_catalogue
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.wiring import candidate_replica
+from recascade_gateway.hydration import queries
+from recascade_gateway.hydration.profiles import ProfileReader
+from recascade_gateway.hydration.visitor import Visitor
+from recascade_gateway.pipeline import Cascade
+from recascade_gateway.routes.options import OptionReader, Options
+from recascade_ranking.service import RankingReplica
 
 
 class Lists(NamedTuple):
@@ -60,8 +60,8 @@ class Lister:
         profiles = await self._profiles.read([] if self._job.similar else [USER + owner for owner in owners])
         if self._job.similar:
             anyone, together = self._query(visitor([], options)), self._job.similar == Kind.BOUGHT_TOGETHER
-            weighing = self._profiles.weighing
-            asked = (queries.similar(anyone, np.array([item_key(seed)]), together, weighing) for seed in owners)
+            event_weights = self._profiles.event_weights
+            asked = (queries.similar(anyone, np.array([item_key(seed)]), together, event_weights) for seed in owners)
             slates = [fill(query, options) for query in asked]
         else:
             users = (visitor([profile], options) for profile in profiles)
@@ -74,7 +74,7 @@ class Lister:
             lengths.append(len(slate.ids))
             item_ids += slate.ids
             scores.extend(slate.scores)
-        version = self._candidates.space.version
+        version = self._candidates.embeddings.version
         return Lists(owners, np.array(lengths), item_ids, np.array(scores), profiles.count(None), version)
 
     def _query(self, visitor: Visitor) -> Query:

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 import xlsxwriter
 
-from recascade.errors import InvalidArgument, ResourceExhausted
-from recascade.users.logs import bounds_of, owners_of
+from recascade.contracts.errors import InvalidArgument, ResourceExhausted
+from recascade.interactions.logs import bounds_of, owners_of
+from recascade_app.cli.progress import step
 from recascade_app.exporting.lister import Lists
-from recascade_app.progress import step
 
 _FORMULA = r"^'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 """What a spreadsheet would run. Ids that already look guarded match too, so that the guard can always be undone."""

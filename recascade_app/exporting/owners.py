@@ -8,8 +8,8 @@ import polars as pl
 
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.validation import check_id
-from recascade.errors import InvalidArgument
-from recascade.ids import USER
+from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.ids import USER
 from recascade.store.protocol import Store
 from recascade_app.importing.tables import FENCE
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numba
 
-from recascade.errors import FailedPrecondition
+from recascade.contracts.errors import FailedPrecondition
 from recascade.store.protocol import Store
-from recascade_app.distributed.cluster import Access
-from recascade_app.exporting import crews
+from recascade_app.cli.progress import step
+from recascade_app.exporting import executors
 from recascade_app.exporting.job import Job
 from recascade_app.exporting.lister import options_of
 from recascade_app.exporting.output import check_output, writing
 from recascade_app.exporting.owners import in_batches, listed_items, named_users, users_in
-from recascade_app.progress import step
-from recascade_app.rebuild import synced_catalogue
-from recascade_app.settings import Settings
-from recascade_app.stores import existing
+from recascade_app.maintenance.rebuild import synced_catalogue
+from recascade_app.offline.distributed.cluster import Access
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.stores import existing
 
 _ROWS_PER_BATCH = 20_000
 _LISTS_PER_WORKER = 20_000
@@ -38,13 +38,13 @@ def export(
         # Numba has counted the cores that this process may use.
         workers = workers or min(numba.config.NUMBA_DEFAULT_NUM_THREADS, count // _LISTS_PER_WORKER)
         if ray:
-            crew = crews.on_ray(ray, Access.to(store, settings), job, batches)
+            executor = executors.on_ray(ray, Access.to(store, settings), job, batches)
         elif workers > 1:
-            crew = crews.in_processes(workers, Access.to(store, settings), job, batches)
+            executor = executors.in_processes(workers, Access.to(store, settings), job, batches)
         else:
-            crew = crews.here(store, settings, job, batches)
-        with closing(crew), step("Making lists", count) as advance:
-            for lists in crew:
+            executor = executors.here(store, settings, job, batches)
+        with closing(executor), step("Making lists", count) as advance:
+            for lists in executor:
                 table.add(lists)
                 made, unknown = made + len(lists.owners), unknown + lists.unknown
                 empty += int((lists.lengths == 0).sum())

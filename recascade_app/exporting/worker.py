@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from recascade_app.exporting.job import Job
-from recascade_app.processes import end_with_parent, use_one_thread
+from recascade_app.runtime.processes import end_with_parent, use_one_thread
 
 if TYPE_CHECKING:
-    from recascade_app.distributed.cluster import Access
     from recascade_app.exporting.lister import Lister, Lists
+    from recascade_app.offline.distributed.cluster import Access
 
 _listers: dict[str, "Lister"] = {}
 _stores = ExitStack()

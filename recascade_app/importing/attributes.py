@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from recascade import limits
 from recascade.catalogue.item import Scalar
-from recascade.errors import InvalidArgument
-from recascade_app.importing.account import quoted
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.options import DecimalMark
+from recascade_app.importing.report import quoted
 from recascade_app.importing.source import BLANKS, NULLS, Source, as_text, blanked
 from recascade_app.importing.tables import LINE
 

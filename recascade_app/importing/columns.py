@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 
-from recascade.errors import InvalidArgument
-from recascade_app.importing.account import quoted
+from recascade.contracts.errors import InvalidArgument
+from recascade_app.importing.report import quoted
 
 
 class Kind(StrEnum):

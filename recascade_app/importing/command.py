@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
+from recascade_app.cli.options import ConfigOption, StoreOption
 from recascade_app.importing.options import DateOrder, DecimalMark, ImportOptions
-from recascade_app.options import ConfigOption, StoreOption
 
 if TYPE_CHECKING:
-    from recascade_app.settings import Settings
+    from recascade_app.runtime.settings import Settings
 
 _TAKE_MANY = ("--events", "--items", "--users", "--column")
 _DEFAULTS = ImportOptions()
@@ -102,7 +102,7 @@ def import_command(
     config: ConfigOption = None,
 ) -> None:
     """Load events, items and users from CSV, TSV, JSON Lines, Parquet or xlsx files."""
-    from recascade_app.settings import load_settings
+    from recascade_app.runtime.settings import load_settings
 
     options = ImportOptions(
         encoding=encoding,

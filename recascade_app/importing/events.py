@@ -7,14 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from recascade import ids, limits
-from recascade.errors import InvalidArgument
-from recascade.users.actions import PURCHASE, RATING, EventsConfig, rating_bounds
-from recascade.users.groups import CONTEXT_GROUPS, GroupsConfig, groups_of
-from recascade_app.importing.account import count, quoted
+from recascade.contracts import ids, limits
+from recascade.contracts.errors import InvalidArgument
+from recascade.interactions.actions import PURCHASE, RATING, EventsConfig, rating_bounds
+from recascade.interactions.groups import CONTEXT_GROUPS, GroupsConfig, groups_of
 from recascade_app.importing.attributes import decode_object, plain_value
 from recascade_app.importing.columns import spelling
 from recascade_app.importing.matching import Matcher
+from recascade_app.importing.report import count, quoted
 from recascade_app.importing.source import BLANKS, NULLS, Source, as_text, blanked
 from recascade_app.importing.spill import Flag, Spill
 from recascade_app.importing.words import NOBODY, RETURNS, action_code, is_unsold

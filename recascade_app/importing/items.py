@@ -9,9 +9,9 @@ from msgspec import UNSET
 
 from recascade.catalogue.item import ItemPatch
 from recascade.catalogue.validation import check_item
-from recascade.errors import InvalidArgument
-from recascade_app.importing.account import count
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.attributes import Changes, note_attributes, read_rows, texts
+from recascade_app.importing.report import count
 from recascade_app.importing.shops import Layout, Row, layout_of
 from recascade_app.importing.source import NULLS, Source, as_text, blanked
 from recascade_app.importing.tables import LINE

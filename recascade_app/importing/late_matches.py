@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from recascade.ids import item_keys
-from recascade.key_table import KeyTable
+from recascade.contracts.ids import item_keys
+from recascade.interactions.logs import Logs, owners_of, without
+from recascade.interactions.records import unpack_log
+from recascade.interactions.repository import UserRepository
+from recascade.kernels.key_table import KeyTable
 from recascade.store.protocol import UserRecord
-from recascade.users.ledger import Ledger
-from recascade.users.logs import Logs, owners_of, without
-from recascade.users.records import unpack_log
 
 
-class LateMatcher(Ledger):
+class LateMatcher(UserRepository):
     def move(self, products: Mapping[str, str]) -> None:
         """Give the events on each of these ids to its product. A rebuild must follow.
 

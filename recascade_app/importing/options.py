@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 
 
 class DateOrder(StrEnum):

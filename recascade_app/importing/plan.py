@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from recascade.catalogue.item import ItemPatch, now_ms
-from recascade.errors import InvalidArgument
-from recascade.users.actions import EventsConfig, infer_scale
-from recascade.users.groups import GroupsConfig
-from recascade_app.importing.account import Account, count, quoted
+from recascade.contracts.errors import InvalidArgument
+from recascade.interactions.actions import EventsConfig, infer_scale
+from recascade.interactions.groups import GroupsConfig
+from recascade_app.cli.progress import step
 from recascade_app.importing.attributes import Changes
 from recascade_app.importing.columns import Columns, Kind
 from recascade_app.importing.events import EventReader
 from recascade_app.importing.items import read_items
 from recascade_app.importing.options import ImportOptions
+from recascade_app.importing.report import ImportReport, count, quoted
 from recascade_app.importing.shelf import Shelf
 from recascade_app.importing.source import Source
 from recascade_app.importing.spill import Spill
 from recascade_app.importing.users import read_users
-from recascade_app.progress import step
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Plan:
     shelf: Shelf
     spill: Spill
     now: int = field(default_factory=now_ms)
-    accounts: list[Account] = field(default_factory=list)
+    accounts: list[ImportReport] = field(default_factory=list)
     users: dict[str, Changes] = field(default_factory=dict)
     descriptions: list[ItemPatch] = field(default_factory=list)
     """From order lines: titles for the items that have none, and the SKUs of lines that matched no product."""

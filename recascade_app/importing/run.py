@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade.store.folder import disk_errors
-from recascade_app.importing.account import count
 from recascade_app.importing.columns import Columns, Kind
 from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.plan import Plan
+from recascade_app.importing.report import count
 from recascade_app.importing.shelf import Shelf
 from recascade_app.importing.spill import Spill
 from recascade_app.importing.writing import write
-from recascade_app.settings import Settings
-from recascade_app.stores import may_exist, opened
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.stores import may_exist, opened
 
 
 def run_import(

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from recascade.catalogue.drafts import pages
 from recascade.catalogue.item import FACTS_KEY, Facts, Hider, Item, ItemPatch, Standing, decode_facts, decode_item
-from recascade.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade.store.protocol import Store
-from recascade_app.importing.account import count, quoted
 from recascade_app.importing.items import Listing
 from recascade_app.importing.matching import Matcher
+from recascade_app.importing.report import count, quoted
 
 SYNC_SHARE = 0.2
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from recascade import limits
-from recascade.errors import InvalidArgument
-from recascade_app.importing.account import Account, quoted
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.columns import Columns, Kind
 from recascade_app.importing.options import ImportOptions
+from recascade_app.importing.report import ImportReport, quoted
 from recascade_app.importing.tables import LINE, open_table
 from recascade_app.importing.times import AmbiguousDate, Clock
 
@@ -52,7 +52,7 @@ class Source:
 
     def __init__(self, path: Path, kind: Kind, columns: Columns, options: ImportOptions) -> None:
         self.options = options
-        self.account = Account(path, options.skip_bad_rows)
+        self.account = ImportReport(path, options.skip_bad_rows)
         self.table = open_table(self.account, options, lambda cells: columns.fit(kind, cells))
         self.headers = self.table.headers
         if self.table.numbered and not options.no_header:
@@ -84,7 +84,7 @@ class Source:
 
     def column(self, at: int) -> Iterator[pl.Series]:
         """One column as text, batch by batch, with nothing entered in the account."""
-        unheard = Account(self.account.path, skip_bad_rows=True)
+        unheard = ImportReport(self.account.path, skip_bad_rows=True)
         for batch in self.table.batches([at], unheard):
             yield blanked(as_text(batch.to_series()), [*NULLS, "NaN", "nan", self.headers[at]])
 

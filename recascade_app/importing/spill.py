@@ -7,9 +7,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import polars as pl
 
-from recascade import ids
-from recascade.users.groups import CONTEXT_GROUPS
-from recascade.users.records import EVENT
+from recascade.contracts import ids
+from recascade.interactions.groups import CONTEXT_GROUPS
+from recascade.interactions.records import EVENT
 from recascade_app.importing.sorting import is_sorted_by_item
 
 CHUNK_EVENTS = 500_000

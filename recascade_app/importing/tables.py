@@ -16,10 +16,10 @@ import fastexcel
 import msgspec
 import polars as pl
 
-from recascade import limits
-from recascade.errors import InvalidArgument
-from recascade_app.importing.account import Account, count
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.options import ImportOptions
+from recascade_app.importing.report import ImportReport, count
 
 LINE = "line"
 """The column of a batch that says where each row is in its file. The others are named by position: "0", "1"..."""
@@ -42,20 +42,20 @@ class Table(ABC):
     numbered = False
     """The file has no header, so its columns are called 1, 2, 3..."""
 
-    def __init__(self, account: Account, options: ImportOptions, fit: Fit) -> None:
+    def __init__(self, account: ImportReport, options: ImportOptions, fit: Fit) -> None:
         self.path = account.path
         self._options = options
         with self._explained():
             self._start(account, fit)
 
     @abstractmethod
-    def _start(self, account: Account, fit: Fit) -> None:
+    def _start(self, account: ImportReport, fit: Fit) -> None:
         """Find the headers."""
 
     @abstractmethod
-    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]: ...
+    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]: ...
 
-    def batches(self, columns: Sequence[int], account: Account) -> Iterator[pl.DataFrame]:
+    def batches(self, columns: Sequence[int], account: ImportReport) -> Iterator[pl.DataFrame]:
         """Those columns and `LINE`, without blank rows. It may be called again."""
         names = [str(at) for at in dict.fromkeys(columns)]
         with self._explained():
@@ -87,7 +87,7 @@ class Table(ABC):
     def _binary(self) -> Path | bytes:
         return gzip.decompress(self.path.read_bytes()) if self.path.suffix.lower() == ".gz" else self.path
 
-    def _take_header(self, rows: Sequence[Sequence[str]], account: Account, fit: Fit) -> int:
+    def _take_header(self, rows: Sequence[Sequence[str]], account: ImportReport, fit: Fit) -> int:
         """Set the headers from the first rows, and give the number of rows before the data."""
         at = None if self._options.no_header else _header_row(rows, fit)
         if at is None and (self._options.no_header or self.separator == "::"):
@@ -135,7 +135,7 @@ def _empty(path: Path) -> InvalidArgument:
 
 
 class Delimited(Table):
-    def _start(self, account: Account, fit: Fit) -> None:
+    def _start(self, account: ImportReport, fit: Fit) -> None:
         csv.field_size_limit(2 * limits.TEXT_BYTES)
         with self._text() as stream:
             head = list(islice(stream, HEADER_SEARCH_ROWS))
@@ -168,7 +168,7 @@ class Delimited(Table):
         rows = [(cells, reader.line_num) for cells in reader]
         return [cells for cells, _ in rows], [end for _, end in rows]
 
-    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
         schema = {str(at): pl.String for at in range(len(self.headers))}
         with self._text() as stream:
             done = sum(1 for _ in islice(stream, self._skipped))
@@ -182,7 +182,7 @@ class Delimited(Table):
                 yield self._unfenced(_tidy(frame), account)
 
     @staticmethod
-    def _unfenced(frame: pl.DataFrame, account: Account) -> pl.DataFrame:
+    def _unfenced(frame: pl.DataFrame, account: ImportReport) -> pl.DataFrame:
         fence = pl.col("0").str.contains(FENCE) & (pl.sum_horizontal(pl.exclude(LINE).is_not_null()) == 1)
         if (lines := frame.select(pl.col(LINE).filter(fence))[LINE]).is_empty():
             return frame
@@ -205,7 +205,7 @@ class Delimited(Table):
             return None
         return frame if frame.height == data.count(b"\n") else None
 
-    def _irregular(self, block: str, rest: TextIO, done: int, account: Account) -> tuple[list[list[object]], int]:
+    def _irregular(self, block: str, rest: TextIO, done: int, account: ImportReport) -> tuple[list[list[object]], int]:
         """Rows one by one, since Polars can neither name a broken row nor read on past it, and the lines now done."""
         lines, width = io.StringIO(block).readlines(), len(self.headers)
         reader = self._reader(chain(lines, rest), self.separator, strict=True)
@@ -234,7 +234,7 @@ class JsonLines(Table):
 
     _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
-    def _start(self, account: Account, fit: Fit) -> None:
+    def _start(self, account: ImportReport, fit: Fit) -> None:
         # A key may first appear on the last line.
         self._broken: set[int] = set()
         keys: dict[str, None] = {}
@@ -244,7 +244,7 @@ class JsonLines(Table):
             raise _empty(self.path)
         self.headers = list(keys)
 
-    def _objects(self, lines: pl.DataFrame, account: Account) -> list[dict[str, msgspec.Raw]]:
+    def _objects(self, lines: pl.DataFrame, account: ImportReport) -> list[dict[str, msgspec.Raw]]:
         with suppress(msgspec.DecodeError, RecursionError):
             return list(map(self._OBJECT.decode, lines["text"].to_list()))
         objects = []
@@ -279,7 +279,7 @@ class JsonLines(Table):
             found[line] = {*row, *(self._OBJECT.decode(nested) if nested.startswith(b"{") else ())}
         return found
 
-    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
         keys = {self.headers[int(name)]: name for name in names}
         for lines in self._lines():
             cells = pl.read_ndjson(lines["text"].str.join("\n").item().encode(), schema=dict.fromkeys(keys, pl.String))
@@ -287,12 +287,12 @@ class JsonLines(Table):
 
 
 class Parquet(Table):
-    def _start(self, account: Account, fit: Fit) -> None:
+    def _start(self, account: ImportReport, fit: Fit) -> None:
         account.unit = "row"
         self._scan = pl.scan_parquet(self._binary(), glob=False)
         self.headers = self._scan.collect_schema().names()
 
-    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
         scan = self._scan.select(pl.nth(int(name)).alias(name) for name in names)
         scan = scan.cast({pl.Binary: pl.String})
         for start in range(0, self._scan.select(pl.len()).collect().item(), BATCH_ROWS):
@@ -300,7 +300,7 @@ class Parquet(Table):
 
 
 class Workbook(Table):
-    def _start(self, account: Account, fit: Fit) -> None:
+    def _start(self, account: ImportReport, fit: Fit) -> None:
         account.unit = "row"
         book = fastexcel.read_excel(self._binary())
         sheets = {
@@ -317,7 +317,7 @@ class Workbook(Table):
         sheet = sheets[name].rename({column: str(at) for at, column in enumerate(sheets[name].columns)})
         self._cells = _tidy(sheet.with_row_index(LINE, 1).slice(self._take_header(heads[name], account, fit)))
 
-    def _batches(self, names: list[str], account: Account) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
         return self._cells.iter_slices(BATCH_ROWS)
 
 
@@ -328,7 +328,7 @@ _BY_SUFFIX: dict[str, type[Table]] = {
 }
 
 
-def open_table(account: Account, options: ImportOptions, fit: Fit) -> Table:
+def open_table(account: ImportReport, options: ImportOptions, fit: Fit) -> Table:
     """The format goes by the file's name; any name that is not known is delimited text."""
     if not account.path.is_file():
         raise InvalidArgument(f"{account.path} is not a file. Check its name; a pipe must be saved to a file first.")

@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from recascade.catalogue.values import EARLIEST_MS, LATEST_MS
-from recascade.users.records import DAY_MS
+from recascade.interactions.records import DAY_MS
 from recascade_app.importing.options import DateOrder, ImportOptions
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -1,10 +1,10 @@
 """A users file: an id, and attributes in every other column."""
 
-from recascade import ids
 from recascade.catalogue.validation import check_attributes
-from recascade.errors import InvalidArgument
-from recascade_app.importing.account import count
+from recascade.contracts import ids
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.attributes import Changes, note_attributes, read_attributes, read_rows
+from recascade_app.importing.report import count
 from recascade_app.importing.source import Source
 from recascade_app.importing.tables import LINE
 

@@ -6,14 +6,14 @@ from typing import TypeVar
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.item import ItemPatch
+from recascade.interactions.repository import UserRepository
 from recascade.store.protocol import Store
-from recascade.users.ledger import Ledger
+from recascade_app.cli.progress import step
 from recascade_app.importing.late_matches import LateMatcher
 from recascade_app.importing.plan import Plan
 from recascade_app.importing.spill import in_chunk_order
-from recascade_app.progress import step
-from recascade_app.rebuild import bulk_write, synced_catalogue
-from recascade_app.settings import Settings
+from recascade_app.maintenance.rebuild import bulk_write, synced_catalogue
+from recascade_app.runtime.settings import Settings
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def write(plan: Plan, store: Store, settings: Settings) -> int:
             LateMatcher(store, catalogue, settings.rules).move(late)
             for item_ids in _chunks("Matching earlier orders", list(late)):
                 editor.delete_items(item_ids)
-        return _write_users(plan, store, Ledger(store, catalogue, settings.rules))
+        return _write_users(plan, store, UserRepository(store, catalogue, settings.rules))
 
 
 def _chunks(description: str, entries: Sequence[T], length: int = CHUNK) -> Iterator[Sequence[T]]:
@@ -63,13 +63,13 @@ def _write_catalogue(plan: Plan, editor: Editor) -> None:
         editor.describe_items(chunk)
 
 
-def _write_users(plan: Plan, store: Store, ledger: Ledger) -> int:
+def _write_users(plan: Plan, store: Store, repository: UserRepository) -> int:
     for chunk in _chunks("Storing users", in_chunk_order(plan.users, store.partitions), USERS_CHUNK):
         known = {user: {name: value for name, value in plan.users[user].items() if value is not None} for user in chunk}
-        ledger.set_attributes(known, imported=True)
+        repository.set_attributes(known, imported=True)
     new = 0
     with step("Storing events", total=plan.spill.events) as advance:
         for users, counts, events in plan.spill.chunks(store.partitions, plan.now):
-            new += int(ledger.add_events(users, counts, events, imported=True).sum())
+            new += int(repository.add_events(users, counts, events, imported=True).sum())
             advance(len(events))
     return new

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from recascade_app.options import ConfigOption, StoreOption
+from recascade_app.cli.options import ConfigOption, StoreOption
 
 
 def loadtest_command(
@@ -52,12 +52,12 @@ def loadtest_command(
 ) -> None:
     """Measure what a server can take. No event reaches a real store without --allow-writes."""
     from recascade.client.connection import Connection
-    from recascade.errors import InvalidArgument
+    from recascade.contracts.errors import InvalidArgument
     from recascade_app.loadtest.load import Load
     from recascade_app.loadtest.report import check_plot_path
     from recascade_app.loadtest.session import Session
     from recascade_app.loadtest.workload import Workload, parse_mix
-    from recascade_app.settings import load_settings
+    from recascade_app.runtime.settings import load_settings
 
     if scratch and (address or allow_writes or tls or ca_file):
         raise InvalidArgument("--scratch starts its own server, so it takes no --address, --allow-writes or TLS option")

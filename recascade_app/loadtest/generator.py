@@ -13,7 +13,7 @@ from functools import partial
 from itertools import cycle
 from time import perf_counter, process_time
 
-from recascade.errors import Unavailable
+from recascade.contracts.errors import Unavailable
 from recascade_app.loadtest.grpc_lane import GrpcLane
 from recascade_app.loadtest.http_lane import HttpLane
 from recascade_app.loadtest.lanes import ANSWERED, TIMEOUT, Lane, Request

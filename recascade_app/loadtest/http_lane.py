@@ -12,7 +12,7 @@ import msgspec
 from google.api import annotations_pb2
 
 from recascade.client.connection import Connection
-from recascade.errors import InvalidArgument, Unavailable
+from recascade.contracts.errors import InvalidArgument, Unavailable
 from recascade.v1 import recommender_pb2 as pb
 from recascade_app.loadtest.lanes import DEGRADED, OK, SHORT, TIMEOUT, Request
 from recascade_app.loadtest.load import Call

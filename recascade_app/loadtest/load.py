@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from recascade.client.connection import Connection
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 
 BOUNDS = {
     "seconds": (0.05, 3600),

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import NamedTuple
 
-from recascade.errors import Unavailable
-from recascade_app.settings_sources import PREFIX
+from recascade.contracts.errors import Unavailable
+from recascade_app.runtime.settings_sources import PREFIX
 
 RECASCADE = (sys.executable, "-m", "recascade_app")
 START_SECONDS, STOP_SECONDS = 900, 15

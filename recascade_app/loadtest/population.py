@@ -9,10 +9,10 @@ from itertools import islice
 
 import msgspec
 
-from recascade import limits
 from recascade.client import Client
-from recascade.errors import FailedPrecondition, Unavailable
-from recascade.ids import USER
+from recascade.contracts import limits
+from recascade.contracts.errors import FailedPrecondition, Unavailable
+from recascade.contracts.ids import USER
 from recascade.store import Store
 from recascade_app.loadtest.http_lane import route_of, tls_context
 from recascade_app.loadtest.load import Call, Load

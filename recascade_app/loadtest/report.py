@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.loadtest.load import Load
 from recascade_app.loadtest.run import highest_rate
 from recascade_app.loadtest.tally import Figures, Measurement

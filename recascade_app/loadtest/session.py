@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recascade.client.connection import Connection
-from recascade.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade.store import Store, open_store
-from recascade_app.backup import backup, restore
+from recascade_app.cli.progress import step
 from recascade_app.loadtest.load import Load
 from recascade_app.loadtest.local_server import local_server
 from recascade_app.loadtest.population import SYNTHETIC, generated_users, served_items, stored_users
@@ -18,10 +18,10 @@ from recascade_app.loadtest.report import Report
 from recascade_app.loadtest.run import encode, run_load, search
 from recascade_app.loadtest.tally import Measurement
 from recascade_app.loadtest.workload import Workload
-from recascade_app.progress import step
-from recascade_app.settings import Settings
-from recascade_app.settings_sources import leaves, variable
-from recascade_app.stores import may_exist, opened
+from recascade_app.maintenance.backup import backup, restore
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.settings_sources import leaves, variable
+from recascade_app.runtime.stores import may_exist, opened
 
 NOT_FOR_SCRATCH = {"store", "host", "http_port", "grpc_port", "security", "services"}
 """Settings that would tie a scratch server to the real deployment."""

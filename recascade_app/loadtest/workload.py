@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from recascade import limits
-from recascade.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts import limits
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade_app.loadtest.load import Call
 
 ROUTES = ("recommend", "similar", "trending", "rank", "events")

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from recascade.batching import Batcher
+from recascade.serving.batching import Batcher
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from gateway.transport.ports import reserve_ports
-from recascade_app.processes import use_all_threads, use_one_thread
+from recascade_app.runtime.processes import use_all_threads, use_one_thread
+from recascade_gateway.transport.ports import reserve_ports
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_the_settings_and_the_store_load_no_compiler():
-    code = "import sys, recascade_app.stores; print({'numba', 'faiss'} & set(sys.modules))"
+    code = "import sys, recascade_app.runtime.stores; print({'numba', 'faiss'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

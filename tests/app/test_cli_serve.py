@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from recascade.errors import FailedPrecondition, RecascadeError
+from recascade.contracts.errors import FailedPrecondition, RecascadeError
 
 
 class Handlers:
@@ -140,8 +140,8 @@ def test_workers_that_cannot_start_give_one_message(launch, tmp_path):
 
 
 if __name__ == "__main__":
-    from recascade_app.serve import serve
-    from recascade_app.settings import Settings
+    from recascade_app.runtime.serve import serve
+    from recascade_app.runtime.settings import Settings
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs inherit it ignored.
     try:

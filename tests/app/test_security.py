@@ -1,9 +1,9 @@
 import pytest
 
-from recascade.errors import RecascadeError, Unauthenticated
-from recascade.security import Keyring, Role, SecurityConfig, is_loopback
-from recascade_app.serve import serve
-from recascade_app.settings import Settings
+from recascade.contracts.errors import RecascadeError, Unauthenticated
+from recascade.serving.security import Keyring, Role, SecurityConfig, is_loopback
+from recascade_app.runtime.serve import serve
+from recascade_app.runtime.settings import Settings
 
 KEY = "0123456789abcdef"
 

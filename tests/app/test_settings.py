@@ -4,10 +4,10 @@ import tomllib
 
 import pytest
 
-from recascade.errors import InvalidArgument
-from recascade_app.settings import Settings, load_settings
-from recascade_app.settings_sources import leaves
-from recascade_app.settings_text import describe, mask_password
+from recascade.contracts.errors import InvalidArgument
+from recascade_app.runtime.settings import Settings, load_settings
+from recascade_app.runtime.settings_sources import leaves
+from recascade_app.runtime.settings_text import describe, mask_password
 
 KEY = "0123456789abcdef-secret"
 

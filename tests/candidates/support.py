@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from candidate_service.checkpoints import Checkpoints, Cut
-from candidate_service.counts.counts import Counts
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
-from recascade.ids import item_key, short_hash
+from recascade.contracts.ids import item_key, short_hash
+from recascade.interactions.records import EVENT
+from recascade.interactions.repository import UserRepository
 from recascade.store import open_store
-from recascade.users.ledger import Ledger
-from recascade.users.records import EVENT
-from recascade_app.training.run import train
+from recascade_app.offline.training.run import train
+from recascade_candidates.cooccurrence.checkpoints import Checkpoints, CountsSnapshot
+from recascade_candidates.cooccurrence.counts import Counts
 from tests.harness import settings_for
 
 START = 1_300_000_000
@@ -57,13 +57,13 @@ class World:
         self.settings = settings = settings_for(folder, **self.sections)
         self.store = open_store(settings.store, settings.storage)
         self.editor, self.catalogue = Editor(self.store), Catalogue(self.store)
-        self.ledger = Ledger(self.store, self.catalogue, settings.rules)
+        self.repository = UserRepository(self.store, self.catalogue, settings.rules)
         self.checkpoints = Checkpoints(self.store, settings.neighbours, settings.rules)
-        self.cut = Cut(Counts(settings.neighbours, settings.rules), [0] * self.store.partitions, 0)
+        self.cut = CountsSnapshot(Counts(settings.neighbours, settings.rules), [0] * self.store.partitions, 0)
 
     @property
-    def weighing(self):
-        return self.settings.rules.weighing(self.catalogue.variants, self.catalogue.facts)
+    def event_weights(self):
+        return self.settings.rules.event_weights(self.catalogue.variants, self.catalogue.facts)
 
     def put(self, items):
         self.editor.put_items(items)
@@ -76,7 +76,7 @@ class World:
             by_user[f"u:{event.user}"].append(event)
         self.editor.note_event_items(sorted({event.item for event in events}))
         records = records_of(event for own in by_user.values() for event in own)
-        return self.ledger.add_events(list(by_user), np.array([*map(len, by_user.values())]), records).sum()
+        return self.repository.add_events(list(by_user), np.array([*map(len, by_user.values())]), records).sum()
 
     def stream(self, events, batch):
         for start in range(0, len(events), batch):
@@ -88,7 +88,7 @@ class World:
         return self.checkpoints.followed(self.cut).counts
 
     def rebuilt(self):
-        return self.checkpoints.rebuild(self.weighing).counts
+        return self.checkpoints.rebuild(self.event_weights).counts
 
     def train(self, **sections):
         return train(self.store, settings_for(self.folder, **self.sections | sections)).record

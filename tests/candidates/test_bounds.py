@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from candidate_service.counts.layout import CELL_BYTES
-from recascade.ids import item_key, item_keys
-from recascade.users.changes import unpack
+from recascade.contracts.ids import item_key, item_keys
+from recascade.interactions.changes import unpack
+from recascade_candidates.cooccurrence.layout import CELL_BYTES
 from tests.candidates.support import EXACT, Event, baskets, neighbours, records_of, tasteful
 
 
@@ -56,13 +56,13 @@ def test_a_request_between_any_two_steps_of_growing_or_compacting_finds_whole_ro
 
 def test_a_checkpoint_holds_everything(new_world):
     events, world = tasteful(3000), new_world(groups={"min_users": 2})
-    world.ledger.set_attributes({f"u:user{user}": {"team": str(user % 3)} for user in range(250)})
+    world.repository.set_attributes({f"u:user{user}": {"team": str(user % 3)} for user in range(250)})
     world.stream(events[:2000], 200)
     world.checkpoints.publish(world.cut)
     world.add(events[2000:])
-    loaded, followed = world.checkpoints.latest(world.weighing).counts, world.streamed()
-    for name, array in followed.traffic._asdict().items():
-        assert np.array_equal(array, getattr(loaded.traffic, name)), name
+    loaded, followed = world.checkpoints.latest(world.event_weights).counts, world.streamed()
+    for name, array in followed.popularity._asdict().items():
+        assert np.array_equal(array, getattr(loaded.popularity, name)), name
     for key in item_keys({event.item for event in events}):
         assert all(map(np.array_equal, loaded.neighbours(key), followed.neighbours(key)))
 
@@ -81,7 +81,7 @@ def test_pruning_drops_a_hopeless_pair_both_ways_and_skips_its_updates(new_world
     assert skipped > 0
 
     world.checkpoints.publish(world.cut)
-    world.cut = world.checkpoints.latest(world.weighing)
+    world.cut = world.checkpoints.latest(world.event_weights)
     counts = world.stream(baskets("pq", "qp", "pq", prefix="late"), 2)
     assert counts.totals["skipped"] == skipped + 6
     assert "q" not in neighbours(counts, "p", "pqab")
@@ -107,7 +107,7 @@ def test_a_bot_weighs_as_one_user_or_as_none(new_world, distinct, bend):
     clicks["key"], clicks["event_id"] = np.random.default_rng(0).choice(targets, len(clicks)), np.arange(1, 100_001)
     clicks["time"] += 1000 * np.arange(len(clicks))
     for part in np.split(clicks, [4000, 8000]):
-        world.ledger.add_events(["u:bot"], np.array([len(part)]), part)
+        world.repository.add_events(["u:bot"], np.array([len(part)]), part)
     for counts in (world.streamed(), world.rebuilt()):
         keys, similarities, _ = counts.neighbours(item_key("t0-0"))
         assert set(keys[:20]) <= set(item_keys(before))

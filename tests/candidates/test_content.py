@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from candidate_service.vectors.words import features, words
 from recascade.catalogue.item import Item
+from recascade_candidates.encoders.words import features, words
 from tests.harness import ids, in_process
 
 PAIRS = [

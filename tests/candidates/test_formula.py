@@ -8,7 +8,7 @@ from itertools import permutations
 import pytest
 
 from recascade.catalogue.item import Item
-from recascade.ids import item_key, short_hash
+from recascade.contracts.ids import item_key, short_hash
 from tests.candidates.support import EXACT, Event, baskets, neighbours
 
 WEIGHTS = {"view": 1, "like": 3, "cart": 4, "purchase": 5, "rating": 0, "dislike": 0}
@@ -91,7 +91,7 @@ class Script:
     def delete_events(self, user):
         item, action = self.random.choice(ITEMS), self.random.choice(("", "", "view", "dislike", "rating"))
         gone = [e.event_id for e in self.logs[user].values() if e.item == item and action in ("", e.action)]
-        assert self.world.ledger.delete_events(
+        assert self.world.repository.delete_events(
             f"u:{user}", [item_key(item)], short_hash(action) if action else 0
         ) == len(gone)
         for event_id in gone:
@@ -99,16 +99,16 @@ class Script:
 
     def merge(self, user):
         target = self.random.choice(USERS)
-        self.world.ledger.merge(f"u:{user}", f"u:{target}")
+        self.world.repository.merge(f"u:{user}", f"u:{target}")
         moved = self.logs.pop(user, {})
         self.logs[target].update(moved)
 
     def delete_user(self, user):
-        self.world.ledger.delete_user(f"u:{user}")
+        self.world.repository.delete_user(f"u:{user}")
         self.logs.pop(user, None)
 
     def describe(self, user):
-        self.world.ledger.set_attributes({f"u:{user}": self.random.choice(({}, {"country": "SE"}, {"age": 31}))})
+        self.world.repository.set_attributes({f"u:{user}": self.random.choice(({}, {"country": "SE"}, {"age": 31}))})
 
     def expected(self):
         return formula({user: log.values() for user, log in self.logs.items()}, self.world.settings)
@@ -132,7 +132,7 @@ def test_any_history_in_any_batching_gives_the_formula(new_world, seed):
             pairs += len(expected)
         if step == 40:
             world.checkpoints.publish(world.cut)
-            world.cut = world.checkpoints.latest(world.weighing)
+            world.cut = world.checkpoints.latest(world.event_weights)
     assert pairs > 100
     assert_counts(world.streamed(), script.expected())
     assert_counts(world.rebuilt(), script.expected())
@@ -162,8 +162,8 @@ def test_events_at_one_instant_pair_in_order_of_arrival(new_world):
 
 def test_an_empty_store_has_empty_counts_that_survive_a_checkpoint(new_world):
     world = new_world()
-    world.checkpoints.publish(world.checkpoints.rebuild(world.weighing))
-    world.cut = world.checkpoints.latest(world.weighing)
+    world.checkpoints.publish(world.checkpoints.rebuild(world.event_weights))
+    world.cut = world.checkpoints.latest(world.event_weights)
     assert neighbours(world.cut.counts, "a", "") == {}
     assert len(world.cut.counts.head()) == 0
     assert neighbours(world.stream(baskets("ab"), 1), "a", "ab") == {"b": (pytest.approx(1), 1)}

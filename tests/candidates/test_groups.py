@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.mass import group_signal_ndcg
-from recascade.users.groups import GroupsConfig, groups_of
-from recascade.users.reading import read_logs
-from recascade_app.training.replay import split_latest
+from recascade.interactions.groups import GroupsConfig, groups_of
+from recascade.interactions.reading import read_logs
+from recascade_app.offline.training.replay import split_latest
 from tests.candidates.support import QUICK, baskets, tasteful
 from tests.harness import ids, in_process, settings_for
 
@@ -14,7 +14,7 @@ COUNTRIES = ("SE", "JP", "BR", "KE")
 
 
 def live_in_turn(world, users):
-    world.ledger.set_attributes({f"u:user{user}": {"country": COUNTRIES[user % 4]} for user in range(users)})
+    world.repository.set_attributes({f"u:user{user}": {"country": COUNTRIES[user % 4]} for user in range(users)})
 
 
 @pytest.mark.parametrize("trained", [False, True])

@@ -7,16 +7,19 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from candidate_service.counts.layout import HORIZONS, HOT_LENGTH
-from recascade.ids import item_key
+from recascade.contracts.ids import item_key
+from recascade_candidates.cooccurrence.layout import HORIZONS, HOT_LENGTH
 from tests.candidates.support import QUICK, START, Event, baskets, tasteful
 from tests.harness import ids, in_process
 
 
 def hot(counts, horizon):
     """{key: score as of now}, hottest first."""
-    clock, listed = counts.traffic.clock[0], counts.traffic.lists[horizon]
-    listed, scale = listed[listed["score"] > 0], 2 ** ((clock["base"] - clock["tick"]) * counts.traffic.rates[horizon])
+    clock, listed = counts.popularity.clock[0], counts.popularity.lists[horizon]
+    listed, scale = (
+        listed[listed["score"] > 0],
+        2 ** ((clock["base"] - clock["tick"]) * counts.popularity.rates[horizon]),
+    )
     return dict(zip(counts.table.keys[listed["row"]].tolist(), (listed["score"] * scale).tolist(), strict=True))
 
 
@@ -27,12 +30,12 @@ def test_hot_lists_equal_a_plain_loop(new_world, batch):
     items, actions = (900 * random.random(4000) ** 2).astype(int), random.choice(["view", "cart"], 4000)
     events = [Event(f"user{n}", str(items[n]), 60 * n, actions[n]) for n in range(4000)]
     counts = new_world().stream(events, batch)
-    assert counts.traffic.clock["base"] > 0
+    assert counts.popularity.clock["base"] > 0
     for horizon in range(HORIZONS):
         scores = Counter()
         for age, event in enumerate(reversed(events)):
             gain = math.sqrt(4 if event.action == "cart" else 1)
-            scores[item_key(event.item)] += gain * 2 ** (-age * counts.traffic.rates[horizon])
+            scores[item_key(event.item)] += gain * 2 ** (-age * counts.popularity.rates[horizon])
         found = hot(counts, horizon)
         assert list(found.values()) == pytest.approx([s for _, s in scores.most_common(HOT_LENGTH)], 1e-3, 1e-9)
         assert found == pytest.approx({key: scores[key] for key in found}, 1e-3, 1e-9)
@@ -43,7 +46,7 @@ def test_a_late_event_arrives_aged(new_world):
     world.stream([Event(f"user{n}", f"item{n % 50}", 60 * n) for n in range(1000)], 100)
     world.stream([Event("slow", "late", 60 * 520), Event("quick", "prompt", 60 * 1000)], 1)
     for counts in (world.streamed(), world.rebuilt()):
-        scores, half_life = hot(counts, 1), 1 / counts.traffic.rates[1]
+        scores, half_life = hot(counts, 1), 1 / counts.popularity.rates[1]
         assert scores[item_key("late")] == pytest.approx(2 ** (-480 / half_life), 0.2)
         assert scores[item_key("prompt")] == pytest.approx(1, 0.1)
 
@@ -59,7 +62,7 @@ def test_a_user_heats_an_item_once_a_day_and_a_dislike_never(new_world):
 def test_a_merge_does_not_heat_items_again(new_world):
     world = new_world()
     world.add(baskets("x", "y"))
-    world.ledger.merge("u:user0", "u:user1")
+    world.repository.merge("u:user0", "u:user1")
     assert hot(world.streamed(), HORIZONS - 1) == {item_key("x"): 1, item_key("y"): 1}
 
 
@@ -92,5 +95,5 @@ def test_a_crawler_neither_fills_nor_ages_the_hot_lists(new_world):
     events, world = tasteful(3000), new_world()
     crawl = [Event("crawler", f"page{n}", events[-1].time + n / 10) for n in range(2000)]
     for counts in (world.stream(events + crawl, 250), world.rebuilt()):
-        assert counts.traffic.clock["tick"] == len(events) + 100
+        assert counts.popularity.clock["tick"] == len(events) + 100
         assert set(list(hot(counts, 2))[:10]) <= {item_key(event.item) for event in events}

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from candidate_service.vectors.content import unit
-from candidate_service.vectors.index import VectorIndex
+from recascade_candidates.encoders.content import unit
+from recascade_candidates.encoders.index import VectorIndex
 
 
 def clustered(count):

@@ -6,9 +6,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Padding, Tokenizer, models, pre_tokenizers
 
-from candidate_service.vectors.sentences import SentenceEncoder
 from recascade.catalogue.item import Item
-from recascade.errors import FailedPrecondition
+from recascade.contracts.errors import FailedPrecondition
+from recascade_candidates.encoders.sentences import SentenceEncoder
 from tests.harness import ids, in_process
 
 MEANINGS = {"[PAD]": (9, 9), "[UNK]": (0, 0), "sofa": (1, 0), "couch": (1, 0), "kettle": (0, 1), "boiler": (0, 1)}

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from candidate_service.config import TowersConfig
-from candidate_service.vectors.content import FEATURES, describe, unit
-from candidate_service.vectors.tower_training import Sequences, TowerTrainer, _pool, _pool_backward
-from candidate_service.vectors.towers import POOLS, WIDTH, user_vector
 from recascade.catalogue.item import Item
-from recascade.users.groups import USER_GROUPS
-from recascade.users.tally import TALLY
+from recascade.interactions.groups import USER_GROUPS
+from recascade.interactions.history import HISTORY_ITEM
+from recascade_candidates.config import TowersConfig
+from recascade_candidates.encoders.content import FEATURES, describe, unit
+from recascade_candidates.encoders.tower_training import Sequences, TowerTrainer, _pool, _pool_backward
+from recascade_candidates.encoders.towers import POOLS, WIDTH, user_vector
 
 TASTES, SIZE, USERS, LENGTH = 6, 20, 360, 8
 ITEMS = TASTES * SIZE
@@ -34,7 +34,7 @@ def titled():
 
 
 def user(trainer, rows, times=0, groups=NO_GROUPS):
-    history, out = np.zeros(len(rows), TALLY), np.empty(WIDTH, np.float32)
+    history, out = np.zeros(len(rows), HISTORY_ITEM), np.empty(WIDTH, np.float32)
     history["last"] = times
     user_vector(trainer.user_tower, trainer.item_vectors(), np.array(rows, np.int32), history, groups, out)
     return out

@@ -2,7 +2,7 @@ import numpy as np
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue, CatalogueConfig
-from recascade.ids import item_key
+from recascade.contracts.ids import item_key
 
 DAY = 86_400_000
 ODD_IDS = ["0", "007", "7", "a/b", "a:b", "{x}", "a b", "50%", "🛒"]

@@ -2,11 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recascade import limits
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.item import Item, ItemPatch, Standing, encode
-from recascade.errors import InvalidArgument
-from recascade.ids import item_key
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.ids import item_key
 from tests.catalogue.support import DAY, Shop, vector
 
 

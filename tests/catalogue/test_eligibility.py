@@ -6,9 +6,9 @@ import pytest
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Item, ItemPatch, Standing, decode_item, encode
 from recascade.catalogue.warm import warm_catalogue
-from recascade.errors import InvalidArgument
-from recascade.ids import item_key
-from recascade.key_table import row_of
+from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.ids import item_key
+from recascade.kernels.key_table import row_of
 from tests.catalogue.support import DAY, ODD_IDS, Shop
 
 RED, IN_STOCK = Filter("colour", any_of=("red",)), Filter("stock", min=1)

@@ -2,10 +2,10 @@ import msgspec
 import pytest
 from google.protobuf.json_format import ParseDict
 
-from recascade import limits
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Item
-from recascade.errors import InvalidArgument
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 from recascade.v1 import recommender_pb2 as pb
 from tests.catalogue.support import Shop
 

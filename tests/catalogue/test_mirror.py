@@ -7,8 +7,8 @@ from recascade.catalogue.edits import Editor
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Facts, Item, ItemPatch
 from recascade.catalogue.mirror import Catalogue
-from recascade.errors import DataLoss
-from recascade.ids import item_key
+from recascade.contracts.errors import DataLoss
+from recascade.contracts.ids import item_key
 from recascade.store import open_store
 from tests.catalogue.support import Shop
 

@@ -10,8 +10,8 @@ import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 
-from recascade import limits
 from recascade.client import AsyncClient, Client
+from recascade.contracts import limits
 from recascade.v1 import recommender_pb2 as pb
 
 

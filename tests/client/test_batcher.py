@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recascade import errors
+from recascade.contracts import errors
 
 DOWN = ("UNAVAILABLE", "down")
 NEVER = 3600

@@ -7,8 +7,8 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from recascade import errors, limits
 from recascade.client import AsyncClient, Client, arguments, results
+from recascade.contracts import errors, limits
 from recascade.v1 import recommender_pb2 as pb
 
 NOON = datetime(2024, 5, 1, 12, 0, 0, 250_000, tzinfo=UTC)

@@ -5,8 +5,8 @@ import threading
 import grpc
 import pytest
 
-from recascade import errors
 from recascade.client import Client, with_event_ids
+from recascade.contracts import errors
 
 DOWN = ("UNAVAILABLE", "the store is out of reach")
 

@@ -6,11 +6,11 @@ import grpc
 import pytest
 from playwright.sync_api import expect
 
-from recascade.errors import FailedPrecondition
+from recascade.contracts.errors import FailedPrecondition
 from recascade.store import open_store
 from recascade.v1 import admin_pb2
 from recascade.v1.admin_pb2_grpc import AdminStub
-from recascade_app.demo import claim
+from recascade_app.demo.run import claim
 from tests.redis_servers import wait_until
 
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from recascade.models import DOCUMENT, ModelRecord, Models, Switch, read_models
+from recascade.registry.models import DOCUMENT, ModelRecord, Models, Switch, read_models
 from recascade.store import open_store
 from recascade.store.documents import update_json
 from tests.harness import Server

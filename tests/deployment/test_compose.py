@@ -13,7 +13,7 @@ import httpx
 import pytest
 import yaml
 
-from recascade_app.demo_shop import generate_shop
+from recascade_app.demo.shop import generate_shop
 from tests.harness import COMMAND, ids
 from tests.redis_servers import free_ports, wait_until
 

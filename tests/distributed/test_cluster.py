@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from recascade.errors import FailedPrecondition, InvalidArgument, Unavailable
-from recascade_app.distributed.cluster import Access, check_cluster
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument, Unavailable
+from recascade_app.offline.distributed.cluster import Access, check_cluster
 from tests.harness import settings_for
 from tests.redis_servers import free_ports
 

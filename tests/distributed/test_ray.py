@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from candidate_service.checkpoints import Checkpoints
-from recascade.errors import InvalidArgument
-from recascade.users.reading import read_logs
-from recascade_app.distributed import layers
-from recascade_app.distributed.cluster import connected
-from recascade_app.distributed.counting import count_logs_on_ray, count_on_ray
+from recascade.contracts.errors import InvalidArgument
+from recascade.interactions.reading import read_logs
 from recascade_app.exporting.job import Job
 from recascade_app.exporting.run import export
-from recascade_app.rebuild import synced_catalogue
-from recascade_app.stores import opened
-from recascade_app.training.fitting import fit
-from recascade_app.training.run import train
+from recascade_app.maintenance.rebuild import synced_catalogue
+from recascade_app.offline.distributed import layers
+from recascade_app.offline.distributed.cluster import connected
+from recascade_app.offline.distributed.counting import count_logs_on_ray, count_on_ray
+from recascade_app.offline.training.fitting import fit
+from recascade_app.offline.training.run import train
+from recascade_app.runtime.stores import opened
+from recascade_candidates.cooccurrence.checkpoints import Checkpoints
 from tests.exporting.shop import assert_same_file, lists_in, trained_shop
 from tests.redis_servers import wait_until
 
@@ -30,8 +30,13 @@ def shop(tmp_path_factory):
     _, settings = trained_shop(folder, neighbours={"row_cap": 4096, "pruning_delta": 0})
     with opened(settings) as store:
         catalogue = synced_catalogue(store, settings)
-        weighing = settings.rules.weighing(catalogue.variants, catalogue.facts)
-        yield store, settings, weighing, Checkpoints(store, settings.neighbours, settings.rules).rebuild(weighing)
+        event_weights = settings.rules.event_weights(catalogue.variants, catalogue.facts)
+        yield (
+            store,
+            settings,
+            event_weights,
+            Checkpoints(store, settings.neighbours, settings.rules).rebuild(event_weights),
+        )
 
 
 @pytest.fixture(scope="module")
@@ -68,19 +73,19 @@ def test_ray_gives_the_counts_of_one_machine(shop, address):
 
 
 def test_a_model_fitted_on_counts_from_ray_has_an_equal_score(shop, address):
-    store, settings, weighing, _ = shop
+    store, settings, event_weights, _ = shop
     given = read_logs(store, settings.groups)[0], synced_catalogue(store, settings), settings
     with threadpool_limits(1, "blas"):
         local = fit(*given).judgement.verdict
-        spread = fit(*given, count=lambda split: count_logs_on_ray(address, split.past(), weighing, settings))
+        spread = fit(*given, count=lambda split: count_logs_on_ray(address, split.past(), event_weights, settings))
     assert spread.judgement.verdict.ndcg == pytest.approx(local.ndcg, rel=0.03)
 
 
 def test_training_on_ray_serves_the_lists_of_one_machine(shop, address, tmp_path):
-    store, settings, weighing, local = shop
+    store, settings, event_weights, local = shop
     export(settings, Job(), tmp_path / "local.parquet")
     assert train(store, settings, ray=address).record.promoted
-    assert_same(Checkpoints(store, settings.neighbours, settings.rules).latest(weighing).counts, local.counts)
+    assert_same(Checkpoints(store, settings.neighbours, settings.rules).latest(event_weights).counts, local.counts)
     export(settings, Job(), tmp_path / "ray.parquet")
     before, after = (lists_in(tmp_path / f"{name}.parquet") for name in ("local", "ray"))
     # Neighbours of nearly equal strength may lie in another order within a row, and a request reads only its front.
@@ -106,7 +111,7 @@ def test_the_counts_survive_the_loss_of_a_node(shop, cluster, address, tmp_path,
         """The second node hangs in its shard, holding its combined pairs. The first waits to see that."""
         import ray
 
-        from recascade_app.distributed.layers import merge
+        from recascade_app.offline.distributed.layers import merge
 
         here, deadline = ray.get_runtime_context().get_node_id(), time.monotonic() + 60
         if here == doomed_id:

@@ -5,19 +5,19 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recascade.errors import FailedPrecondition, InvalidArgument
-from recascade.ids import item_keys
-from recascade.users.reading import read_logs
-from recascade_app.demo_shop import generate_shop
-from recascade_app.evaluation.command import evaluate_command
-from recascade_app.evaluation.page import as_html
-from recascade_app.evaluation.past import past_of, split_share
-from recascade_app.evaluation.plan import Plan
-from recascade_app.evaluation.run import evaluate
-from recascade_app.evaluation.text import as_text
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts.ids import item_keys
+from recascade.interactions.reading import read_logs
+from recascade_app.demo.shop import generate_shop
 from recascade_app.importing.command import import_files
-from recascade_app.rebuild import synced_catalogue
-from recascade_app.stores import opened
+from recascade_app.maintenance.rebuild import synced_catalogue
+from recascade_app.offline.evaluation.command import evaluate_command
+from recascade_app.offline.evaluation.page import as_html
+from recascade_app.offline.evaluation.past import past_of, split_share
+from recascade_app.offline.evaluation.plan import Plan
+from recascade_app.offline.evaluation.run import evaluate
+from recascade_app.offline.evaluation.text import as_text
+from recascade_app.runtime.stores import opened
 from tests.harness import settings_for
 
 START = 1_700_000_000

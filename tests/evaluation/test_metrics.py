@@ -3,8 +3,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from recascade_app.evaluation.intervals import Bootstrap
-from recascade_app.evaluation.metrics import diversities_of, gains_of
+from recascade_app.offline.evaluation.intervals import Bootstrap
+from recascade_app.offline.evaluation.metrics import diversities_of, gains_of
 
 
 def test_ndcg_by_hand():

@@ -3,10 +3,10 @@
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from recascade_app.demo_shop import generate_shop
+from recascade_app.demo.shop import generate_shop
 from recascade_app.importing.command import import_files
-from recascade_app.stores import opened
-from recascade_app.training.run import train
+from recascade_app.offline.training.run import train
+from recascade_app.runtime.stores import opened
 from tests.harness import settings_for
 
 SECTIONS = {

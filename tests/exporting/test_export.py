@@ -5,7 +5,7 @@ import fastexcel
 import polars as pl
 import pytest
 
-from recascade.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade_app.exporting import output
 from recascade_app.exporting.command import export_command
 from recascade_app.exporting.job import Job, Kind

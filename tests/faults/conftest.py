@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from recascade.store import open_store
-from recascade_app.backup import backup, restore
-from recascade_app.demo_shop import generate_shop
+from recascade_app.demo.shop import generate_shop
 from recascade_app.importing.command import import_files
+from recascade_app.maintenance.backup import backup, restore
 from tests.faults.support import ITEMS, USERS, train_on
 from tests.harness import settings_for
 

@@ -6,12 +6,12 @@ import sys
 
 from numba.core.dispatcher import Dispatcher
 
-from recascade import telemetry
-from recascade.models import DOCUMENT, Models, read_models
+from recascade.registry.models import DOCUMENT, Models, read_models
+from recascade.serving import telemetry
 from recascade.store.documents import update_json
-from recascade_app.rebuild import rebuild
-from recascade_app.stores import opened
-from recascade_app.warming import warm_up
+from recascade_app.maintenance.rebuild import rebuild
+from recascade_app.runtime.stores import opened
+from recascade_app.runtime.warming import warm_up
 from tests.faults.support import until, wired
 from tests.harness import settings_for
 

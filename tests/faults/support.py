@@ -9,10 +9,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import grpc
 import httpx
 
-from recascade import errors, rpc
-from recascade.errors import Unavailable
-from recascade_app.stores import opened
-from recascade_app.training.run import train
+from recascade.contracts import errors
+from recascade.contracts.errors import Unavailable
+from recascade.serving.rpc import channels
+from recascade_app.offline.training.run import train
+from recascade_app.runtime.stores import opened
 from tests.harness import ids, in_process, settings_for
 
 USERS, ITEMS = 200, 120
@@ -46,7 +47,7 @@ async def wired(location, wiring, **sections):
         services = dict(PATIENT)
         for role in ("candidates", "ranking") if wiring == "apart" else ():
             ((_, mount),) = (await stack.enter_async_context(in_process(location, role, **sections))).node.internal
-            mount(server := grpc.aio.server(options=rpc.SERVER_OPTIONS))
+            mount(server := grpc.aio.server(options=channels.SERVER_OPTIONS))
             services[role] = [f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"]
             await server.start()
             stack.push_async_callback(server.stop, None)

@@ -8,16 +8,16 @@ from contextlib import closing, suppress
 
 import pytest
 
-from candidate_service.checkpoints import Checkpoints, read_checkpoint
-from candidate_service.service import CandidateReplica
-from recascade.errors import NotFound
+from recascade.contracts.errors import NotFound
 from recascade.store import open_store
 from recascade.store.protocol import Commit, FeedTrimmed
-from recascade_app.backup import backup, restore
-from recascade_app.rebuild import bulk_write, import_is_running, rebuild_is_owed
-from recascade_app.stores import opened
-from recascade_app.training.keeper import _upkeep_is_due
-from recascade_app.training.upkeep import scrub_is_due, upkeep
+from recascade_app.maintenance.backup import backup, restore
+from recascade_app.maintenance.rebuild import bulk_write, import_is_running, rebuild_is_owed
+from recascade_app.maintenance.scheduler import _upkeep_is_due
+from recascade_app.maintenance.upkeep import scrub_is_due, upkeep
+from recascade_app.runtime.stores import opened
+from recascade_candidates.cooccurrence.checkpoints import Checkpoints, read_checkpoint
+from recascade_candidates.service import CandidateReplica
 from tests.faults.support import ITEMS, all_neighbours, until
 from tests.harness import ids, in_process, settings_for
 

@@ -7,14 +7,14 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from candidate_service.counts.counts import Counts
-from recascade import array_file
-from recascade.array_file import ArrayFile
-from recascade.errors import DataLoss
-from recascade.ids import partition_of
+from recascade.contracts.errors import DataLoss
+from recascade.contracts.ids import partition_of
+from recascade.interactions.changes import unpack
+from recascade.registry import array_file
+from recascade.registry.array_file import ArrayFile
 from recascade.store import open_store
 from recascade.store.protocol import Commit
-from recascade.users.changes import unpack
+from recascade_candidates.cooccurrence.counts import Counts
 from tests.harness import in_process, settings_for
 
 

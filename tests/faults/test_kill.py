@@ -8,9 +8,9 @@ from collections import defaultdict
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-from recascade.errors import Unavailable
-from recascade_app.stores import opened
-from recascade_app.training.upkeep import upkeep
+from recascade.contracts.errors import Unavailable
+from recascade_app.maintenance.upkeep import upkeep
+from recascade_app.runtime.stores import opened
 from tests.faults.support import OverHttp, all_neighbours, until
 from tests.harness import Server, environment, in_process, settings_for
 
@@ -18,9 +18,9 @@ ITEMS, BATCHES = 25, 60
 EXACT = {"neighbours": {"pruning_delta": 0}}
 """With so few items, no row reaches its cap."""
 UPKEEP_WITHOUT_END = """
-from recascade_app.settings import load_settings
-from recascade_app.stores import opened
-from recascade_app.training.upkeep import upkeep
+from recascade_app.runtime.settings import load_settings
+from recascade_app.runtime.stores import opened
+from recascade_app.maintenance.upkeep import upkeep
 with opened(settings := load_settings()) as store:
     while True:
         upkeep(store, settings)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from ranking_service.ranker import Ranker
-from ranking_service.service import RankingReplica
-from recascade.models import TRAINING_LEASE, file_name, read_models
+from recascade.registry.models import TRAINING_LEASE, file_name, read_models
 from recascade.store import open_store
 from recascade.store.documents import LEASE_PREFIX, Lease
 from recascade_app.importing.command import import_files
-from recascade_app.training import keeper
+from recascade_app.maintenance import scheduler
+from recascade_ranking.ranker import Ranker
+from recascade_ranking.service import RankingReplica
 from tests.faults.support import QUICK, Load, train_on, until, wired
 from tests.harness import in_process, settings_for
 
@@ -67,11 +67,11 @@ def damage_live_model(store, change):
 async def test_a_model_that_is_cut_short_asks_for_a_training_while_fallbacks_serve(shop):
     with closing(open_store(shop)) as store:
         damage_live_model(store, lambda data: data[: len(data) // 2])
-        assert not keeper.training_is_due(store, settings_for(shop))
+        assert not scheduler.training_is_due(store, settings_for(shop))
         async with wired(shop, "apart") as api, Load(api) as load:
             await load.undisturbed("the model is cut short")
         assert load.versions == {""}
-        assert keeper.training_is_due(store, settings_for(shop))
+        assert scheduler.training_is_due(store, settings_for(shop))
 
 
 async def test_three_servers_retrain_an_old_format_once_although_the_first_training_is_killed(shop, monkeypatch):
@@ -80,7 +80,7 @@ async def test_three_servers_retrain_an_old_format_once_although_the_first_train
         assert len(found) <= 1
         return found
 
-    monkeypatch.setitem(keeper._NICENESS, "training", 0)  # Other tests must not starve it.
+    monkeypatch.setitem(scheduler._NICENESS, "training", 0)  # Other tests must not starve it.
     sections = QUICK | {"training": {"background": True, "upkeep_seconds": 600}}
     with closing(open_store(shop)) as store:
         damage_live_model(store, lambda data: data[:8] + bytes(4) + data[12:])

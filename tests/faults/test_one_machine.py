@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from recascade import limits
+from recascade.contracts import limits
 from recascade.store import open_store
-from recascade_app.backup import restore
+from recascade_app.maintenance.backup import restore
 from tests.faults.support import Load, OverHttp, all_neighbours, wired
 from tests.harness import Server, in_process
 

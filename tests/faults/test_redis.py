@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from recascade.errors import Unavailable
+from recascade.contracts.errors import Unavailable
 from tests.faults.support import Load, all_neighbours, train_on, until, wired
 from tests.harness import ids, in_process
 from tests.redis_servers import DURABLE, RedisCluster, RedisServer

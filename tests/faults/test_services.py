@@ -5,7 +5,7 @@ import json
 import signal
 from contextlib import ExitStack
 
-from recascade import telemetry
+from recascade.serving import telemetry
 from tests.faults.support import PATIENT, Load, until
 from tests.harness import Server, ids, in_process
 

@@ -3,12 +3,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from recascade import limits
 from recascade.catalogue.edits import Editor
-from recascade.errors import InvalidArgument
-from recascade.ids import item_key
-from recascade.users.actions import PURCHASE, EventsConfig
-from recascade.users.groups import GroupsConfig, groups_of
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.ids import item_key
+from recascade.interactions.actions import PURCHASE, EventsConfig
+from recascade.interactions.groups import GroupsConfig, groups_of
 from recascade.v1 import recommender_pb2 as pb
 from tests.catalogue.support import ODD_IDS
 from tests.gateway.write_support import Routes

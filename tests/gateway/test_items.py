@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from recascade.catalogue.edits import Editor
-from recascade.errors import InvalidArgument, NotFound
+from recascade.contracts.errors import InvalidArgument, NotFound
 from tests.catalogue.support import ODD_IDS
 from tests.gateway.write_support import Routes
 

@@ -1,6 +1,6 @@
 import pytest
 
-from recascade.errors import InvalidArgument, NotFound
+from recascade.contracts.errors import InvalidArgument, NotFound
 from tests.catalogue.support import ODD_IDS
 from tests.gateway.write_support import Routes
 

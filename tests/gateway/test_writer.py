@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from recascade.errors import ResourceExhausted, Unavailable
+from recascade.contracts.errors import ResourceExhausted, Unavailable
 from recascade.v1 import recommender_pb2 as pb
 from tests.gateway.write_support import Routes
 
@@ -44,7 +44,7 @@ async def test_two_gateways_writing_one_user_lose_nothing(store):
 
 
 async def test_a_full_queue_refuses_whole_requests_and_recovers(store, monkeypatch):
-    monkeypatch.setattr("gateway.writer.QUEUE_LENGTH", 250)
+    monkeypatch.setattr("recascade_gateway.ingest.writer.QUEUE_LENGTH", 250)
     routes = Routes(store)
     answers = await asyncio.gather(*(routes.write(*[{}] * 100) for _ in range(4)), return_exceptions=True)
     assert [isinstance(answer, ResourceExhausted) for answer in answers] == [False, False, True, True]
@@ -53,7 +53,7 @@ async def test_a_full_queue_refuses_whole_requests_and_recovers(store, monkeypat
 
 
 async def test_a_failed_or_abandoned_write_frees_its_room(store, monkeypatch):
-    monkeypatch.setattr("gateway.writer.QUEUE_LENGTH", 120)
+    monkeypatch.setattr("recascade_gateway.ingest.writer.QUEUE_LENGTH", 120)
     routes = Routes(store)
 
     def refuse(commits):
@@ -74,7 +74,7 @@ async def test_a_bot_waits_and_coalesces_outside_the_shared_lane(store, monkeypa
     routes = Routes(store)
     flood = pb.WriteEventsRequest(events=[pb.Event(user_id="bot", item_id=str(i % 50)) for i in range(10_000)])
     await routes.events.write_events(flood)
-    monkeypatch.setattr("gateway.writer.QUEUE_LENGTH", 420)
+    monkeypatch.setattr("recascade_gateway.ingest.writer.QUEUE_LENGTH", 420)
     trips = watch_commits(store, monkeypatch)
     bot = {"user_id": "bot", "event_id": "once"}
     mixed = routes.write(bot, {"recommendation_id": "list"}, bot)

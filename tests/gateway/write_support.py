@@ -2,15 +2,15 @@
 
 from google.protobuf.json_format import ParseDict
 
-from gateway.events import EventHandlers
-from gateway.items import ItemHandlers
-from gateway.users import UserHandlers
-from gateway.writer import Writer
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
-from recascade.users.records import unpack_log
-from recascade.users.rules import Rules
+from recascade.interactions.records import unpack_log
+from recascade.interactions.rules import Rules
 from recascade.v1 import recommender_pb2 as pb
+from recascade_gateway.ingest.events import EventHandlers
+from recascade_gateway.ingest.items import ItemHandlers
+from recascade_gateway.ingest.users import UserHandlers
+from recascade_gateway.ingest.writer import Writer
 
 
 class Routes:

@@ -3,14 +3,14 @@ import math
 
 import pytest
 
-from recascade import ids
+from recascade.contracts import ids
+from recascade.interactions.records import unpack_attributes, unpack_log
 from recascade.store import open_store
-from recascade.users.records import unpack_attributes, unpack_log
 from recascade_app.importing import writing
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.shelf import Shelf
-from recascade_app.settings import Settings
+from recascade_app.runtime.settings import Settings
 
 
 class Shop:

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade.store import open_store
 from recascade_app.importing.command import import_files, spread_files
-from recascade_app.settings import Settings
+from recascade_app.runtime.settings import Settings
 
 HEADER = "user_id,item_id,timestamp\n"
 

@@ -9,10 +9,10 @@ import pytest
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.item import Standing
-from recascade.errors import InvalidArgument, Unavailable
-from recascade.ids import short_hash
-from recascade.users.groups import GroupsConfig, groups_of
-from recascade.users.ledger import Ledger
+from recascade.contracts.errors import InvalidArgument, Unavailable
+from recascade.contracts.ids import short_hash
+from recascade.interactions.groups import GroupsConfig, groups_of
+from recascade.interactions.repository import UserRepository
 from recascade_app.importing import spill, tables
 
 HEADER = "user_id,item_id,action,timestamp\n"
@@ -54,7 +54,7 @@ def test_overlapping_exports_count_once_and_identical_rows_apart(shop, small_chu
 
 
 def test_an_import_that_was_cut_off_is_completed_by_running_it_again(shop, small_chunks, monkeypatch):
-    rows, real, calls = random_rows(2, 200), Ledger.add_events, []
+    rows, real, calls = random_rows(2, 200), UserRepository.add_events, []
 
     def failing(*arguments, **options):
         calls.append(1)
@@ -62,7 +62,7 @@ def test_an_import_that_was_cut_off_is_completed_by_running_it_again(shop, small
             raise Unavailable("the disk is full")
         return real(*arguments, **options)
 
-    monkeypatch.setattr(Ledger, "add_events", failing)
+    monkeypatch.setattr(UserRepository, "add_events", failing)
     with pytest.raises(Unavailable):
         shop.load(as_file(rows))
     assert 0 < stored_rows(shop).total() < 200

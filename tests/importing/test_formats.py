@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing import tables
 
 PLAIN = "user_id,item_id,rating,timestamp\n007,a,4.5,1700000000\n7,b,2,1700000060\n"

@@ -8,7 +8,7 @@ import pytest
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.item import ItemPatch
-from recascade.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade_app.importing.options import DecimalMark
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from recascade.ids import short_hash
+from recascade.contracts.ids import short_hash
 from recascade_app.importing import tables
 
 SHOPIFY_PRODUCTS = """\

@@ -3,7 +3,7 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing import tables
 from recascade_app.importing.options import DateOrder, ImportOptions
 from recascade_app.importing.times import Clock

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 
 
 def test_a_code_fence_is_no_id(shop):

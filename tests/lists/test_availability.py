@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from recascade.errors import Unavailable
+from recascade.contracts.errors import Unavailable
 from tests.harness import ids, in_process
 from tests.lists.support import ROUTES, all_pages, apart, ask, events, moment, numbered
 

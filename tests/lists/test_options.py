@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from tests.harness import ids, in_process
 from tests.lists.support import ROUTES, ask, events, moment, numbered
 

@@ -8,10 +8,10 @@ import msgspec
 import pytest
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from gateway.transport.endpoints import PUBLIC_SERVICES, bindings
 from recascade.client import Client
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
+from recascade_gateway.transport.endpoints import PUBLIC_SERVICES, bindings
 from tests.harness import Server, ids, in_process
 from tests.lists.support import events, moment
 

@@ -4,9 +4,9 @@ import random
 import numpy as np
 import pytest
 
-from gateway.lists import page_tokens
-from recascade import limits
-from recascade.errors import InvalidArgument
+from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
+from recascade_gateway.routes import page_tokens
 from tests.harness import ids, in_process
 from tests.lists.support import ROUTES, all_pages, ask, events, numbered
 

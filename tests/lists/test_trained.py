@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade.store import open_store
-from recascade_app.demo_shop import generate_shop
+from recascade_app.demo.shop import generate_shop
 from recascade_app.importing.command import import_files
-from recascade_app.training.run import train
+from recascade_app.offline.training.run import train
 from tests.harness import ids, in_process, settings_for
 from tests.lists.support import ROUTES, apart, ask, events, numbered
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from tests.harness import ids
 from tests.lists.support import ROUTES, ask, events, numbered
 

@@ -7,11 +7,11 @@ from collections import Counter
 import pytest
 import uvloop
 
-from gateway.transport.admission import ServerConfig
-from gateway.transport.listeners import Listeners
-from gateway.transport.ports import reserve_ports
-from recascade.errors import NotFound
-from recascade.security import SecurityConfig
+from recascade.contracts.errors import NotFound
+from recascade.serving.security import SecurityConfig
+from recascade_gateway.transport.admission import ServerConfig
+from recascade_gateway.transport.listeners import Listeners
+from recascade_gateway.transport.ports import reserve_ports
 
 KEY = "a-key-for-the-load-test"
 ITEMS = ["a/b", "50%", "a b", "🎒", *map(str, range(16))]

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 import typer
 
-from recascade.errors import FailedPrecondition, InvalidArgument, RecascadeError, Unavailable
-from recascade.ids import partition_of
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument, RecascadeError, Unavailable
+from recascade.contracts.ids import partition_of
 from recascade.store import open_store
 from recascade.store.protocol import Commit, UserRecord
 from recascade_app.loadtest.command import loadtest_command

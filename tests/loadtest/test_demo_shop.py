@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recascade.errors import InvalidArgument
-from recascade_app.demo_shop import generate_shop
+from recascade.contracts.errors import InvalidArgument
+from recascade_app.demo.shop import generate_shop
 
 
 @pytest.fixture(scope="module")

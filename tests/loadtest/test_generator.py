@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from recascade.client.connection import Connection
-from recascade.errors import Unavailable
+from recascade.contracts.errors import Unavailable
 from recascade_app.loadtest.http_lane import route_of
 from recascade_app.loadtest.load import Call, Load
 from recascade_app.loadtest.local_server import free_ports

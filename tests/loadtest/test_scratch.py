@@ -4,12 +4,12 @@ from contextlib import closing
 
 from recascade.client.connection import Connection
 from recascade.store import open_store
-from recascade_app.demo_shop import generate_shop
+from recascade_app.demo.shop import generate_shop
 from recascade_app.loadtest.load import Load
 from recascade_app.loadtest.local_server import RECASCADE, environment
 from recascade_app.loadtest.session import Session
 from recascade_app.loadtest.workload import Workload
-from recascade_app.settings import load_settings
+from recascade_app.runtime.settings import load_settings
 
 
 def state(location):

@@ -5,18 +5,18 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gateway.lists.config import Scenario
-from gateway.lists.options import Options
-from gateway.quality.archive import WINDOWS
-from gateway.quality.config import QualityConfig
-from gateway.quality.recorder import Recorder, RecorderConfig
-from gateway.quality.sheets import total_of
-from recascade.cascade import NO_KEYS, SPARSE, CandidateStatus, Source
 from recascade.catalogue.item import Item
 from recascade.catalogue.mirror import Catalogue
-from recascade.ids import item_key, item_keys, short_hash
-from recascade.users.actions import EventsConfig
+from recascade.contracts.cascade import NO_KEYS, SPARSE, CandidateStatus, Source
+from recascade.contracts.ids import item_key, item_keys, short_hash
+from recascade.interactions.actions import EventsConfig
 from recascade.v1.recommender_pb2 import RecommendRequest
+from recascade_gateway.analytics.archive import WINDOWS
+from recascade_gateway.analytics.buckets import total_of
+from recascade_gateway.analytics.config import QualityConfig
+from recascade_gateway.analytics.recorder import Recorder, RecorderConfig
+from recascade_gateway.routes.config import Scenario
+from recascade_gateway.routes.options import Options
 
 START = 1_800_000_000
 SCENARIOS = {"home": Scenario(), "varied": Scenario(diversity=0.9)}
@@ -40,8 +40,8 @@ class Replica:
         self.got, cell = self.recorder.choose(RecommendRequest(user_id=user, scenario=scenario))
         return self.recorder.record(route, options, cell, slate, array("q", keys).tobytes())
 
-    def act(self, receipt, item, action="click"):
-        self.recorder.credit([(receipt, "u:anyone", item_key(str(item)), short_hash(action))])
+    def act(self, token, item, action="click"):
+        self.recorder.credit([(token, "u:anyone", item_key(str(item)), short_hash(action))])
 
     async def sheets(self, window="DAY"):
         self.recorder.fold()

@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from recascade.errors import FailedPrecondition, InvalidArgument, NotFound
-from recascade.models import DOCUMENT, TRAINING_LEASE, Models
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument, NotFound
+from recascade.registry.models import DOCUMENT, TRAINING_LEASE, Models
 from recascade.store import open_store
 from recascade.store.documents import Lease, update_json
 from tests.harness import ids, in_process
@@ -31,8 +31,8 @@ async def test_lists_and_clicks_are_counted_once_and_survive_a_restart(tmp_path)
 async def test_buying_a_variant_credits_its_listed_parent(tmp_path):
     async with in_process(tmp_path) as api:
         await api.put_items(items=[{"item_id": "coat"}, {"item_id": "coat-xl", "parent_id": "coat"}])
-        receipt = (await api.recommend())["recommendation_id"]
-        bought = {"user_id": "ada", "item_id": "coat-xl", "action": "purchase", "recommendation_id": receipt}
+        token = (await api.recommend())["recommendation_id"]
+        bought = {"user_id": "ada", "item_id": "coat-xl", "action": "purchase", "recommendation_id": token}
         await api.write_events(events=[bought])
         assert (await api.overview())["total"]["funnel"]["conversions"] == 1
 

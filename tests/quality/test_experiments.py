@@ -5,13 +5,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from gateway.lists.config import Scenario
-from gateway.quality import reports
-from gateway.quality.config import Arm, Experiment
-from gateway.quality.experiments import BUCKETS, Split, difference_interval
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
 from recascade.store import open_store
-from recascade_app.settings import load_settings
+from recascade_app.runtime.settings import load_settings
+from recascade_gateway.analytics import reports
+from recascade_gateway.analytics.config import Arm, Experiment
+from recascade_gateway.analytics.experiments import BUCKETS, Split, difference_interval
+from recascade_gateway.routes.config import Scenario
 from tests.quality.support import SCENARIOS, Replica
 
 
@@ -38,10 +38,10 @@ async def simulated(store, experiment):
         keenness = rng.betavariate(2, 18)
         for _ in range(1 + int(rng.expovariate(0.4))):
             server = rng.choice(replicas)
-            receipt = server.show(range(5), scenario="home", user=str(user))
+            token = server.show(range(5), scenario="home", user=str(user))
             for item in range(5):
                 if rng.random() < keenness * (1.5 if server.got == "varied" else 1):
-                    rng.choice(replicas).act(receipt, item)
+                    rng.choice(replicas).act(token, item)
     for replica in replicas:
         await replica.recorder.flush()
     arm = (await result_of(Replica(store, experiments={"test": experiment})))["arms"][1]
@@ -95,13 +95,13 @@ def test_the_split_is_stable_follows_the_weights_and_differs_between_experiments
 async def test_changed_options_count_from_nothing_and_strangers_take_no_part(folder):
     experiments = {"test": between("varied", "varied")}
     replica = Replica(folder, experiments=experiments)
-    receipt = replica.show([1], scenario="home", user="ada")
+    token = replica.show([1], scenario="home", user="ada")
     replica.show([1], user="ada")
     replica.show([1], scenario="home")
     assert replica.got == "home"
     await replica.recorder.flush()
     changed = Replica(folder, experiments=experiments, scenarios=SCENARIOS | {"varied": Scenario(diversity=0.5)})
-    changed.act(receipt, 1)
+    changed.act(token, 1)
     await changed.recorder.flush()
     for one, lists in ((replica, 1), (changed, 0)):
         funnels = [arm["funnel"] for arm in (await result_of(one))["arms"]]

@@ -4,16 +4,16 @@ import string
 
 import pytest
 
-from gateway.quality import receipts, reports
-from gateway.quality.archive import WINDOWS
-from gateway.quality.sheets import ALL, LATENCY, Sheet
-from gateway.quality.traffic import latency_quantile
-from recascade import limits
-from recascade.cascade import DENSE, Source
-from recascade.errors import DataLoss, Unavailable
-from recascade.ids import item_key, short_hash
-from recascade.models import Switch
+from recascade.contracts import limits
+from recascade.contracts.cascade import DENSE, Source
+from recascade.contracts.errors import DataLoss, Unavailable
+from recascade.contracts.ids import item_key, short_hash
+from recascade.registry.models import Switch
 from recascade.store import open_store
+from recascade_gateway.analytics import attribution, reports
+from recascade_gateway.analytics.archive import WINDOWS
+from recascade_gateway.analytics.buckets import ALL, LATENCY, MetricsBucket
+from recascade_gateway.analytics.request_stats import latency_quantile
 from tests.quality.support import START, Replica
 
 
@@ -26,10 +26,10 @@ def folder(tmp_path):
 
 async def test_another_replica_credits_the_stage_the_sources_and_the_scenario(store):
     first, second = Replica(store), Replica(store)
-    receipt = first.show([0, 1], stage=DENSE, sources=[Source.HOT, Source.TOWERS | Source.CONTENT], scenario="home")
+    token = first.show([0, 1], stage=DENSE, sources=[Source.HOT, Source.TOWERS | Source.CONTENT], scenario="home")
     first.show([2, 3], route="similar")
     for action in ("click", "cart", "purchase", "dislike"):
-        second.act(receipt, 1, action)
+        second.act(token, 1, action)
     await first.recorder.flush()
     await second.recorder.flush()
     assert (await Replica(store).total()).rows == {
@@ -49,12 +49,12 @@ async def test_another_replica_credits_the_stage_the_sources_and_the_scenario(st
 
 async def test_an_unlisted_item_a_repeat_and_a_late_click_are_not_credited(folder):
     replica = Replica(folder)
-    receipt, again = replica.show([1, 2]), replica.show([1, 2])
-    for text, item in ((receipt, 1), (receipt, 1), (receipt, 3), (again, 1)):
+    token, again = replica.show([1, 2]), replica.show([1, 2])
+    for text, item in ((token, 1), (token, 1), (token, 3), (again, 1)):
         replica.act(text, item)
     replica.recorder.fold()
     replica.now += 8 * 86_400
-    replica.act(receipt, 2)
+    replica.act(token, 2)
     assert (await replica.total("MONTH")).row(ALL) == [2, 4, 2, 0]
 
 
@@ -72,7 +72,9 @@ async def test_garbled_and_forged_receipts_add_no_counter(folder):
         (0, 0, 7, START),
         (0, 0, none, 2**31),
     ):
-        texts.append(receipts.encode(receipts.HEADER.pack(1, 0, route, stage, 1, scenario, 0, time), packed, b"\1"))
+        texts.append(
+            attribution.encode(attribution.HEADER.pack(1, 0, route, stage, 1, scenario, 0, time), packed, b"\1")
+        )
     for text in texts:
         replica.act(text, 1)
     assert (await replica.total()).rows == before
@@ -80,10 +82,10 @@ async def test_garbled_and_forged_receipts_add_no_counter(folder):
 
 async def test_a_long_list_has_a_valid_id_and_counts_whole_for_coverage(folder):
     replica = Replica(folder, items=1000)
-    receipt = replica.show(range(1000))
-    replica.act(receipt, 99)
-    replica.act(receipt, 100)
-    assert len(receipt) <= limits.ID_BYTES
+    token = replica.show(range(1000))
+    replica.act(token, 99)
+    replica.act(token, 100)
+    assert len(token) <= limits.ID_BYTES
     assert (await replica.total()).row(ALL) == [1, 100, 1, 0]
     assert await replica.recorder.spread() == (1.0, 0.001)
 
@@ -176,5 +178,5 @@ async def test_only_the_model_change_that_raised_the_top_share_is_flagged(folder
 
 def test_latency_quantiles_interpolate_within_a_bucket():
     # Two calls up to 0.1 ms and six from 0.1 to 0.25 ms: the fourth of eight is a third of the way into the second.
-    assert latency_quantile(Sheet(rows={LATENCY: [2, 6]}), 0.5) == pytest.approx(0.00015)
-    assert latency_quantile(Sheet(), 0.5) is None
+    assert latency_quantile(MetricsBucket(rows={LATENCY: [2, 6]}), 0.5) == pytest.approx(0.00015)
+    assert latency_quantile(MetricsBucket(), 0.5) is None

@@ -1,11 +1,7 @@
 import numpy as np
 import pytest
 
-from gateway.lists.config import StagingConfig
-from ranking_service.blend import CONTEXT, FEATURES, Network, features_of, fixed, learned
-from ranking_service.blend_training import BlendTrainer, Lessons, _gradients
-from ranking_service.config import BlendTrainingConfig
-from recascade.cascade import (
+from recascade.contracts.cascade import (
     CO_USERS,
     CONTENT,
     GROUP_NEIGHBOURS,
@@ -14,8 +10,12 @@ from recascade.cascade import (
     SIGNAL_COUNT,
     SITUATION,
     SPARSE,
-    Mode,
+    Task,
 )
+from recascade_gateway.routes.config import StagingConfig
+from recascade_ranking.config import BlendTrainingConfig
+from recascade_ranking.mlp import CONTEXT, FEATURES, Network, features_of, fixed, learned
+from recascade_ranking.mlp_training import BlendTrainer, RankingDataset, _gradients
 from tests.candidates.support import baskets
 from tests.harness import in_process
 
@@ -27,7 +27,9 @@ def lessons_of(questions, candidates=9):
     contexts[:, 0] = random.choice([-1, 1], questions)
     features[:, :, 0] = 50 + 10 * contexts[:, :1] * -np.sort(-features[:, :, 0])
     features[:, :, 1] = 3
-    return Lessons(features.astype(np.float16), random.integers(5, candidates + 1, questions, np.int32), contexts)
+    return RankingDataset(
+        features.astype(np.float16), random.integers(5, candidates + 1, questions, np.int32), contexts
+    )
 
 
 def random_network(**config):
@@ -84,7 +86,7 @@ def test_the_fixed_blend_trusts_neighbours_as_co_users_grow(co_users, winner):
     signals[[CONTENT, RECENT_CONTENT], 1] = 0.8
     features = features_of(signals, np.zeros(2, np.float32))
     assert (
-        fixed(features, signals, np.zeros(SITUATION, np.float32), int(Mode.RECOMMEND), SPARSE, 2.0).argmax() == winner
+        fixed(features, signals, np.zeros(SITUATION, np.float32), int(Task.RECOMMEND), SPARSE, 2.0).argmax() == winner
     )
 
 

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from ranking_service.diversity import diversify
-from recascade.cascade import LIKENESS
+from recascade.contracts.cascade import LIKENESS
+from recascade_ranking.mmr import diversify
 
 
 def picks(relevance, kinds, weight, limit):
     """Items of one kind are duplicates, and the others have nothing in common. Kind -1 has no vector."""
-    likeness = 127 * np.eye(LIKENESS + 1, LIKENESS, dtype=np.int8)[np.array(kinds, int)]
-    order, scores = diversify(np.array(relevance, np.float32), likeness, float(weight), limit)
+    diversity_embeddings = 127 * np.eye(LIKENESS + 1, LIKENESS, dtype=np.int8)[np.array(kinds, int)]
+    order, scores = diversify(np.array(relevance, np.float32), diversity_embeddings, float(weight), limit)
     assert np.isfinite(scores).all() and (np.diff(scores) <= 0).all()
     return order.tolist()
 
@@ -43,9 +43,9 @@ def test_full_diversity_starts_with_the_best_and_shows_each_kind_before_any_twic
 
 
 def test_full_diversity_works_where_all_items_are_somewhat_alike():
-    likeness = np.zeros((3, LIKENESS), np.int8)
-    likeness[:, 0], likeness[:2, 1], likeness[2, 2] = 90, 90, 90
-    assert diversify(np.array([1, 0.9, 1e-6], np.float32), likeness, 1000.0, 2)[0].tolist() == [0, 2]
+    diversity_embeddings = np.zeros((3, LIKENESS), np.int8)
+    diversity_embeddings[:, 0], diversity_embeddings[:2, 1], diversity_embeddings[2, 2] = 90, 90, 90
+    assert diversify(np.array([1, 0.9, 1e-6], np.float32), diversity_embeddings, 1000.0, 2)[0].tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("count", [0, 1, 50])

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ranking_service.blend import no_network
-from ranking_service.config import BlendConfig, FactorsConfig
-from ranking_service.factorisation import Feedback, fit_explicit, fit_implicit, fold_in
-from ranking_service.ranker import Ranker, no_factors
-from recascade.users.tally import TALLY
+from recascade.interactions.history import HISTORY_ITEM
+from recascade_ranking.als import Feedback, fit_explicit, fit_implicit, fold_in
+from recascade_ranking.config import BlendConfig, FactorsConfig
+from recascade_ranking.mlp import no_network
+from recascade_ranking.ranker import Ranker, no_factors
 
 
 def planted(users, items, density=0.5):
@@ -74,7 +74,7 @@ def test_a_new_user_or_item_falls_back_on_the_biases():
         Ranker(np.arange(1, 6), no_factors(), factors, no_network(), BlendConfig()),
         factors.terms,
     )
-    history, asked = np.zeros(3, TALLY), np.array([2, 99])
+    history, asked = np.zeros(3, HISTORY_ITEM), np.array([2, 99])
     assert ranker.predict(history[:0], asked) == pytest.approx([mean + spread * factors.items[1, -1], mean])
     history["key"], history["rating"] = (1, 3, 77), (5, np.nan, 1)
     bias = fold_in(factors, np.zeros(1, "i4"), np.full(1, 5, "f4"), 32)[-2]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import count, islice
 
-from recascade.ids import partition_of
+from recascade.contracts.ids import partition_of
 from recascade.store.protocol import Commit, UserRecord
 
 

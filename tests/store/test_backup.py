@@ -6,13 +6,20 @@ import stat
 
 import pytest
 
-from recascade.errors import DataLoss, FailedPrecondition, InvalidArgument, NotFound, RecascadeError, Unavailable
-from recascade.ids import partition_of
+from recascade.contracts.errors import (
+    DataLoss,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    RecascadeError,
+    Unavailable,
+)
+from recascade.contracts.ids import partition_of
+from recascade.interactions.records import EVENT
 from recascade.store.protocol import Commit, Totals, UserRecord
-from recascade.users.records import EVENT
-from recascade_app import backup as backup_module
-from recascade_app.backup import backup, restore
-from recascade_app.backup_format import LENGTH_BYTES, SIGNATURE
+from recascade_app.maintenance import backup as backup_module
+from recascade_app.maintenance.backup import backup, restore
+from recascade_app.maintenance.backup_format import LENGTH_BYTES, SIGNATURE
 from tests.store.support import all_users, in_partition, put
 
 HEADER = len(SIGNATURE) + LENGTH_BYTES

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recascade.errors import NotFound
-from recascade.ids import partition_of
+from recascade.contracts.errors import NotFound
+from recascade.contracts.ids import partition_of
 from recascade.store.protocol import Commit, FeedEntry, FeedTrimmed, ItemRecord, Totals, UserRecord
 from tests.store.support import all_users, commits_of, in_partition, put
 

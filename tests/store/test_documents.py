@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recascade.errors import DataLoss
+from recascade.contracts.errors import DataLoss
 from recascade.store.documents import Lease, read_json, update_json
 from tests.redis_servers import wait_until
 

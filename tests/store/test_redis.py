@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from redis.crc import key_slot
 
-from recascade.errors import DataLoss, FailedPrecondition, InvalidArgument, Unavailable
+from recascade.contracts.errors import DataLoss, FailedPrecondition, InvalidArgument, Unavailable
 from recascade.store import redis_files
 from recascade.store.protocol import Commit, FeedTrimmed
 from recascade.store.redis_layout import partition_tags

@@ -12,14 +12,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from recascade.errors import DataLoss, FailedPrecondition, InvalidArgument, Unavailable
-from recascade.ids import partition_of
+from recascade.contracts.errors import DataLoss, FailedPrecondition, InvalidArgument, Unavailable
+from recascade.contracts.ids import partition_of
 from recascade.store import sqlite_link, sqlite_scrub
 from tests.store.support import all_users, put
 
 WRITER = """
 import sys
-from recascade.ids import partition_of
+from recascade.contracts.ids import partition_of
 from recascade.store import open_store
 from recascade.store.protocol import Commit, UserRecord
 

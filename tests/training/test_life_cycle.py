@@ -6,13 +6,13 @@ import time
 import numpy as np
 import pytest
 
-from ranking_service.ranker import Ranker
-from recascade import array_file
-from recascade.cascade import POPULARITY, Ranked
-from recascade.errors import FailedPrecondition
-from recascade.ids import item_key
-from recascade.models import file_name, read_models, rollback
-from recascade_app.training.run import TrainingReport
+from recascade.contracts.cascade import POPULARITY, Ranked
+from recascade.contracts.errors import FailedPrecondition
+from recascade.contracts.ids import item_key
+from recascade.registry import array_file
+from recascade.registry.models import file_name, read_models, rollback
+from recascade_app.offline.training.run import TrainingReport
+from recascade_ranking.ranker import Ranker
 from tests.candidates.support import QUICK, START, Event, World, baskets, neighbours, tasteful
 from tests.harness import ids, in_process
 
@@ -46,7 +46,7 @@ def spoil(monkeypatch):
                 order = np.argsort(-scores)[: query.limit]
                 return Ranked(order, scores[order])
 
-        monkeypatch.setattr("recascade_app.training.fitting.Ranker", Spoilt)
+        monkeypatch.setattr("recascade_app.offline.training.fitting.Ranker", Spoilt)
 
     return install
 
@@ -92,7 +92,7 @@ def test_a_clearly_worse_model_is_held_back_but_the_counts_are_renewed(world, sp
     assert record.verdict.ndcg < record.rival.ndcg and record.verdict.questions == record.rival.questions
     assert live(world) == first
     assert [name for name in world.store.list_files() if name.startswith("model")] == [file_name(first)]
-    assert world.checkpoints.latest(world.weighing).rebuilt == record.created
+    assert world.checkpoints.latest(world.event_weights).rebuilt == record.created
 
 
 def test_a_model_that_piles_on_the_top_items_is_held_back(world, spoil):
@@ -119,7 +119,7 @@ def test_an_old_model_gives_way_when_tastes_move_on(world):
 
 
 def test_a_deleted_user_forces_a_worse_model_in(world, spoil):
-    world.ledger.delete_user("u:user0")
+    world.repository.delete_user("u:user0")
     spoil(upside_down)
     record = world.train()
     assert record.promoted and "deleted user" in record.reason and live(world) == record.version
@@ -131,11 +131,11 @@ def test_the_same_data_gives_the_same_model_so_a_deleted_user_leaves_no_trace(ne
     visited.add(events[::-1])
     visited.add(baskets(["0", "20", "40"], prefix="gone"))
     with_user = arrays_of(visited, visited.train())
-    visited.ledger.delete_user("u:gone0")
+    visited.repository.delete_user("u:gone0")
     expected, found = arrays_of(plain, record := plain.train()), arrays_of(visited, visited.train())
     assert record.learned_blend and not np.array_equal(with_user["towers"], expected["towers"])
     assert [name for name in expected if expected[name].tobytes() != found[name].tobytes()] == []
-    assert item_key("20") not in visited.checkpoints.latest(visited.weighing).counts.neighbours(item_key("0"))[0]
+    assert item_key("20") not in visited.checkpoints.latest(visited.event_weights).counts.neighbours(item_key("0"))[0]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -180,4 +180,4 @@ def test_old_events_are_dropped_only_when_a_retention_is_set(new_world):
     world.add(baskets("ab", "ab") + baskets("cd", start=time.time() - START - 86_400))
     assert world.train().events == 6
     assert world.train(events={"retention_days": 2}).events == world.store.totals().events == 2
-    assert list(neighbours(world.checkpoints.latest(world.weighing).counts, "c", "abd")) == ["d"]
+    assert list(neighbours(world.checkpoints.latest(world.event_weights).counts, "c", "abd")) == ["d"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from recascade.catalogue.item import Item
-from recascade.errors import FailedPrecondition, InvalidArgument
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from tests.candidates.support import QUICK, Event, baskets, tasteful
 from tests.harness import ids, in_process
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from candidate_service.vectors.tower_training import Sequences
-from ranking_service.config import FactorsConfig
-from ranking_service.factorisation import Feedback, fit_implicit
-from recascade.users.logs import owners_of
-from recascade_app.training.config import TrainingConfig
-from recascade_app.training.judging import Showing, gain_of, objection
-from recascade_app.training.tuning import fit_ratings, order_matters
+from recascade.interactions.logs import owners_of
+from recascade_app.offline.training.config import TrainingConfig
+from recascade_app.offline.training.judging import Showing, gain_of, rejection_reason
+from recascade_app.offline.training.tuning import fit_ratings, order_matters
+from recascade_candidates.encoders.tower_training import Sequences
+from recascade_ranking.als import Feedback, fit_implicit
+from recascade_ranking.config import FactorsConfig
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -50,9 +50,9 @@ def showing(hits, from_head, questions=1000):
     ],
 )
 def test_the_judge_objects_to_a_clear_loss_or_an_unearned_jump(ours, expected):
-    said = objection(ours, showing(0.3, 1), np.arange(10), TrainingConfig())
+    said = rejection_reason(ours, showing(0.3, 1), np.arange(10), TrainingConfig())
     assert expected in said and bool(said) == bool(expected)
 
 
 def test_the_judge_needs_enough_questions():
-    assert not objection(showing(0, 9, 50), showing(0.9, 0, 50), np.arange(10), TrainingConfig())
+    assert not rejection_reason(showing(0, 9, 50), showing(0.9, 0, 50), np.arange(10), TrainingConfig())

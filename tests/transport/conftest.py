@@ -13,12 +13,13 @@ import httpx
 import pytest
 import uvloop
 
-from gateway.transport.admission import ServerConfig
-from gateway.transport.listeners import Listeners
-from gateway.transport.ports import reserve_ports
-from recascade import errors, telemetry
-from recascade.security import SecurityConfig
+from recascade.contracts import errors
+from recascade.serving import telemetry
+from recascade.serving.security import SecurityConfig
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
+from recascade_gateway.transport.admission import ServerConfig
+from recascade_gateway.transport.listeners import Listeners
+from recascade_gateway.transport.ports import reserve_ports
 
 
 class Handlers:

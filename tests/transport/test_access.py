@@ -4,7 +4,7 @@ import grpc
 import httpx
 import pytest
 
-from recascade.security import SecurityConfig
+from recascade.serving.security import SecurityConfig
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
 

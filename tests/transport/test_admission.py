@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from gateway.transport.admission import ServerConfig
-from recascade import limits
+from recascade.contracts import limits
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
+from recascade_gateway.transport.admission import ServerConfig
 
 QUEUE = 20
 

@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 import pytest
 from google.protobuf import json_format
 
-from gateway.transport.codec import Codec
-from gateway.transport.endpoints import PUBLIC_SERVICES
-from recascade.errors import InvalidArgument
+from recascade.contracts.errors import InvalidArgument
+from recascade_gateway.transport.codec import Codec
+from recascade_gateway.transport.endpoints import PUBLIC_SERVICES
 
 METHODS = [method for service in PUBLIC_SERVICES for method in service.methods if method.input_type.fields]
 TEXTS = ["", "a", "007", "é🙂", "a b+c&d=%41", '"[{', "\0"]

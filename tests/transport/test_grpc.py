@@ -6,7 +6,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from recascade import limits
+from recascade.contracts import limits
 from recascade.v1 import recommender_pb2 as pb
 
 

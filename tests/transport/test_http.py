@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from recascade import limits
+from recascade.contracts import limits
 from recascade.v1 import recommender_pb2 as pb
 
 

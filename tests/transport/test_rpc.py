@@ -3,9 +3,9 @@ import asyncio
 import grpc
 import pytest
 
-from recascade import rpc
-from recascade.errors import InvalidArgument, NotFound, Unavailable
-from recascade.security import SecurityConfig
+from recascade.contracts.errors import InvalidArgument, NotFound, Unavailable
+from recascade.serving.rpc import channels
+from recascade.serving.security import SecurityConfig
 
 KEYLESS = SecurityConfig()
 
@@ -18,7 +18,7 @@ def replica(start_server, name, security=KEYLESS):
             raise Unavailable("ask another")
         return name + request
 
-    methods = {"Who": grpc.unary_unary_rpc_method_handler(rpc.guarded(who, security))}
+    methods = {"Who": grpc.unary_unary_rpc_method_handler(channels.guarded(who, security))}
     handlers = [grpc.method_handlers_generic_handler("test.Replica", methods)]
     return start_server(security=security, internal=[("test.Replica", lambda s: s.add_generic_rpc_handlers(handlers))])
 
@@ -32,7 +32,7 @@ async def until_both_answer(who):
 
 async def test_calls_take_turns_and_none_fails_when_a_replica_goes(start_server):
     first, second = replica(start_server, b"a"), replica(start_server, b"b")
-    async with rpc.open_channel([f"localhost:{first.ports.grpc}", second.target], KEYLESS) as channel:
+    async with channels.open_channel([f"localhost:{first.ports.grpc}", second.target], KEYLESS) as channel:
         who = channel.unary_unary("/test.Replica/Who")
         await until_both_answer(who)
         assert {await who(b"not a") for _ in range(6)} == {b"bnot a"}
@@ -47,10 +47,10 @@ async def test_the_internal_key_and_tls_guard_a_hop(start_server, tls):
     security = SecurityConfig(internal_key="internal-0123456789", read_keys=["read-0123456789abcdef"], **tls)
     server = replica(start_server, b"a", security)
     for addresses in ([f"localhost:{server.ports.grpc}"], [server.target, server.target]):
-        async with rpc.open_channel(addresses, security) as channel:
+        async with channels.open_channel(addresses, security) as channel:
             who = channel.unary_unary("/test.Replica/Who")
-            assert await who(b"", metadata=rpc.call_metadata(security)) == b"a"
-            assert (await who(b"missing", metadata=rpc.call_metadata(security)).code()).name == "NOT_FOUND"
+            assert await who(b"", metadata=channels.call_metadata(security)) == b"a"
+            assert (await who(b"missing", metadata=channels.call_metadata(security)).code()).name == "NOT_FOUND"
             assert (await who(b"").code()).name == "UNAUTHENTICATED"
             as_reader = who(b"", metadata=[("authorization", "Bearer read-0123456789abcdef")])
             assert (await as_reader.code()).name == "PERMISSION_DENIED"
@@ -58,4 +58,4 @@ async def test_the_internal_key_and_tls_guard_a_hop(start_server, tls):
 
 async def test_an_address_without_a_port_is_named():
     with pytest.raises(InvalidArgument, match="'localhost'"):
-        rpc.open_channel(["localhost", "127.0.0.1:1"], KEYLESS)
+        channels.open_channel(["localhost", "127.0.0.1:1"], KEYLESS)

@@ -4,8 +4,8 @@ import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from recascade import telemetry
-from recascade.logs import JsonFormatter
+from recascade.serving import telemetry
+from recascade.serving.logs import JsonFormatter
 from recascade.v1 import recommender_pb2 as pb
 
 

@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from recascade.errors import DataLoss
-from recascade.ids import item_key
-from recascade.users.actions import infer_scale
-from recascade.users.changes import unpack
-from recascade.users.groups import GroupsConfig, band, groups_of
-from recascade.users.records import MARK, marks_start, unpack_attributes, unpack_log
-from recascade.users.tally import tally
+from recascade.contracts.errors import DataLoss
+from recascade.contracts.ids import item_key
+from recascade.interactions.actions import infer_scale
+from recascade.interactions.changes import unpack
+from recascade.interactions.groups import GroupsConfig, band, groups_of
+from recascade.interactions.history import history_of
+from recascade.interactions.records import LAST_INTERACTION, interactions_start, unpack_attributes, unpack_log
 from tests.candidates.support import Event, baskets, neighbours, records_of, tasteful
 
 
@@ -27,11 +27,11 @@ def test_a_profile_tallies_as_its_log_does(new_world):
     random, world = np.random.default_rng(0), new_world()
     actions, ratings = random.choice(["view", "cart", "like"], 200), random.choice([np.nan, np.nan, 1, 5], 200)
     events = [Event("a", str(random.integers(30)), n, actions[n], ratings[n]) for n in range(200)]
-    world.ledger.set_attributes({"u:a": {"age": 31}})
+    world.repository.set_attributes({"u:a": {"age": 31}})
     world.add([*events, Event("a", "3", 5, "dislike"), Event("a", "new", 7, "rating", 2)])
     record = world.store.read_users(["u:a"])[0]
-    marks = np.frombuffer(record.profile, MARK, offset=marks_start(record.profile))
-    short, long = (tally(source, world.weighing, True) for source in (marks, unpack_log(record.log)))
+    marks = np.frombuffer(record.profile, LAST_INTERACTION, offset=interactions_start(record.profile))
+    short, long = (history_of(source, world.event_weights, True) for source in (marks, unpack_log(record.log)))
     for field in ("key", "last", "weight", "rating", "bought"):
         assert np.array_equal(short[field], long[field], equal_nan=True)
     assert item_key("3") not in short["key"]
@@ -41,27 +41,27 @@ def test_a_profile_tallies_as_its_log_does(new_world):
 def test_a_merge_keeps_the_targets_attributes_or_inherits(new_world):
     world = new_world()
     world.add(baskets("a", "b", "c"))
-    world.ledger.set_attributes({"u:user0": {"age": 20}, "u:user2": {"age": 40}})
-    assert (world.ledger.merge("u:user0", "u:user1"), world.ledger.merge("u:user2", "u:user1")) == (1, 1)
+    world.repository.set_attributes({"u:user0": {"age": 20}, "u:user2": {"age": 40}})
+    assert (world.repository.merge("u:user0", "u:user1"), world.repository.merge("u:user2", "u:user1")) == (1, 1)
     first, merged, last = world.store.read_users(["u:user0", "u:user1", "u:user2"])
     assert (first, unpack_attributes(merged.profile), last) == (None, {"age": 20}, None)
 
 
 def test_idle_sessions_expire_and_their_pairs_with_them(new_world):
     world, events = new_world(), records_of(baskets("ab"))
-    world.ledger.add_events(["s:live"], np.array([2]), events)
-    world.ledger.add_events(["s:imported"], np.array([2]), events, imported=True)
-    assert world.ledger.expire_sessions(time.time() + 29 * 86_400) == 0
+    world.repository.add_events(["s:live"], np.array([2]), events)
+    world.repository.add_events(["s:imported"], np.array([2]), events, imported=True)
+    assert world.repository.expire_sessions(time.time() + 29 * 86_400) == 0
     assert neighbours(world.streamed(), "a", "b") == {"b": (pytest.approx(1), 1)}
-    assert world.ledger.expire_sessions(time.time() + 31 * 86_400) == 1
+    assert world.repository.expire_sessions(time.time() + 31 * 86_400) == 1
     assert neighbours(world.streamed(), "a", "b") == {}
     assert world.store.totals().events == 2
 
 
 def test_writes_of_nothing_write_nothing(new_world):
     world = new_world()
-    assert world.add([]) == world.ledger.delete_events("u:a", [1]) == world.ledger.merge("u:a", "u:b") == 0
-    assert not world.ledger.delete_user("u:a")
+    assert world.add([]) == world.repository.delete_events("u:a", [1]) == world.repository.merge("u:a", "u:b") == 0
+    assert not world.repository.delete_user("u:a")
     assert sum(world.store.heads()) == world.store.totals().users == 0
 
 

@@ -1,0 +1,186 @@
+"""Sums the rows of a history's items: each neighbour signal, for every item that any of them links to."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from recascade.contracts.cascade import (
+    FORWARD,
+    FRESH_PAIRS,
+    NEIGHBOURS,
+    RECENT_NEIGHBOURS,
+    SITTING_NEIGHBOURS,
+    TOGETHER,
+    Task,
+)
+from recascade.kernels.intrinsics import LANES, add_products
+from recascade.kernels.jit import i64, kernel
+from recascade.kernels.key_table import mix, row_of
+from recascade_candidates.config import MOST_CELLS
+from recascade_candidates.cooccurrence.layout import FORWARD_UNIT, FRESH_HORIZON, Rows
+from recascade_candidates.cooccurrence.popularity import Popularity
+from recascade_candidates.taste import sitting_weight
+
+_BOUGHT_WORTH = 20
+"""For items bought together, one user who bought both counts as this many who only met both."""
+_GROUP_ITEMS, _GROUP_DEPTH, _MOST_GROUP_CELLS = 6, 48, 1024
+
+
+class Scan(NamedTuple):
+    """Scratch for one request. Sums lie by item row, so that no step must wait to learn where it writes."""
+
+    rows: np.ndarray
+    """The neighbour in each cell that was read. An item may be there many times."""
+    merits: np.ndarray
+    """For each of those, the number by which it is retrieved; 0 for a repeat."""
+    sums: np.ndarray
+    """Each item's signals, before division by its own count. All 0 between requests."""
+    grouped: np.ndarray
+    """The one more sum that the visitor's groups give."""
+
+
+def new_scan(items: int) -> Scan:
+    room = MOST_CELLS + _MOST_GROUP_CELLS
+    sums, grouped = np.zeros((items, LANES), np.float32), np.zeros(items, np.float32)
+    return Scan(np.zeros(room, np.int32), np.zeros(room, np.float32), sums, grouped)
+
+
+@kernel
+def clear(scan: Scan, met: int) -> None:
+    met_rows, _, sums, grouped = scan
+    for i in range(met):
+        row = np.uint32(met_rows[i])
+        grouped[row] = 0
+        for signal in range(LANES):
+            sums[row, signal] = 0
+
+
+@kernel
+def scan_neighbours(
+    scan: Scan,
+    slots: np.ndarray,
+    rows: Rows,
+    places: np.ndarray,
+    popularity: Popularity,
+    history: np.ndarray,
+    groups: np.ndarray,
+    mode: int,
+    budget: int,
+    decays: np.ndarray,
+    shrinkage: float,
+) -> tuple[int, float]:
+    """Returns how many cells were read, and the share of the groups' signal that falls back on the global one.
+
+    Rows are strongest first, so `budget` cells are shared out by reading recent items' rows deeper than old ones'.
+    """
+    met_rows, sums = scan.rows, scan.sums
+    items, norms, columns, cells = rows
+    now, rate, seeds = popularity.clock[0], popularity.rates[FRESH_HORIZON], mode != Task.RECOMMEND.value
+    slow_decay, fast_decay = decays[0], math.sqrt(decays[1])
+    hot_scale = math.exp2((now.base - now.tick) * rate)
+    owners, shares, total = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 1e-9
+    slow = fast = 1.0
+    for step in range(len(history)):
+        owners[step] = row_of(slots, history[step].key)
+        shares[step] = 0
+        if owners[step] >= 0 and items[owners[step]].length and items[owners[step]].count > 0:
+            shares[step] = 1 if seeds else slow * (1 + (1 - slow_decay) * 100 * fast)
+        total += shares[step]
+        slow, fast = slow * slow_decay, fast * fast_decay
+    bought = _BOUGHT_WORTH * (mode == Task.TOGETHER.value)
+    met, slow, fast = i64(0), 1.0, 1.0
+    for step in range(len(history)):
+        if shares[step] > 0:
+            item = items[owners[step]]
+            depth = min(item.length, int(budget * min(shares[step] / total, 1)))
+            budget, total = budget - depth, max(total - shares[step], 1e-9)
+            strength, sitting = math.sqrt(history[step].weight), 1.0 if seeds else sitting_weight(history, step)
+            own = strength / (norms[owners[step]] * item.count)
+            to_now = np.float32(math.exp2(max((item.stamp - now.tick) * rate, -30)))
+            freshness = to_now / math.sqrt(item.hot[FRESH_HORIZON] * hot_scale + 1)
+            # In the order of the signals. The last but one is squared, so that a few strong links beat many weak.
+            weights = (
+                np.float32(slow * own),
+                np.float32(fast * own),
+                np.float32(slow * sitting**2 * own),
+                np.float32(fast / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4)),
+                np.float32(slow * sitting * freshness),
+                np.float32(slow * sitting * (0.2 if bought else 4) / (max(item.users, 0) + 8)),
+                np.float32((slow * own) ** 2),
+                np.float32(slow),
+            )
+            for i in range(item.start, item.start + depth):
+                column, cell = columns[np.uint64(i)], cells[np.uint64(i)]
+                met_rows[np.uint64(met)] = column
+                met += 1
+                pair, together = np.float32(cell.pair), np.float32(cell.together + bought * cell.bought)
+                forward, users = np.float32(cell.forward), np.float32(cell.users)
+                add_products(
+                    sums, column, weights, (pair, pair, pair, forward, cell.fresh, together, pair * pair, users)
+                )
+        if not seeds:
+            slow, fast = slow * slow_decay, max(fast * fast_decay, 1e-6)
+    met, unshared = _scan_groups(scan, slots, rows, popularity.groups, history, groups, met, shrinkage)
+    _merits(scan, norms, places, met, mode)
+    return met, unshared
+
+
+@kernel
+def _scan_groups(
+    scan: Scan,
+    slots: np.ndarray,
+    rows: Rows,
+    lists: np.ndarray,
+    history: np.ndarray,
+    groups: np.ndarray,
+    met: int,
+    shrinkage: float,
+) -> tuple[int, float]:
+    """A group's similarity weighs n / (n + shrinkage), where n of its members had the history item."""
+    met_rows, grouped = scan.rows, scan.grouped
+    items, _, columns, cells = rows
+    counted, trusted, total, room = 0, 0.0, 1e-9, _MOST_GROUP_CELLS
+    for group in groups:
+        counted += group != 0 and row_of(lists, i64(group)) >= 0
+    for group in groups:
+        if group == 0 or row_of(lists, i64(group)) < 0:
+            continue
+        for step in range(min(len(history), _GROUP_ITEMS)):
+            owner, weight = row_of(slots, mix(history[step].key, i64(group))), 0.8**step / counted
+            total += weight
+            if owner < 0 or items[owner].users <= 0:
+                continue
+            item = items[owner]
+            weight *= item.users / (item.users + shrinkage)
+            trusted += weight
+            depth = min(item.length, _GROUP_DEPTH, room)
+            room -= depth
+            for i in range(item.start, item.start + depth):
+                grouped[columns[i]] += weight * cells[i].pair / max(item.count, 1)
+                met_rows[met] = columns[i]
+                met += 1
+    return met, 1 - trusted / total
+
+
+@kernel
+def _merits(scan: Scan, norms: np.ndarray, places: np.ndarray, met: int, mode: int) -> None:
+    """Each of five signals counts by its share of its own length, so that no scale need be known."""
+    met_rows, merits, sums, grouped = scan
+    slow = forward = fresh = together = group = np.float32(1e-20)
+    for i in range(met):
+        row = np.uint32(met_rows[i])
+        places[row] = i
+        slow += sums[row, NEIGHBOURS] * sums[row, NEIGHBOURS]
+        forward += sums[row, FORWARD] * sums[row, FORWARD]
+        fresh += sums[row, FRESH_PAIRS] * sums[row, FRESH_PAIRS]
+        together += sums[row, TOGETHER] * sums[row, TOGETHER]
+        group += grouped[row] * grouped[row]
+    slow, forward, fresh = np.float32(1.3 / slow**0.5), np.float32(1 / forward**0.5), np.float32(1 / fresh**0.5)
+    together = np.float32((10 if mode == Task.TOGETHER.value else 0.5) / together**0.5)
+    group = np.float32(1 / group**0.5)
+    for i in range(met):
+        row = np.uint32(met_rows[i])
+        merit = slow * (sums[row, NEIGHBOURS] + sums[row, RECENT_NEIGHBOURS] + sums[row, SITTING_NEIGHBOURS])
+        merit += forward * sums[row, FORWARD] + fresh * sums[row, FRESH_PAIRS] + together * sums[row, TOGETHER]
+        merits[i] = (merit + group * grouped[row]) * norms[row] * np.float32(places[row] == i)

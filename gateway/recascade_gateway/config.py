@@ -1,0 +1,19 @@
+"""The settings that a gateway is made from."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from recascade.interactions.rules import Rules
+from recascade_gateway.analytics.config import Experiment, QualityConfig
+from recascade_gateway.routes.config import ListsConfig, Scenario, StagingConfig
+
+
+class GatewayConfig(NamedTuple):
+    rules: Rules
+    staging: StagingConfig
+    lists: ListsConfig
+    scenarios: Mapping[str, Scenario]
+    quality: QualityConfig
+    experiments: Mapping[str, Experiment]
+    trains: bool
+    """Whether a keeper runs beside this gateway."""

@@ -1,0 +1,67 @@
+"""The settings of lists, and the scenarios that preset their options."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from recascade.contracts import limits
+from recascade.contracts.cascade import COLD, CONFIDENCE, DENSE, SPARSE, Candidates
+from recascade.contracts.settings import Section
+
+
+class ListsConfig(Section):
+    diversity: float = Field(default=0.2, ge=0, le=1)
+    """For requests that give none: 0 keeps the order of relevance, and 1 cares only about variety."""
+    exploration: float = Field(default=0.1, ge=0, le=1)
+    """The share of a recommend or trending list that goes to newly published items which have hardly been shown."""
+    exploration_hours: float = Field(default=48, gt=0)
+    """An item is new for this long after its publish_time."""
+    exploration_impressions: int = Field(default=100, ge=1)
+    """Each gateway process explores an item this many times."""
+
+
+class FilterPreset(Section):
+    attribute: str
+    any_of: list[str | bool | int | float] = Field(default_factory=list)
+    none_of: list[str | bool | int | float] = Field(default_factory=list)
+    min: float | datetime | None = None
+    max: float | datetime | None = None
+
+
+class BoostPreset(Section):
+    filter: FilterPreset
+    factor: float = Field(gt=0)
+
+
+class MaxPerPreset(Section):
+    attribute: str
+    count: int = Field(ge=1)
+
+
+class Scenario(Section):
+    """List options under a name. A request's own values win, and its filters, boosts, caps and exclusions are added."""
+
+    limit: int | None = Field(default=None, ge=1, le=limits.LIST_LENGTH)
+    exclude_item_ids: list[str] = Field(default_factory=list)
+    include_seen: bool | None = None
+    seen_actions: list[str] = Field(default_factory=list)
+    seen_within_days: float | None = Field(default=None, gt=0)
+    filters: list[FilterPreset] = Field(default_factory=list)
+    boosts: list[BoostPreset] = Field(default_factory=list)
+    max_per: list[MaxPerPreset] = Field(default_factory=list)
+    diversity: float | None = Field(default=None, ge=0, le=1)
+    explain: bool | None = None
+    include_items: bool | None = None
+
+
+class StagingConfig(Section):
+    dense_items: int = Field(default=10, ge=1)
+    """A visitor with no items is COLD, with fewer than this SPARSE, and with more DENSE."""
+    dense_confidence: float = Field(default=10, ge=0)
+    """...unless fewer other users than this, in all, had their latest items. Then they stay SPARSE."""
+
+    def stage(self, items: int) -> int:
+        return COLD if not items else SPARSE if items < self.dense_items else DENSE
+
+    def confirmed(self, stage: int, candidates: Candidates) -> int:
+        return SPARSE if stage == DENSE and candidates.user_features[CONFIDENCE] < self.dense_confidence else stage

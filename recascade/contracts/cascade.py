@@ -1,0 +1,189 @@
+"""What passes between the gateway and the two services, whether they share a process or not."""
+
+from enum import IntEnum, IntFlag
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from recascade.catalogue.filters import Filter
+
+COLD, SPARSE, DENSE = 0, 1, 2
+STAGES = ("COLD", "SPARSE", "DENSE")
+
+HEAD = 128
+"""A query carries this many of the user's latest items."""
+
+
+class Task(IntEnum):
+    RECOMMEND = 0
+    ALIKE = 1
+    TOGETHER = 2
+    TRENDING = 3
+
+
+class Source(IntFlag):
+    NEIGHBOURS = 1
+    TOWERS = 2
+    CONTENT = 4
+    HOT = 8
+    GROUP = 16
+    CATALOGUE = 32
+    """Makes up the number, or was given by the caller."""
+    EXPLORATION = 64
+    HABIT = 128
+
+
+SIGNALS = (
+    # Counts, which are compared by ratio.
+    "neighbours",
+    "recent_neighbours",
+    "sitting_neighbours",
+    "forward",
+    "fresh_pairs",
+    "together",
+    "strong_neighbours",
+    "co_users",
+    "group_neighbours",
+    "hot_0",
+    "hot_1",
+    "hot_2",
+    "hot_3",
+    "popularity",
+    "group_hot",
+    "age",
+    # Scores, which are compared by difference.
+    "towers",
+    "recent_content",
+    "content",
+)
+(
+    NEIGHBOURS,
+    RECENT_NEIGHBOURS,
+    SITTING_NEIGHBOURS,
+    FORWARD,
+    FRESH_PAIRS,
+    TOGETHER,
+    STRONG_NEIGHBOURS,
+    CO_USERS,
+    GROUP_NEIGHBOURS,
+    HOT_0,
+    HOT_1,
+    HOT_2,
+    HOT_3,
+    POPULARITY,
+    GROUP_HOT,
+    AGE,
+    TOWERS,
+    RECENT_CONTENT,
+    CONTENT,
+) = range(len(SIGNALS))
+SIGNAL_COUNT = len(SIGNALS)
+
+SITUATION = 20
+"""How many numbers describe the visitor as a whole. The first is the confidence of their history, and the
+last how far their groups' hot lists are trusted, from 0 to 1."""
+CONFIDENCE, GROUP_TRUST = 0, SITUATION - 1
+LIKENESS = 64
+NO_KEYS = np.zeros(0, np.int64)
+
+
+class Query(NamedTuple):
+    mode: int
+    stage: int
+    history: np.ndarray
+    """HISTORY_ITEM records, newest first: the visitor's latest items, or the seeds."""
+    known: int
+    """How many items the whole history has."""
+    groups: np.ndarray
+    """uint32 hashes, where 0 is none."""
+    blocked: np.ndarray
+    """Keys that must not come back."""
+    limit: int
+    """The length of the list. Candidates are several times as many, or all that are eligible."""
+    catalogue_version: int = 0
+    filters: tuple[Filter, ...] = ()
+    boosted: tuple[Filter, ...] = ()
+    """Items that pass one of these get a share of the candidates."""
+    given: np.ndarray = NO_KEYS
+    """If there are any, these keys are the candidates."""
+    explain: bool = False
+
+
+class Candidates(NamedTuple):
+    """Distinct eligible items, each source's best first."""
+
+    keys: np.ndarray
+    sources: np.ndarray
+    """uint8 `Source` flags."""
+    signals: np.ndarray
+    """float32, shape (len(SIGNALS), items)."""
+    user_features: np.ndarray
+    """float32, shape (SITUATION,)."""
+    diversity_embeddings: np.ndarray
+    """int8 vectors of length 127, shape (items, LIKENESS), for diversification."""
+    model_version: str
+    reasons: np.ndarray = NO_KEYS
+    """With `explain`, shape (items, 3): the history keys behind each item, padded with 0."""
+
+
+class RankQuery(NamedTuple):
+    mode: int
+    stage: int
+    history: np.ndarray
+    candidates: Candidates
+    limit: int
+    diversity: float
+    boosts: np.ndarray
+    """A float32 factor for each candidate, or empty."""
+
+
+class Ranked(NamedTuple):
+    order: np.ndarray
+    """int32 indexes of min(limit, candidates) candidates."""
+    scores: np.ndarray
+    """float32, never rising."""
+
+
+class Neighbours(NamedTuple):
+    keys: np.ndarray
+    similarities: np.ndarray
+    co_users: np.ndarray
+
+
+class CandidateStatus(NamedTuple):
+    model_version: str
+    hot: np.ndarray
+    """The hottest keys, which the gateway keeps for when the service is out of reach."""
+    head: np.ndarray
+    """The keys of the most popular 1% of items."""
+    saved_writes: int
+    skipped_updates: int
+    lag_seconds: float
+    """How long ago this replica was last level with the feed."""
+
+
+class CandidateService(Protocol):
+    """Each call raises `Unavailable` if the service cannot answer in time."""
+
+    async def retrieve(self, query: Query) -> Candidates: ...
+
+    async def neighbours(self, key: int, limit: int) -> Neighbours:
+        """Most similar first, counting every write answered so far."""
+
+    async def neighbour_ratings(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """For each key, the history's ratings of its neighbours, weighted by similarity; NaN for none."""
+
+    async def status(self) -> CandidateStatus: ...
+
+
+class RankingService(Protocol):
+    """Each call raises `Unavailable` if the service cannot answer in time."""
+
+    async def rank(self, query: RankQuery) -> Ranked:
+        """Ranks with the model version that made the candidates."""
+
+    async def predict(self, history: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, str]:
+        """Unclipped ratings, NaN if no model has seen a rating, and the model version."""
+
+    async def status(self) -> str:
+        """The live model version."""

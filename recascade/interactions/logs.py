@@ -1,0 +1,158 @@
+"""Many users' logs side by side in flat arrays, and the edits made to them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from recascade.interactions.actions import RATING
+from recascade.interactions.groups import USER_GROUPS, GroupsConfig, groups_of
+from recascade.interactions.records import (
+    DAY_MS,
+    EVENT,
+    LAST_INTERACTION,
+    NO_ATTRIBUTES,
+    interactions_start,
+    unpack_attributes,
+    unpack_log,
+)
+from recascade.kernels.jit import i64, kernel
+from recascade.kernels.key_table import is_new, mix, put, row_of, scratch_slots
+from recascade.store.protocol import UserRecord
+
+
+class Logs(NamedTuple):
+    events: np.ndarray
+    """EVENT records. User i has events[bounds[i] : bounds[i + 1]], oldest first."""
+    bounds: np.ndarray
+    groups: np.ndarray
+    """Shape (users, USER_GROUPS), padded with 0."""
+
+
+def bounds_of(counts: Sequence[int] | np.ndarray) -> np.ndarray:
+    bounds = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=bounds[1:])
+    return bounds
+
+
+def owners_of(bounds: np.ndarray) -> np.ndarray:
+    """For each record, the index of the run that holds it."""
+    return np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))
+
+
+def runs(bounds: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indexes of the records in the chosen runs, in that order, and their new bounds."""
+    counts = bounds[chosen + 1] - bounds[chosen]
+    packed = bounds_of(counts)
+    return np.arange(packed[-1]) + np.repeat(bounds[chosen] - packed[:-1], counts), packed
+
+
+def without(logs: Logs, dropped: np.ndarray) -> Logs:
+    """The same users, less the events marked in the mask."""
+    return Logs(np.compress(~dropped, logs.events), bounds_of(~dropped)[logs.bounds], logs.groups)
+
+
+def some_users(logs: Logs, start: int, end: int) -> Logs:
+    bounds = logs.bounds[start : end + 1]
+    return Logs(logs.events[bounds[0] : bounds[-1]], bounds - bounds[0], logs.groups[start:end])
+
+
+def in_pieces(logs: Logs, events: int = 4_000_000) -> list[Logs]:
+    """Views of whole users, about so many events each."""
+    count = len(logs.events) // events + 1
+    edges = np.searchsorted(logs.bounds, np.arange(count) * len(logs.events) // count).tolist()
+    return [some_users(logs, start, end) for start, end in pairwise([*edges, len(logs.groups)])]
+
+
+class GroupFinder:
+    """The groups of packed attributes. Most users share theirs with others, so the answers are kept."""
+
+    def __init__(self, config: GroupsConfig) -> None:
+        self._config = config
+        self.of = lru_cache(maxsize=10_000)(self._of)
+
+    def _of(self, attributes: bytes) -> np.ndarray:
+        groups = np.zeros(USER_GROUPS, np.uint32)
+        found = groups_of(unpack_attributes(attributes), self._config)
+        groups[: len(found)] = found
+        return groups
+
+    def table(self, attributes: Sequence[bytes]) -> np.ndarray:
+        groups = np.zeros((len(attributes), USER_GROUPS), np.uint32)
+        for user, packed in enumerate(attributes):
+            if packed != NO_ATTRIBUTES:
+                groups[user] = self.of(packed)
+        return groups
+
+
+def attributes_of(records: Sequence[UserRecord]) -> list[bytes]:
+    """Each record's packed attributes."""
+    return [
+        NO_ATTRIBUTES
+        if (profile := record.profile)[:8] in (NO_ATTRIBUTES, b"")
+        else profile[: interactions_start(profile)]
+        for record in records
+    ]
+
+
+def logs_of(records: Sequence[UserRecord], groups: np.ndarray) -> Logs:
+    logs = [record.log for record in records]
+    return Logs(unpack_log(bytearray().join(logs)), bounds_of([len(log) // EVENT.itemsize for log in logs]), groups)
+
+
+@kernel
+def with_events(logs: Logs, added: np.ndarray, added_bounds: np.ndarray, stored: np.ndarray) -> Logs:
+    """Merge each user's `added` events, which are in time order, into their log.
+
+    `stored` gets False for an event whose item and event id the log already has.
+    """
+    events, bounds, size = np.empty(len(logs.events) + len(added), EVENT), np.zeros(len(logs.bounds), np.int64), 0
+    for user in range(len(bounds) - 1):
+        old = logs.events[logs.bounds[user] : logs.bounds[user + 1]]
+        known = scratch_slots(len(old) + added_bounds[user + 1] - added_bounds[user])
+        for i in range(len(old)):
+            is_new(known, mix(old[i].key, old[i].event_id))
+        taken = 0
+        for i in range(added_bounds[user], added_bounds[user + 1] + 1):
+            at_end = i == added_bounds[user + 1]
+            while taken < len(old) and (at_end or old[taken].time <= added[i].time):
+                events[size] = old[taken]
+                size, taken = size + 1, taken + 1
+            if not at_end:
+                stored[i] = is_new(known, mix(added[i].key, added[i].event_id))
+                events[size] = added[i]
+                size += stored[i]
+        bounds[user + 1] = size
+    return Logs(events[:size], bounds, logs.groups)
+
+
+@kernel
+def last_interactions_of(events: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each user's LAST_INTERACTION records and their bounds. An event with an action and a rating leaves two."""
+    marks, mark_bounds = np.empty(2 * len(events), LAST_INTERACTION), np.zeros(len(bounds), np.int64)
+    free, earliest_days = len(marks), np.empty(len(marks), np.int64)
+    for user in range(len(bounds) - 2, -1, -1):
+        mark_bounds[user + 1] = free
+        known = scratch_slots(2 * (bounds[user + 1] - bounds[user]))
+        for i in range(bounds[user + 1] - 1, bounds[user] - 1, -1):
+            event = events[i]
+            for rated in range(2):
+                action = RATING if rated else i64(event.action)
+                applies = not np.isnan(event.rating) if rated else action != RATING
+                if not applies:
+                    continue
+                place, day = row_of(known, mix(event.key, action)), event.time // DAY_MS
+                if place < 0:
+                    place = free = free - 1
+                    put(known, mix(event.key, action), place)
+                    mark = marks[place]
+                    mark.key, mark.time, mark.action, mark.days = event.key, event.time, action, 1
+                    mark.rating = event.rating if rated else np.nan
+                elif not rated:
+                    marks[place].days += day != earliest_days[place]
+                earliest_days[place] = day
+    for user in range(1, len(bounds)):
+        mark_bounds[user] -= free
+    return marks[free:], mark_bounds

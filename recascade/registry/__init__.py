@@ -1,0 +1,1 @@
+"""Trained models in the store: their files, which one is live, and loading it."""

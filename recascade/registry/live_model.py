@@ -1,0 +1,49 @@
+"""Keeps a service's part of the live model loaded."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+import msgspec
+
+from recascade.contracts.errors import DataLoss, NotFound, Unavailable
+from recascade.registry import array_file
+from recascade.registry.array_file import ArrayFile
+from recascade.registry.models import DOCUMENT, Models, file_name, read_models
+from recascade.store.documents import update_json
+from recascade.store.protocol import Store
+
+Part = TypeVar("Part")
+
+log = logging.getLogger(__name__)
+
+
+def ask_for_training(store: Store) -> None:
+    update_json(store, DOCUMENT, Models, lambda models: msgspec.structs.replace(models or Models(), wanted=time.time()))
+
+
+class ModelLoader(Generic[Part]):
+    def __init__(self, store: Store, read_part: Callable[[str, ArrayFile], Part]) -> None:
+        self._store, self._read_part = store, read_part
+        self._unusable: set[str] = set()
+
+    def load(self, version: str) -> Part | None:
+        """Blocks. A model that is missing, corrupt or of another format gives None, and a training is asked for."""
+        if not version or version in self._unusable:
+            return None
+        try:
+            return self._read_part(version, array_file.load(self._store, file_name(version)))
+        except (DataLoss, NotFound) as error:
+            log.error("cannot use model %s, so fallbacks serve until the next training: %s", version, error)
+            # If the store refuses the request, the model is tried again, and so is the request.
+            with suppress(Unavailable):
+                if read_models(self._store).live == version:
+                    ask_for_training(self._store)
+                self._unusable.add(version)
+            return None
+
+    async def live_version(self) -> str:
+        return (await asyncio.to_thread(read_models, self._store)).live

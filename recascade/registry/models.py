@@ -1,0 +1,95 @@
+"""The register of trained models: which one is live, and how each fared. A model itself is one array file."""
+
+import time
+
+import msgspec
+
+from recascade.contracts.errors import FailedPrecondition
+from recascade.store.documents import read_json, update_json
+from recascade.store.protocol import Store
+
+DOCUMENT = "models"
+TRAINING_LEASE = "training"
+"""Held by a training, so that one runs at a time."""
+REMEMBERED = 100
+"""How many trainings, and how many switches, the register holds."""
+
+
+class Metrics(msgspec.Struct):
+    """How ten-item lists did on the latest events, which the model had not learned from."""
+
+    questions: int
+    ndcg: float
+    coverage: float
+    top_1_percent_share: float
+
+
+class ModelRecord(msgspec.Struct):
+    version: str
+    created: float
+    """Unix seconds."""
+    seconds: float
+    """How long it took to train."""
+    events: int
+    items: int
+    feed_length: int
+    catalogue_version: int
+    latest_event: int
+    """Unix milliseconds."""
+    erasures: str
+    """The store's mark of user deletions when the events were read."""
+    learned_blend: bool
+    ordered: bool
+    """Whether the order of a user's events told anything."""
+    verdict: Metrics | None = None
+    rival: Metrics | None = None
+    """The model that was live then, on the same events."""
+    rmse: float | None = None
+    biases_rmse: float | None = None
+    promoted: bool = False
+    reason: str = ""
+    kept: bool = True
+    """Whether its file is still in the store."""
+
+
+class Switch(msgspec.Struct):
+    time: float
+    version: str
+    rollback: bool = False
+
+
+class Models(msgspec.Struct):
+    live: str = ""
+    records: list[ModelRecord] = []
+    """Oldest first, like `switches`."""
+    switches: list[Switch] = []
+    wanted: float = 0
+    """When an operator, or a service that cannot read the live model, last asked for a training."""
+
+    def record(self, version: str) -> ModelRecord | None:
+        return next((record for record in self.records if record.version == version), None)
+
+    def switch_to(self, version: str, *, rollback: bool = False) -> None:
+        self.live = version
+        self.switches = [*self.switches[1 - REMEMBERED :], Switch(time.time(), version, rollback)]
+
+
+def read_models(store: Store) -> Models:
+    return read_json(store, DOCUMENT, Models) or Models()
+
+
+def file_name(version: str) -> str:
+    return f"model-{version}"
+
+
+def rollback(store: Store) -> str:
+    """Make the kept model before the live one live. Returns what to tell the operator."""
+
+    def step_back(models: Models | None) -> Models:
+        kept = [record.version for record in models.records if record.kept] if models else []
+        if not models or models.live not in kept[1:]:
+            raise FailedPrecondition("there is no earlier model to roll back to; `recascade train` makes a new one")
+        models.switch_to(kept[kept.index(models.live) - 1], rollback=True)
+        return models
+
+    return f"Model {(update_json(store, DOCUMENT, Models, step_back) or Models()).live} is live again."

@@ -1,0 +1,1 @@
+"""What every serving process needs: batching, background work, keys, logs, metrics and RPC."""

@@ -1,0 +1,101 @@
+"""The cascade's messages as the internal protos carry them."""
+
+import msgspec
+import numpy as np
+
+from recascade.catalogue.filters import Filter
+from recascade.contracts.cascade import LIKENESS, NO_KEYS, SIGNAL_COUNT, SITUATION, Candidates, Query, Ranked, RankQuery
+from recascade.interactions.history import HISTORY_ITEM
+from recascade.serving.telemetry import request_id
+from recascade.v1 import internal_pb2 as pb
+
+_FILTERS = msgspec.msgpack.Decoder(tuple[tuple[Filter, ...], tuple[Filter, ...]])
+_CANDIDATE_BYTES = 8 + 4 * SIGNAL_COUNT + LIKENESS + 1
+_KEY, _FLOAT, _GROUP, _INDEX = (np.dtype(kind) for kind in ("i8", "f4", "u4", "i4"))
+_NO_FLOATS = np.zeros(0, np.float32)
+
+
+def array_of(data: bytes, dtype: np.dtype) -> np.ndarray:
+    """A writable copy, since Numba would compile every kernel again for a read-only array."""
+    return np.frombuffer(bytearray(data), dtype)
+
+
+def keys_of(data: bytes) -> np.ndarray:
+    return array_of(data, _KEY) if data else NO_KEYS
+
+
+def floats_of(data: bytes) -> np.ndarray:
+    return array_of(data, _FLOAT) if data else _NO_FLOATS
+
+
+def pack_query(query: Query) -> pb.PackedQuery:
+    packed = pb.PackedQuery(
+        request_id=request_id.get(),
+        mode=query.mode,
+        stage=query.stage,
+        history=query.history.tobytes(),
+        known=query.known,
+        groups=query.groups.tobytes(),
+        blocked=query.blocked.tobytes(),
+        limit=query.limit,
+        catalogue_version=query.catalogue_version,
+    )
+    if query.filters or query.boosted:
+        packed.filters = msgspec.msgpack.encode((query.filters, query.boosted))
+    if query.explain or len(query.given):
+        packed.given, packed.explain = query.given.tobytes(), query.explain
+    return packed
+
+
+def unpack_query(packed: pb.PackedQuery) -> Query:
+    filters, boosted = _FILTERS.decode(data) if (data := packed.filters) else ((), ())
+    history, groups = array_of(packed.history, HISTORY_ITEM), array_of(packed.groups, _GROUP)
+    return Query(
+        packed.mode, packed.stage, history, packed.known, groups, keys_of(packed.blocked), packed.limit,
+        packed.catalogue_version, filters, boosted, keys_of(packed.given), packed.explain,
+    )  # fmt: skip
+
+
+def join_arrays(candidates: Candidates) -> bytes:
+    """Widest entries first, so that each array stays aligned."""
+    keys, sources, signals, user_features, diversity_embeddings = candidates[:5]
+    return b"".join((keys, signals, user_features, diversity_embeddings, sources))  # type: ignore[arg-type]
+
+
+def split_arrays(arrays: bytes, model_version: str, reasons: bytes = b"") -> Candidates:
+    data, count = bytearray(arrays), (len(arrays) - 4 * SITUATION) // _CANDIDATE_BYTES
+    user_features = count * (8 + 4 * SIGNAL_COUNT)
+    return Candidates(
+        np.ndarray(count, _KEY, data),
+        np.ndarray(count, np.uint8, data, len(data) - count),
+        np.ndarray((SIGNAL_COUNT, count), _FLOAT, data, 8 * count),
+        np.ndarray(SITUATION, _FLOAT, data, user_features),
+        np.ndarray((count, LIKENESS), np.int8, data, user_features + 4 * SITUATION),
+        model_version,
+        keys_of(reasons).reshape(count, -1) if reasons else NO_KEYS,
+    )
+
+
+def pack_rank_query(query: RankQuery) -> pb.PackedRankQuery:
+    return pb.PackedRankQuery(
+        request_id=request_id.get(),
+        mode=query.mode,
+        stage=query.stage,
+        history=query.history.tobytes(),
+        arrays=join_arrays(query.candidates),
+        model_version=query.candidates.model_version,
+        limit=query.limit,
+        diversity=query.diversity,
+        boosts=query.boosts.tobytes(),
+    )
+
+
+def unpack_rank_query(packed: pb.PackedRankQuery) -> RankQuery:
+    history, candidates = array_of(packed.history, HISTORY_ITEM), split_arrays(packed.arrays, packed.model_version)
+    return RankQuery(
+        packed.mode, packed.stage, history, candidates, packed.limit, packed.diversity, floats_of(packed.boosts)
+    )
+
+
+def unpack_ranking(packed: pb.PackedRanking) -> Ranked:
+    return Ranked(np.frombuffer(packed.order, _INDEX), np.frombuffer(packed.scores, _FLOAT))

@@ -1,0 +1,1 @@
+"""The `recascade` command."""

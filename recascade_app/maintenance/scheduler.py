@@ -1,0 +1,174 @@
+"""Decides when a store needs training or upkeep, and does each in a process of its own, at low priority."""
+
+import asyncio
+import logging
+import os
+import signal
+import time
+from contextlib import suppress
+from multiprocessing.process import BaseProcess
+
+from recascade.contracts.errors import RecascadeError
+from recascade.interactions.repository import ERASURES
+from recascade.registry.models import TRAINING_LEASE, read_models
+from recascade.serving.background import every
+from recascade.store.documents import Lease, read_stamp
+from recascade.store.protocol import Store
+from recascade_app.maintenance.rebuild import import_is_running, rebuild_is_owed
+from recascade_app.maintenance.upkeep import scrub_is_due, upkeep
+from recascade_app.runtime.processes import SPAWN, end_with_parent
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.stores import opened
+from recascade_candidates.cooccurrence.checkpoints import read_checkpoint
+
+_CHECK_SECONDS = 1
+_REST_FACTOR = 4
+_LEAST_ENTRIES, _IDLE_FACTOR = 1000, 10
+"""A feed shorter than this waits so many times as long for its checkpoint."""
+_NICENESS = {"training": 10, "upkeep": 0}
+"""On a busy core a training gets a tenth, so that it ends. Upkeep is short, and writers wait while it writes."""
+_GRACE_SECONDS = 2
+"""How long a child that is told to stop has to give up its lease and its temporary files."""
+
+log = logging.getLogger(__name__)
+
+
+def training_is_due(store: Store, settings: Settings) -> bool:
+    config, models, events = settings.training, read_models(store), store.totals().events
+    if not models.records:
+        return events >= config.least_events or models.wanted > 0
+    last, live = models.records[-1], models.record(models.live)
+    if models.wanted > last.created:
+        return True
+    rested = time.time() - max(last.created + last.seconds, models.switches[-1].time if models.switches else 0)
+    if rested < max(config.rest_seconds, _REST_FACTOR * last.seconds):
+        return False
+    # Sessions expire as others come, so the feed tells of change where the number of events does not.
+    written = max(abs(events - last.events), sum(store.heads()) - last.feed_length)
+    edited = store.read_profiles([])[1] - last.catalogue_version
+    if written >= max(config.least_events, config.growth * last.events):
+        return True
+    if edited >= max(config.least_events, config.growth * last.items):
+        return True
+    erased = live is not None and live.erasures != read_stamp(store, ERASURES)
+    return rested > config.stale_hours * 3600 and (written > 0 or edited > 0 or erased)
+
+
+def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
+    if rebuild_is_owed(store):
+        return rested >= 0
+    checkpoint, pause = read_checkpoint(store), settings.training.upkeep_seconds
+    if rested < pause:
+        return False
+    if checkpoint is None or scrub_is_due(store):
+        return True
+    entries, age = sum(store.heads()) - sum(checkpoint.offsets), time.time() - checkpoint.created
+    if age < pause:
+        return False
+    if age > _IDLE_FACTOR * pause and (entries or settings.catalogue.forget_after_days):
+        return True
+    return entries >= _LEAST_ENTRIES or bool(store.expired_users(int(time.time()), 1))
+
+
+def _work(settings: Settings, job: str) -> None:
+    """In the child. Another keeper may have done the job meanwhile, so a training checks again under the lease."""
+    from recascade.serving.logs import start_logging
+    from recascade_app.offline.training.run import train_under
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end_with_parent(_GRACE_SECONDS)
+    start_logging(settings.logging)
+    try:
+        with opened(settings) as store:
+            if job == "upkeep":
+                upkeep(store, settings)
+                return
+            with Lease(store, TRAINING_LEASE) as lease:
+                if lease.held and training_is_due(store, settings):
+                    log.info(train_under(lease, store, settings).summary())
+    except RecascadeError as error:
+        log.error("background %s failed: %s", job, error)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        pass
+
+
+class Scheduler:
+    """Any number may watch one store. Leases let one of them do each job at a time.
+
+    The jobs do not wait for each other: on a busy machine a training can be slow, and sessions must still expire.
+    """
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._upkept = time.monotonic()
+        self._failed_until = dict.fromkeys(_NICENESS, 0.0)
+        self._leases = {job: Lease(store, f"keeper-{job}") for job in _NICENESS}
+
+    async def run(self) -> None:
+        """Until cancelled, which also ends the jobs at work. One that is cut short leaves the store sound."""
+        async with asyncio.TaskGroup() as group:
+            for job in _NICENESS:
+                group.create_task(self._watch(job))
+
+    async def _watch(self, job: str) -> None:
+        async def look() -> None:
+            if await asyncio.to_thread(self._claim, job):
+                await self._do(job)
+
+        try:
+            await every(_CHECK_SECONDS, look)
+        finally:
+            await asyncio.to_thread(self._leases[job].release)
+
+    def _claim(self, job: str) -> bool:
+        now, store = time.monotonic(), self._store
+        if now < self._failed_until[job] or import_is_running(store):
+            return False
+        if job == "training":
+            due = training_is_due(store, self._settings) and not Lease.is_taken(store, TRAINING_LEASE)
+        else:
+            due = _upkeep_is_due(store, self._settings, now - self._upkept)
+        return due and self._leases[job].acquire()
+
+    async def _do(self, job: str) -> None:
+        started = time.monotonic()
+        child = SPAWN.Process(target=_work, args=(self._settings, job), name=f"recascade-{job}")
+        try:
+            child.start()
+            # From here, since the child's imports would otherwise run, and start their threads, at our priority.
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, child.pid or 0, os.nice(0) + _NICENESS[job])
+            while child.is_alive():
+                await asyncio.sleep(0.1)
+        finally:
+            await asyncio.to_thread(_end, child)
+            await asyncio.to_thread(self._leases[job].release)
+        ended = time.monotonic()
+        rest = _REST_FACTOR * (ended - started)
+        if job == "upkeep":
+            self._upkept = ended + rest
+        if child.exitcode:
+            log.warning("background %s ended with status %s, and will be tried again", job, child.exitcode)
+            self._failed_until[job] = ended + max(self._settings.training.upkeep_seconds, rest)
+
+
+def _end(child: BaseProcess) -> None:
+    if child.is_alive():
+        child.terminate()
+        child.join(_GRACE_SECONDS)
+        child.kill()
+        child.join()
+
+
+def keep(settings: Settings) -> None:
+    """`train --watch`: until the process is told to stop."""
+    with opened(settings) as store:
+        keeper = Scheduler(store, settings)
+
+        async def watch() -> None:
+            running = asyncio.create_task(keeper.run())
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
+            await asyncio.wait([running])
+
+        asyncio.run(watch())

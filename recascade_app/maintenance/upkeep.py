@@ -1,0 +1,63 @@
+"""What keeps a store from growing without end: expiry, retention, checkpoints and trimming."""
+
+import time
+
+import msgspec
+
+from recascade.catalogue.edits import Editor
+from recascade.interactions.records import unpack_log
+from recascade.interactions.repository import ERASURES, UserRepository
+from recascade.registry.models import TRAINING_LEASE
+from recascade.store.documents import Lease, read_json, read_stamp, update_json
+from recascade.store.protocol import Store
+from recascade_app.maintenance.rebuild import import_is_running, rebuild, rebuild_is_owed, synced_catalogue
+from recascade_app.runtime.settings import Settings
+from recascade_candidates.cooccurrence.checkpoints import Checkpoints
+
+_SCRUBBED, _SCRUB_SECONDS = "scrubbed", 3600
+"""A scrub rewrites every user, so deletions that come within this time of one share the next."""
+
+
+class _Scrub(msgspec.Struct):
+    erasures: str
+    time: float
+
+
+def scrub_is_due(store: Store) -> bool:
+    last = read_json(store, _SCRUBBED, _Scrub) or _Scrub("", 0)
+    return last.erasures != read_stamp(store, ERASURES) and time.time() > last.time + _SCRUB_SECONDS
+
+
+def upkeep(store: Store, settings: Settings) -> None:
+    catalogue = synced_catalogue(store, settings)
+    UserRepository(store, catalogue, settings.rules).expire_sessions(time.time())
+    if settings.catalogue.forget_after_days:
+        Editor(store, settings.catalogue).forget_old()
+    if rebuild_is_owed(store):
+        rebuild(store, settings)
+    else:
+        checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
+        cut = checkpoints.latest(settings.rules.event_weights(catalogue.variants, catalogue.facts))
+        # A rebuild under way needs the feed from its own, earlier cut. One that begins after this has a later cut.
+        if not Lease.is_taken(store, TRAINING_LEASE) and not import_is_running(store):
+            checkpoints.publish(cut)
+    if scrub_is_due(store):
+        erasures = read_stamp(store, ERASURES)
+        store.scrub()
+        update_json(store, _SCRUBBED, _Scrub, lambda _: _Scrub(erasures, time.time()))
+
+
+def drop_old_events(store: Store, settings: Settings) -> None:
+    """Apply the retention, if one is configured."""
+    if settings.events.retention_days is None:
+        return
+    repository = UserRepository(store, synced_catalogue(store, settings), settings.rules)
+    before = int((time.time() - settings.events.retention_days * 86_400) * 1000)
+    for partition in range(store.partitions):
+        with store.snapshot(partition) as snapshot:
+            batches = [
+                [record.user for record in chunk if record.log and unpack_log(record.log)["time"][0] < before]
+                for chunk in snapshot.chunks
+            ]
+        for users in filter(None, batches):
+            repository.delete_before(users, before)

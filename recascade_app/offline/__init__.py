@@ -1,0 +1,1 @@
+"""Work on the whole log: training and evaluation."""

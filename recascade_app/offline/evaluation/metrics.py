@@ -1,0 +1,66 @@
+"""Scores lists against what came next."""
+
+import numpy as np
+
+from recascade.contracts.cascade import STAGES
+from recascade.kernels.key_table import KeyTable
+from recascade_app.offline.evaluation.asking import Answers
+from recascade_app.offline.evaluation.intervals import Bootstrap
+from recascade_app.offline.evaluation.report import Scores, Slice
+from recascade_candidates.encoders.embedding_store import EmbeddingStore
+from recascade_candidates.signals import likeness_of
+
+
+def gains_of(lists: np.ndarray, truths: np.ndarray) -> np.ndarray:
+    """Each list's NDCG for its one right answer: 1 / log2(1 + rank), or 0."""
+    return (lists == truths[:, None]) @ (1 / np.log2(np.arange(lists.shape[1]) + 2))
+
+
+def diversities_of(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """1 - the mean cosine over the pairs of each list's items that have a vector; NaN for fewer than two.
+
+    For n unit vectors, the cosines of all ordered pairs add up to |sum|^2 - n. A row of -1 is no item.
+    """
+    sums, counts = np.zeros((len(rows), vectors.shape[1])), np.zeros(len(rows))
+    for column in rows.T:
+        own = vectors[column].astype(np.float32) * (column >= 0)[:, None]
+        lengths = np.linalg.norm(own, axis=1)
+        sums += own / lengths.clip(1e-9)[:, None]
+        counts += lengths > 0
+    return 1 - ((sums**2).sum(axis=1) - counts) / np.where(counts > 1, counts * (counts - 1), np.nan)
+
+
+class Scorer:
+    def __init__(self, answers: Answers, popular: np.ndarray, embeddings: EmbeddingStore) -> None:
+        self._answers, self._embeddings, self._ranks = answers, embeddings, KeyTable(popular)
+        self._likeness = likeness_of(embeddings.vectors, np.arange(len(embeddings.vectors.content), dtype=np.int32))
+        self.bootstrap = Bootstrap(answers.users)
+
+    def scores(self, lists: np.ndarray) -> Scores:
+        bootstrap, gains, known = self.bootstrap, gains_of(lists, self._answers.truths), len(self._ranks)
+        ranks, rows = (
+            find(lists.ravel()).reshape(lists.shape) for find in (self._ranks.find, self._embeddings.rows_of)
+        )
+        in_head = (ranks >= 0) & (ranks < max(known // 100, 1))
+        return Scores(
+            ndcg=bootstrap.mean(gains),
+            recall=bootstrap.mean(np.sign(gains)),
+            coverage=bootstrap.coverage(ranks, known),
+            top_1_percent_share=bootstrap.ratio(in_head.sum(axis=1), (lists != 0).sum(axis=1)),
+            diversity=bootstrap.mean(diversities_of(rows, self._likeness)),
+            content_diversity=bootstrap.mean(diversities_of(rows, self._embeddings.vectors.content)),
+        )
+
+    def slices(self) -> dict[str, Slice]:
+        answers, ratio = self._answers, self.bootstrap.ratio
+        masks = {name: answers.stages == stage for stage, name in enumerate(STAGES)}
+        masks["new items"] = self._ranks.find(answers.truths) < 0
+        gains = {system: gains_of(lists, answers.truths) for system, lists in answers.by_system.items()}
+        return {
+            name: Slice(
+                questions=int(mask.sum()),
+                ndcg={system: ratio(own * mask, mask) for system, own in gains.items()},
+                recall={system: ratio(np.sign(own) * mask, mask) for system, own in gains.items()},
+            )
+            for name, mask in masks.items()
+        }

@@ -1,0 +1,42 @@
+"""An evaluation's results. `--json` prints them under these names."""
+
+import msgspec
+
+from recascade_app.offline.evaluation.intervals import Estimate
+
+
+class Scores(msgspec.Struct):
+    """Of one system's lists. A figure that nothing stands behind is None."""
+
+    ndcg: Estimate | None
+    recall: Estimate | None
+    coverage: Estimate | None
+    top_1_percent_share: Estimate | None
+    diversity: Estimate | None
+    content_diversity: Estimate | None
+
+
+class Slice(msgspec.Struct):
+    questions: int
+    ndcg: dict[str, Estimate | None]
+    recall: dict[str, Estimate | None]
+
+
+class Ratings(msgspec.Struct):
+    ratings: int
+    rmse: dict[str, Estimate]
+
+
+class Report(msgspec.Struct):
+    past_events: int
+    future_events: int
+    unlisted_events: int
+    questions: int
+    users: int
+    limit: int
+    default_diversity: float
+    systems: dict[str, Scores]
+    slices: dict[str, Slice]
+    diversities: dict[float, Scores]
+    ratings: Ratings | None
+    format: int = 1
