@@ -70,7 +70,7 @@ def mass_kept(counts: Counts, exact: Counts, keys: np.ndarray) -> float:
 
 def group_signal_ndcg(split: Split, catalogue: Catalogue, settings: Settings) -> np.ndarray:
     """NDCG@10 for each next item of a user with a history, when candidates are ranked by group neighbours alone."""
-    event_weights = settings.rules.event_weights(catalogue.variants, catalogue.facts)
+    event_weights = settings.rules.event_weights(catalogue)
     replay = Replay(
         split, counts_of(split.past, event_weights, settings.neighbours, settings.rules), catalogue, settings
     )
@@ -86,7 +86,7 @@ def group_signal_ndcg(split: Split, catalogue: Catalogue, settings: Settings) ->
 
 def report_mass(logs: Logs, catalogue: Catalogue, settings: Settings) -> None:
     event_weights, keys = (
-        settings.rules.event_weights(catalogue.variants, catalogue.facts),
+        settings.rules.event_weights(catalogue),
         np.unique(logs.events["key"]),
     )
     exact, rebuilt = (

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from google.api import annotations_pb2
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from grpc_tools import protoc
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -22,21 +22,21 @@ def generate(out: Path) -> None:
         outputs += [f"--descriptor_set_out={descriptors.name}", "--include_source_info"]
         if protoc.main(["protoc", *(f"-I{path}" for path in includes), *outputs, *map(str, sources)]):
             sys.exit("protoc failed")
-        found = dict(comments(FileDescriptorSet.FromString(descriptors.read())))
-    (out / "recascade/v1/comments.json").write_text(json.dumps(found, indent=0, sort_keys=True) + "\n")
+        for file in FileDescriptorSet.FromString(descriptors.read()).file:
+            text = json.dumps(dict(comments(file)), indent=0, sort_keys=True)
+            (out / file.name.replace(".proto", "_comments.json")).write_text(text + "\n")
 
 
-def comments(descriptors: FileDescriptorSet) -> Iterator[tuple[str, str]]:
+def comments(file: FileDescriptorProto) -> Iterator[tuple[str, str]]:
     """Each comment by the full name of what it describes. The generated modules drop them, and OpenAPI needs them."""
-    for file in descriptors.file:
-        for location in file.source_code_info.location:
-            if not location.leading_comments or not location.path or len(location.path) % 2:
-                continue
-            node, names = file, [file.package]
-            for number, index in zip(location.path[::2], location.path[1::2], strict=True):
-                node = getattr(node, node.DESCRIPTOR.fields_by_number[number].name)[index]
-                names.append(node.name)
-            yield ".".join(names), " ".join(location.leading_comments.split())
+    for location in file.source_code_info.location:
+        if not location.leading_comments or not location.path or len(location.path) % 2:
+            continue
+        node, names = file, [file.package]
+        for number, index in zip(location.path[::2], location.path[1::2], strict=True):
+            node = getattr(node, node.DESCRIPTOR.fields_by_number[number].name)[index]
+            names.append(node.name)
+        yield ".".join(names), " ".join(location.leading_comments.split())
 
 
 def generated(root: Path) -> dict[str, bytes]:

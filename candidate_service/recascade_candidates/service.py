@@ -59,7 +59,7 @@ class CandidateReplica:
         self._head, self._head_at = np.zeros(0, np.int64), -1
 
     def _event_weights(self) -> EventWeights:
-        return self._config.rules.event_weights(self._catalogue.variants, self._catalogue.facts)
+        return self._config.rules.event_weights(self._catalogue)
 
     def duties(self) -> list[Coroutine[Any, Any, None]]:
         """What must run for as long as it serves."""

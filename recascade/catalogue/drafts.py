@@ -42,7 +42,7 @@ class Index:
         self._table, self._versions = KeyTable(), np.zeros(1, np.int64)
 
     def sync(self) -> None:
-        if self.store.read_profiles([])[1] < self.version:
+        if self.store.catalogue_version() < self.version:
             self._clear()  # A fail-over lost the latest writes.
         was_empty, purged_through = not self.version, self.facts.purged_through
         for records in pages(self.store, self.version):

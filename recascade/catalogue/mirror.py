@@ -74,7 +74,7 @@ class Catalogue:
 
     def sync(self) -> None:
         """Catch up with the store, blocking."""
-        more = self._is_behind(self._store.read_profiles([])[1])
+        more = self._is_behind(self._store.catalogue_version())
         while more:
             more = self._apply(self._store.read_items(self._cursor, _PAGE), _PAGE)
 
@@ -91,7 +91,7 @@ class Catalogue:
         wanted = max(versions)
         more = wanted > self.version
         if wanted == NEVER:
-            more = self._is_behind((await ask(self._store, self._store.read_profiles, []))[1])
+            more = self._is_behind(await ask(self._store, self._store.catalogue_version))
         while more:
             if more := self._apply(await ask(self._store, self._store.read_items, self._cursor, _SLICE), _SLICE):
                 await asyncio.sleep(0)

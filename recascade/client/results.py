@@ -38,6 +38,8 @@ class ItemList(Struct, frozen=True):
     next_page_token: str
     model_version: str
     degraded: bool
+    experiment: str
+    arm: str
 
     @property
     def item_ids(self) -> list[str]:

@@ -214,7 +214,7 @@ class UserRepository:
         gained = np.diff(new.bounds[edges] - old.bounds[edges]).tolist()
         entries = [b""] * len(gained)
         if not imported:
-            event_weights = self._rules.event_weights(self._catalogue.variants, self._catalogue.facts)
+            event_weights = self._rules.event_weights(self._catalogue)
             changes, ends = changes_between(old, new, event_weights, self._rules.links)
             if not hot:
                 changes = changes._replace(popularity_events=changes.popularity_events[:0])

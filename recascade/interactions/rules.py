@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from recascade.catalogue.item import Facts
+from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.settings import Section
 from recascade.interactions.actions import DEFAULT_SCALE, EventsConfig
 from recascade.interactions.groups import GroupsConfig
@@ -37,6 +38,6 @@ class Rules(NamedTuple):
     def rating_scale(self, facts: Facts) -> tuple[float, float]:
         return self.events.rating_scale or facts.rating_scale or DEFAULT_SCALE
 
-    def event_weights(self, variants: np.ndarray, facts: Facts) -> EventWeights:
-        lowest, highest = self.rating_scale(facts)
-        return EventWeights(self.events.event_weights, variants, float(lowest), float(highest))
+    def event_weights(self, catalogue: Catalogue) -> EventWeights:
+        lowest, highest = self.rating_scale(catalogue.facts)
+        return EventWeights(self.events.event_weights, catalogue.variants, float(lowest), float(highest))

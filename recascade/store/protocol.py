@@ -109,6 +109,8 @@ class Store(Protocol):
     def scrub(self) -> None:
         """Remove what deleted users left in the store's own files. It is slow, and others read and write meanwhile."""
 
+    def catalogue_version(self) -> int: ...
+
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         """Up to `limit` items last written after catalogue version `after`, oldest write first."""
 

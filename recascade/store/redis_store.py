@@ -179,6 +179,10 @@ class RedisStore:
     def scrub(self) -> None:
         """Redis's files are its own: it drops deleted values when it next rewrites them."""
 
+    def catalogue_version(self) -> int:
+        _, version = self.read_profiles([])
+        return version
+
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         columns = self._on_shared(scripts.READ_ITEMS, _ITEM_KEYS, (after, limit))
         return [ItemRecord(int(key), int(version), data) for key, version, data in zip(*columns, strict=True)]

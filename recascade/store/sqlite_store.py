@@ -173,6 +173,9 @@ class SqliteStore:
         with taking_turns(self._files_directory):
             rewrite_users(self._database)
 
+    def catalogue_version(self) -> int:
+        return _catalogue_version(self._database.link())
+
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         rows = self._database.link().gather(_READ_ITEMS, (after, limit), ("version", "key"), ("data",))
         return [ItemRecord(key, version, data) for version, key, data in sorted(rows)]

@@ -24,10 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from google.api import annotations_pb2 as google_dot_api_dot_annotations__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from recascade.v1 import analytics_pb2 as recascade_dot_v1_dot_analytics__pb2
 from recascade.v1 import recommender_pb2 as recascade_dot_v1_dot_recommender__pb2
 
+from recascade.v1.analytics_pb2 import *
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18recascade/v1/admin.proto\x12\x0crecascade.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1erecascade/v1/recommender.proto\"\xe7\x01\n\x06\x46unnel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05lists\x18\x02 \x01(\x03\x12\x13\n\x0bimpressions\x18\x03 \x01(\x03\x12\x0e\n\x06\x63licks\x18\x04 \x01(\x03\x12\x13\n\x0b\x63onversions\x18\x05 \x01(\x03\x12\x1a\n\rclick_through\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nconversion\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x1c\n\x0f\x63licks_per_list\x18\x08 \x01(\x01H\x02\x88\x01\x01\x42\x10\n\x0e_click_throughB\r\n\x0b_conversionB\x12\n\x10_clicks_per_list\"\xd5\x03\n\x06Period\x12.\n\nstart_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08requests\x18\x02 \x01(\x03\x12\x18\n\x10refused_requests\x18\x03 \x01(\x03\x12\x17\n\x0f\x66\x61iled_requests\x18\x04 \x01(\x03\x12\x16\n\x0e\x64\x65graded_lists\x18\x05 \x01(\x03\x12#\n\x16median_latency_seconds\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12 \n\x13p99_latency_seconds\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x18\n\x0blag_seconds\x18\x08 \x01(\x01H\x02\x88\x01\x01\x12$\n\x06\x66unnel\x18\t \x01(\x0b\x32\x14.recascade.v1.Funnel\x12\x16\n\x0e\x64istinct_items\x18\n \x01(\x03\x12\x15\n\x08\x63overage\x18\x0b \x01(\x01H\x03\x88\x01\x01\x12 \n\x13top_1_percent_share\x18\x0c \x01(\x01H\x04\x88\x01\x01\x42\x19\n\x17_median_latency_secondsB\x16\n\x14_p99_latency_secondsB\x0e\n\x0c_lag_secondsB\x0b\n\t_coverageB\x16\n\x14_top_1_percent_share\"\xc4\x01\n\x0bModelChange\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08rollback\x18\x03 \x01(\x08\x12\x19\n\x0cshare_before\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0bshare_after\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\nshare_rose\x18\x06 \x01(\x08\x42\x0f\n\r_share_beforeB\x0e\n\x0c_share_after\")\n\rServiceHealth\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02up\x18\x02 \x01(\x08\"\x99\x01\n\x0fOverviewRequest\x12\x34\n\x06window\x18\x01 \x01(\x0e\x32$.recascade.v1.OverviewRequest.Window\"P\n\x06Window\x12\x16\n\x12WINDOW_UNSPECIFIED\x10\x00\x12\x10\n\x0cQUARTER_HOUR\x10\x01\x12\x07\n\x03\x44\x41Y\x10\x02\x12\t\n\x05MONTH\x10\x03\x12\x08\n\x04YEAR\x10\x04\"\xaa\x03\n\x10OverviewResponse\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cstep_seconds\x18\x02 \x01(\x05\x12#\n\x05steps\x18\x03 \x03(\x0b\x32\x14.recascade.v1.Period\x12#\n\x05total\x18\x04 \x01(\x0b\x32\x14.recascade.v1.Period\x12$\n\x06stages\x18\x05 \x03(\x0b\x32\x14.recascade.v1.Funnel\x12%\n\x07sources\x18\x06 \x03(\x0b\x32\x14.recascade.v1.Funnel\x12\'\n\tscenarios\x18\x07 \x03(\x0b\x32\x14.recascade.v1.Funnel\x12$\n\x06routes\x18\x08 \x03(\x0b\x32\x14.recascade.v1.Funnel\x12\x30\n\rmodel_changes\x18\t \x03(\x0b\x32\x19.recascade.v1.ModelChange\x12+\n\x06health\x18\n \x03(\x0b\x32\x1b.recascade.v1.ServiceHealth\x12\x11\n\tsimulated\x18\x0b \x01(\x08\"`\n\nDifference\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\x12\n\ndifference\x18\x02 \x01(\x01\x12\x0b\n\x03low\x18\x03 \x01(\x01\x12\x0c\n\x04high\x18\x04 \x01(\x01\x12\x13\n\x0bsignificant\x18\x05 \x01(\x08\"\x81\x01\n\tArmResult\x12\x10\n\x08scenario\x18\x01 \x01(\t\x12\r\n\x05share\x18\x02 \x01(\x01\x12$\n\x06\x66unnel\x18\x03 \x01(\x0b\x32\x14.recascade.v1.Funnel\x12-\n\x0b\x64ifferences\x18\x04 \x03(\x0b\x32\x18.recascade.v1.Difference\"\x89\x01\n\x10\x45xperimentResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08scenario\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x04\x61rms\x18\x04 \x03(\x0b\x32\x17.recascade.v1.ArmResult\"\x18\n\x16ListExperimentsRequest\"N\n\x17ListExperimentsResponse\x12\x33\n\x0b\x65xperiments\x18\x01 \x03(\x0b\x32\x1e.recascade.v1.ExperimentResult\"Y\n\x07Verdict\x12\x11\n\tquestions\x18\x01 \x01(\x03\x12\x0c\n\x04ndcg\x18\x02 \x01(\x01\x12\x10\n\x08\x63overage\x18\x03 \x01(\x01\x12\x1b\n\x13top_1_percent_share\x18\x04 \x01(\x01\"\x9c\x02\n\x05Model\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10training_seconds\x18\x03 \x01(\x01\x12\x0e\n\x06\x65vents\x18\x04 \x01(\x03\x12\r\n\x05items\x18\x05 \x01(\x03\x12&\n\x07verdict\x18\x06 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12$\n\x05rival\x18\x07 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12\x11\n\x04rmse\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08promoted\x18\t \x01(\x08\x12\x0e\n\x06reason\x18\n \x01(\t\x12\x0c\n\x04kept\x18\x0b \x01(\x08\x42\x07\n\x05_rmse\"\x13\n\x11ListModelsRequest\"\xf9\x01\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.recascade.v1.Model\x12\x14\n\x0clive_version\x18\x02 \x01(\t\x12;\n\x08training\x18\x03 \x01(\x0e\x32).recascade.v1.ListModelsResponse.Training\x12\x13\n\x0btrains_here\x18\x04 \x01(\x08\"V\n\x08Training\x12\x18\n\x14TRAINING_UNSPECIFIED\x10\x00\x12\x08\n\x04IDLE\x10\x01\x12\t\n\x05\x41SKED\x10\x02\x12\x0e\n\nUNANSWERED\x10\x03\x12\x0b\n\x07RUNNING\x10\x04\"\x0e\n\x0cTrainRequest\"\x0f\n\rTrainResponse\"\x11\n\x0fRollBackRequest\"#\n\x10RollBackResponse\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x14\n\x12SampleUsersRequest\"\'\n\x13SampleUsersResponse\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"s\n\x12\x45xploreUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x17\n\x0frecent_item_ids\x18\x02 \x03(\t\x12\x16\n\tdiversity\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05limit\x18\x04 \x01(\x05\x42\x0c\n\n_diversity\"\xaf\x01\n\x13\x45xploreUserResponse\x12-\n\x04list\x18\x01 \x01(\x0b\x32\x1f.recascade.v1.RecommendResponse\x12+\n\x04user\x18\x02 \x01(\x0b\x32\x1d.recascade.v1.GetUserResponse\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.recascade.v1.Item\x12\x19\n\x11\x64\x65\x66\x61ult_diversity\x18\x04 \x01(\x01\"%\n\x12\x45xploreItemRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\"e\n\x13\x45xploreItemResponse\x12+\n\nneighbours\x18\x01 \x03(\x0b\x32\x17.recascade.v1.Neighbour\x12!\n\x05items\x18\x02 \x03(\x0b\x32\x12.recascade.v1.Item2\x86\x07\n\x05\x41\x64min\x12\x65\n\x08Overview\x12\x1d.recascade.v1.OverviewRequest\x1a\x1e.recascade.v1.OverviewResponse\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/admin/overview\x12}\n\x0fListExperiments\x12$.recascade.v1.ListExperimentsRequest\x1a%.recascade.v1.ListExperimentsResponse\"\x1d\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/admin/experiments\x12i\n\nListModels\x12\x1f.recascade.v1.ListModelsRequest\x1a .recascade.v1.ListModelsResponse\"\x18\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/admin/models\x12\x63\n\x05Train\x12\x1a.recascade.v1.TrainRequest\x1a\x1b.recascade.v1.TrainResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/models:train:\x01*\x12o\n\x08RollBack\x12\x1d.recascade.v1.RollBackRequest\x1a\x1e.recascade.v1.RollBackResponse\"$\x82\xd3\xe4\x93\x02\x1e\"\x19/v1/admin/models:rollback:\x01*\x12k\n\x0bSampleUsers\x12 .recascade.v1.SampleUsersRequest\x1a!.recascade.v1.SampleUsersResponse\"\x17\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/admin/users\x12u\n\x0b\x45xploreUser\x12 .recascade.v1.ExploreUserRequest\x1a!.recascade.v1.ExploreUserResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/explore/user:\x01*\x12r\n\x0b\x45xploreItem\x12 .recascade.v1.ExploreItemRequest\x1a!.recascade.v1.ExploreItemResponse\"\x1e\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/admin/explore/itemb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18recascade/v1/admin.proto\x12\x0crecascade.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecascade/v1/analytics.proto\x1a\x1erecascade/v1/recommender.proto\"Y\n\x07Verdict\x12\x11\n\tquestions\x18\x01 \x01(\x03\x12\x0c\n\x04ndcg\x18\x02 \x01(\x01\x12\x10\n\x08\x63overage\x18\x03 \x01(\x01\x12\x1b\n\x13top_1_percent_share\x18\x04 \x01(\x01\"\x9c\x02\n\x05Model\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10training_seconds\x18\x03 \x01(\x01\x12\x0e\n\x06\x65vents\x18\x04 \x01(\x03\x12\r\n\x05items\x18\x05 \x01(\x03\x12&\n\x07verdict\x18\x06 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12$\n\x05rival\x18\x07 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12\x11\n\x04rmse\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08promoted\x18\t \x01(\x08\x12\x0e\n\x06reason\x18\n \x01(\t\x12\x0c\n\x04kept\x18\x0b \x01(\x08\x42\x07\n\x05_rmse\"\x13\n\x11ListModelsRequest\"\xf9\x01\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.recascade.v1.Model\x12\x14\n\x0clive_version\x18\x02 \x01(\t\x12;\n\x08training\x18\x03 \x01(\x0e\x32).recascade.v1.ListModelsResponse.Training\x12\x13\n\x0btrains_here\x18\x04 \x01(\x08\"V\n\x08Training\x12\x18\n\x14TRAINING_UNSPECIFIED\x10\x00\x12\x08\n\x04IDLE\x10\x01\x12\t\n\x05\x41SKED\x10\x02\x12\x0e\n\nUNANSWERED\x10\x03\x12\x0b\n\x07RUNNING\x10\x04\"\x0e\n\x0cTrainRequest\"\x0f\n\rTrainResponse\"\x11\n\x0fRollBackRequest\"#\n\x10RollBackResponse\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x14\n\x12SampleUsersRequest\"\'\n\x13SampleUsersResponse\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"s\n\x12\x45xploreUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x17\n\x0frecent_item_ids\x18\x02 \x03(\t\x12\x16\n\tdiversity\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05limit\x18\x04 \x01(\x05\x42\x0c\n\n_diversity\"\xaf\x01\n\x13\x45xploreUserResponse\x12-\n\x04list\x18\x01 \x01(\x0b\x32\x1f.recascade.v1.RecommendResponse\x12+\n\x04user\x18\x02 \x01(\x0b\x32\x1d.recascade.v1.GetUserResponse\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.recascade.v1.Item\x12\x19\n\x11\x64\x65\x66\x61ult_diversity\x18\x04 \x01(\x01\"%\n\x12\x45xploreItemRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\"e\n\x13\x45xploreItemResponse\x12+\n\nneighbours\x18\x01 \x03(\x0b\x32\x17.recascade.v1.Neighbour\x12!\n\x05items\x18\x02 \x03(\x0b\x32\x12.recascade.v1.Item2\x86\x07\n\x05\x41\x64min\x12\x65\n\x08Overview\x12\x1d.recascade.v1.OverviewRequest\x1a\x1e.recascade.v1.OverviewResponse\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/admin/overview\x12}\n\x0fListExperiments\x12$.recascade.v1.ListExperimentsRequest\x1a%.recascade.v1.ListExperimentsResponse\"\x1d\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/admin/experiments\x12i\n\nListModels\x12\x1f.recascade.v1.ListModelsRequest\x1a .recascade.v1.ListModelsResponse\"\x18\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/admin/models\x12\x63\n\x05Train\x12\x1a.recascade.v1.TrainRequest\x1a\x1b.recascade.v1.TrainResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/models:train:\x01*\x12o\n\x08RollBack\x12\x1d.recascade.v1.RollBackRequest\x1a\x1e.recascade.v1.RollBackResponse\"$\x82\xd3\xe4\x93\x02\x1e\"\x19/v1/admin/models:rollback:\x01*\x12k\n\x0bSampleUsers\x12 .recascade.v1.SampleUsersRequest\x1a!.recascade.v1.SampleUsersResponse\"\x17\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/admin/users\x12u\n\x0b\x45xploreUser\x12 .recascade.v1.ExploreUserRequest\x1a!.recascade.v1.ExploreUserResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/explore/user:\x01*\x12r\n\x0b\x45xploreItem\x12 .recascade.v1.ExploreItemRequest\x1a!.recascade.v1.ExploreItemResponse\"\x1e\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/admin/explore/itemP\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,60 +52,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ADMIN'].methods_by_name['ExploreUser']._serialized_options = b'\202\323\344\223\002\033\"\026/v1/admin/explore/user:\001*'
   _globals['_ADMIN'].methods_by_name['ExploreItem']._loaded_options = None
   _globals['_ADMIN'].methods_by_name['ExploreItem']._serialized_options = b'\202\323\344\223\002\030\022\026/v1/admin/explore/item'
-  _globals['_FUNNEL']._serialized_start=138
-  _globals['_FUNNEL']._serialized_end=369
-  _globals['_PERIOD']._serialized_start=372
-  _globals['_PERIOD']._serialized_end=841
-  _globals['_MODELCHANGE']._serialized_start=844
-  _globals['_MODELCHANGE']._serialized_end=1040
-  _globals['_SERVICEHEALTH']._serialized_start=1042
-  _globals['_SERVICEHEALTH']._serialized_end=1083
-  _globals['_OVERVIEWREQUEST']._serialized_start=1086
-  _globals['_OVERVIEWREQUEST']._serialized_end=1239
-  _globals['_OVERVIEWREQUEST_WINDOW']._serialized_start=1159
-  _globals['_OVERVIEWREQUEST_WINDOW']._serialized_end=1239
-  _globals['_OVERVIEWRESPONSE']._serialized_start=1242
-  _globals['_OVERVIEWRESPONSE']._serialized_end=1668
-  _globals['_DIFFERENCE']._serialized_start=1670
-  _globals['_DIFFERENCE']._serialized_end=1766
-  _globals['_ARMRESULT']._serialized_start=1769
-  _globals['_ARMRESULT']._serialized_end=1898
-  _globals['_EXPERIMENTRESULT']._serialized_start=1901
-  _globals['_EXPERIMENTRESULT']._serialized_end=2038
-  _globals['_LISTEXPERIMENTSREQUEST']._serialized_start=2040
-  _globals['_LISTEXPERIMENTSREQUEST']._serialized_end=2064
-  _globals['_LISTEXPERIMENTSRESPONSE']._serialized_start=2066
-  _globals['_LISTEXPERIMENTSRESPONSE']._serialized_end=2144
-  _globals['_VERDICT']._serialized_start=2146
-  _globals['_VERDICT']._serialized_end=2235
-  _globals['_MODEL']._serialized_start=2238
-  _globals['_MODEL']._serialized_end=2522
-  _globals['_LISTMODELSREQUEST']._serialized_start=2524
-  _globals['_LISTMODELSREQUEST']._serialized_end=2543
-  _globals['_LISTMODELSRESPONSE']._serialized_start=2546
-  _globals['_LISTMODELSRESPONSE']._serialized_end=2795
-  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_start=2709
-  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_end=2795
-  _globals['_TRAINREQUEST']._serialized_start=2797
-  _globals['_TRAINREQUEST']._serialized_end=2811
-  _globals['_TRAINRESPONSE']._serialized_start=2813
-  _globals['_TRAINRESPONSE']._serialized_end=2828
-  _globals['_ROLLBACKREQUEST']._serialized_start=2830
-  _globals['_ROLLBACKREQUEST']._serialized_end=2847
-  _globals['_ROLLBACKRESPONSE']._serialized_start=2849
-  _globals['_ROLLBACKRESPONSE']._serialized_end=2884
-  _globals['_SAMPLEUSERSREQUEST']._serialized_start=2886
-  _globals['_SAMPLEUSERSREQUEST']._serialized_end=2906
-  _globals['_SAMPLEUSERSRESPONSE']._serialized_start=2908
-  _globals['_SAMPLEUSERSRESPONSE']._serialized_end=2947
-  _globals['_EXPLOREUSERREQUEST']._serialized_start=2949
-  _globals['_EXPLOREUSERREQUEST']._serialized_end=3064
-  _globals['_EXPLOREUSERRESPONSE']._serialized_start=3067
-  _globals['_EXPLOREUSERRESPONSE']._serialized_end=3242
-  _globals['_EXPLOREITEMREQUEST']._serialized_start=3244
-  _globals['_EXPLOREITEMREQUEST']._serialized_end=3281
-  _globals['_EXPLOREITEMRESPONSE']._serialized_start=3283
-  _globals['_EXPLOREITEMRESPONSE']._serialized_end=3384
-  _globals['_ADMIN']._serialized_start=3387
-  _globals['_ADMIN']._serialized_end=4289
+  _globals['_VERDICT']._serialized_start=167
+  _globals['_VERDICT']._serialized_end=256
+  _globals['_MODEL']._serialized_start=259
+  _globals['_MODEL']._serialized_end=543
+  _globals['_LISTMODELSREQUEST']._serialized_start=545
+  _globals['_LISTMODELSREQUEST']._serialized_end=564
+  _globals['_LISTMODELSRESPONSE']._serialized_start=567
+  _globals['_LISTMODELSRESPONSE']._serialized_end=816
+  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_start=730
+  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_end=816
+  _globals['_TRAINREQUEST']._serialized_start=818
+  _globals['_TRAINREQUEST']._serialized_end=832
+  _globals['_TRAINRESPONSE']._serialized_start=834
+  _globals['_TRAINRESPONSE']._serialized_end=849
+  _globals['_ROLLBACKREQUEST']._serialized_start=851
+  _globals['_ROLLBACKREQUEST']._serialized_end=868
+  _globals['_ROLLBACKRESPONSE']._serialized_start=870
+  _globals['_ROLLBACKRESPONSE']._serialized_end=905
+  _globals['_SAMPLEUSERSREQUEST']._serialized_start=907
+  _globals['_SAMPLEUSERSREQUEST']._serialized_end=927
+  _globals['_SAMPLEUSERSRESPONSE']._serialized_start=929
+  _globals['_SAMPLEUSERSRESPONSE']._serialized_end=968
+  _globals['_EXPLOREUSERREQUEST']._serialized_start=970
+  _globals['_EXPLOREUSERREQUEST']._serialized_end=1085
+  _globals['_EXPLOREUSERRESPONSE']._serialized_start=1088
+  _globals['_EXPLOREUSERRESPONSE']._serialized_end=1263
+  _globals['_EXPLOREITEMREQUEST']._serialized_start=1265
+  _globals['_EXPLOREITEMREQUEST']._serialized_end=1302
+  _globals['_EXPLOREITEMRESPONSE']._serialized_start=1304
+  _globals['_EXPLOREITEMRESPONSE']._serialized_end=1405
+  _globals['_ADMIN']._serialized_start=1408
+  _globals['_ADMIN']._serialized_end=2310
 # @@protoc_insertion_point(module_scope)

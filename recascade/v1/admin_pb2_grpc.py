@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from recascade.v1 import admin_pb2 as recascade_dot_v1_dot_admin__pb2
+from recascade.v1 import analytics_pb2 as recascade_dot_v1_dot_analytics__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -37,13 +38,13 @@ class AdminStub:
         """
         self.Overview = channel.unary_unary(
                 '/recascade.v1.Admin/Overview',
-                request_serializer=recascade_dot_v1_dot_admin__pb2.OverviewRequest.SerializeToString,
-                response_deserializer=recascade_dot_v1_dot_admin__pb2.OverviewResponse.FromString,
+                request_serializer=recascade_dot_v1_dot_analytics__pb2.OverviewRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_analytics__pb2.OverviewResponse.FromString,
                 _registered_method=True)
         self.ListExperiments = channel.unary_unary(
                 '/recascade.v1.Admin/ListExperiments',
-                request_serializer=recascade_dot_v1_dot_admin__pb2.ListExperimentsRequest.SerializeToString,
-                response_deserializer=recascade_dot_v1_dot_admin__pb2.ListExperimentsResponse.FromString,
+                request_serializer=recascade_dot_v1_dot_analytics__pb2.ListExperimentsRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_analytics__pb2.ListExperimentsResponse.FromString,
                 _registered_method=True)
         self.ListModels = channel.unary_unary(
                 '/recascade.v1.Admin/ListModels',
@@ -142,13 +143,13 @@ def add_AdminServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Overview': grpc.unary_unary_rpc_method_handler(
                     servicer.Overview,
-                    request_deserializer=recascade_dot_v1_dot_admin__pb2.OverviewRequest.FromString,
-                    response_serializer=recascade_dot_v1_dot_admin__pb2.OverviewResponse.SerializeToString,
+                    request_deserializer=recascade_dot_v1_dot_analytics__pb2.OverviewRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_analytics__pb2.OverviewResponse.SerializeToString,
             ),
             'ListExperiments': grpc.unary_unary_rpc_method_handler(
                     servicer.ListExperiments,
-                    request_deserializer=recascade_dot_v1_dot_admin__pb2.ListExperimentsRequest.FromString,
-                    response_serializer=recascade_dot_v1_dot_admin__pb2.ListExperimentsResponse.SerializeToString,
+                    request_deserializer=recascade_dot_v1_dot_analytics__pb2.ListExperimentsRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_analytics__pb2.ListExperimentsResponse.SerializeToString,
             ),
             'ListModels': grpc.unary_unary_rpc_method_handler(
                     servicer.ListModels,
@@ -207,8 +208,8 @@ class Admin:
             request,
             target,
             '/recascade.v1.Admin/Overview',
-            recascade_dot_v1_dot_admin__pb2.OverviewRequest.SerializeToString,
-            recascade_dot_v1_dot_admin__pb2.OverviewResponse.FromString,
+            recascade_dot_v1_dot_analytics__pb2.OverviewRequest.SerializeToString,
+            recascade_dot_v1_dot_analytics__pb2.OverviewResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -234,8 +235,8 @@ class Admin:
             request,
             target,
             '/recascade.v1.Admin/ListExperiments',
-            recascade_dot_v1_dot_admin__pb2.ListExperimentsRequest.SerializeToString,
-            recascade_dot_v1_dot_admin__pb2.ListExperimentsResponse.FromString,
+            recascade_dot_v1_dot_analytics__pb2.ListExperimentsRequest.SerializeToString,
+            recascade_dot_v1_dot_analytics__pb2.ListExperimentsResponse.FromString,
             options,
             channel_credentials,
             insecure,

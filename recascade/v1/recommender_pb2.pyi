@@ -24,7 +24,7 @@ SPARSE: Stage
 DENSE: Stage
 
 class Event(_message.Message):
-    __slots__ = ("user_id", "session_id", "item_id", "action", "rating", "timestamp", "context", "event_id", "recommendation_id")
+    __slots__ = ("user_id", "session_id", "item_id", "action", "rating", "timestamp", "context", "event_id", "recommendation_id", "value", "progress")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     ITEM_ID_FIELD_NUMBER: _ClassVar[int]
@@ -34,6 +34,8 @@ class Event(_message.Message):
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
     RECOMMENDATION_ID_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     item_id: str
@@ -43,7 +45,9 @@ class Event(_message.Message):
     context: _struct_pb2.Struct
     event_id: str
     recommendation_id: str
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., item_id: _Optional[str] = ..., action: _Optional[str] = ..., rating: _Optional[float] = ..., timestamp: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., event_id: _Optional[str] = ..., recommendation_id: _Optional[str] = ...) -> None: ...
+    value: float
+    progress: float
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., item_id: _Optional[str] = ..., action: _Optional[str] = ..., rating: _Optional[float] = ..., timestamp: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., event_id: _Optional[str] = ..., recommendation_id: _Optional[str] = ..., value: _Optional[float] = ..., progress: _Optional[float] = ...) -> None: ...
 
 class Item(_message.Message):
     __slots__ = ("item_id", "title", "description", "categories", "tags", "attributes", "embedding", "parent_id", "hidden", "publish_time", "expire_time")
@@ -80,18 +84,42 @@ class User(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., attributes: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
 
 class Filter(_message.Message):
-    __slots__ = ("attribute", "any_of", "none_of", "min", "max")
+    __slots__ = ("attribute", "any_of", "none_of", "min", "max", "same_as_seed", "different_from_seed", "min_seed_ratio", "max_seed_ratio")
     ATTRIBUTE_FIELD_NUMBER: _ClassVar[int]
     ANY_OF_FIELD_NUMBER: _ClassVar[int]
     NONE_OF_FIELD_NUMBER: _ClassVar[int]
     MIN_FIELD_NUMBER: _ClassVar[int]
     MAX_FIELD_NUMBER: _ClassVar[int]
+    SAME_AS_SEED_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENT_FROM_SEED_FIELD_NUMBER: _ClassVar[int]
+    MIN_SEED_RATIO_FIELD_NUMBER: _ClassVar[int]
+    MAX_SEED_RATIO_FIELD_NUMBER: _ClassVar[int]
     attribute: str
     any_of: _containers.RepeatedScalarFieldContainer[str]
     none_of: _containers.RepeatedScalarFieldContainer[str]
     min: _struct_pb2.Value
     max: _struct_pb2.Value
-    def __init__(self, attribute: _Optional[str] = ..., any_of: _Optional[_Iterable[str]] = ..., none_of: _Optional[_Iterable[str]] = ..., min: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., max: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ...) -> None: ...
+    same_as_seed: bool
+    different_from_seed: bool
+    min_seed_ratio: float
+    max_seed_ratio: float
+    def __init__(self, attribute: _Optional[str] = ..., any_of: _Optional[_Iterable[str]] = ..., none_of: _Optional[_Iterable[str]] = ..., min: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., max: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., same_as_seed: _Optional[bool] = ..., different_from_seed: _Optional[bool] = ..., min_seed_ratio: _Optional[float] = ..., max_seed_ratio: _Optional[float] = ...) -> None: ...
+
+class Pin(_message.Message):
+    __slots__ = ("item_id", "position")
+    ITEM_ID_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    item_id: str
+    position: int
+    def __init__(self, item_id: _Optional[str] = ..., position: _Optional[int] = ...) -> None: ...
+
+class BlockedPair(_message.Message):
+    __slots__ = ("seed_id", "item_id")
+    SEED_ID_FIELD_NUMBER: _ClassVar[int]
+    ITEM_ID_FIELD_NUMBER: _ClassVar[int]
+    seed_id: str
+    item_id: str
+    def __init__(self, seed_id: _Optional[str] = ..., item_id: _Optional[str] = ...) -> None: ...
 
 class Boost(_message.Message):
     __slots__ = ("filter", "factor")
@@ -174,7 +202,7 @@ class DeleteEventsResponse(_message.Message):
     def __init__(self, deleted: _Optional[int] = ...) -> None: ...
 
 class RecommendRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token")
+    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token", "include_out_of_stock", "max_age_hours", "pins", "blocked_pairs")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     RECENT_ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
@@ -192,6 +220,10 @@ class RecommendRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_OUT_OF_STOCK_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_HOURS_FIELD_NUMBER: _ClassVar[int]
+    PINS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_PAIRS_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     recent_item_ids: _containers.RepeatedScalarFieldContainer[str]
@@ -209,26 +241,34 @@ class RecommendRequest(_message.Message):
     explain: bool
     include_items: bool
     page_token: str
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ...) -> None: ...
+    include_out_of_stock: bool
+    max_age_hours: float
+    pins: _containers.RepeatedCompositeFieldContainer[Pin]
+    blocked_pairs: _containers.RepeatedCompositeFieldContainer[BlockedPair]
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ..., include_out_of_stock: _Optional[bool] = ..., max_age_hours: _Optional[float] = ..., pins: _Optional[_Iterable[_Union[Pin, _Mapping]]] = ..., blocked_pairs: _Optional[_Iterable[_Union[BlockedPair, _Mapping]]] = ...) -> None: ...
 
 class RecommendResponse(_message.Message):
-    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "stage")
+    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "experiment", "arm", "stage")
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     RECOMMENDATION_ID_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ARM_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
     items: _containers.RepeatedCompositeFieldContainer[ScoredItem]
     recommendation_id: str
     next_page_token: str
     model_version: str
     degraded: bool
+    experiment: str
+    arm: str
     stage: Stage
-    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., stage: _Optional[_Union[Stage, str]] = ...) -> None: ...
+    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., experiment: _Optional[str] = ..., arm: _Optional[str] = ..., stage: _Optional[_Union[Stage, str]] = ...) -> None: ...
 
 class SimilarRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token", "item_ids", "kind")
+    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token", "include_out_of_stock", "max_age_hours", "pins", "blocked_pairs", "item_ids", "kind", "min_support")
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         KIND_UNSPECIFIED: _ClassVar[SimilarRequest.Kind]
@@ -254,8 +294,13 @@ class SimilarRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_OUT_OF_STOCK_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_HOURS_FIELD_NUMBER: _ClassVar[int]
+    PINS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_PAIRS_FIELD_NUMBER: _ClassVar[int]
     ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
+    MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     recent_item_ids: _containers.RepeatedScalarFieldContainer[str]
@@ -273,26 +318,35 @@ class SimilarRequest(_message.Message):
     explain: bool
     include_items: bool
     page_token: str
+    include_out_of_stock: bool
+    max_age_hours: float
+    pins: _containers.RepeatedCompositeFieldContainer[Pin]
+    blocked_pairs: _containers.RepeatedCompositeFieldContainer[BlockedPair]
     item_ids: _containers.RepeatedScalarFieldContainer[str]
     kind: SimilarRequest.Kind
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ..., item_ids: _Optional[_Iterable[str]] = ..., kind: _Optional[_Union[SimilarRequest.Kind, str]] = ...) -> None: ...
+    min_support: int
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ..., include_out_of_stock: _Optional[bool] = ..., max_age_hours: _Optional[float] = ..., pins: _Optional[_Iterable[_Union[Pin, _Mapping]]] = ..., blocked_pairs: _Optional[_Iterable[_Union[BlockedPair, _Mapping]]] = ..., item_ids: _Optional[_Iterable[str]] = ..., kind: _Optional[_Union[SimilarRequest.Kind, str]] = ..., min_support: _Optional[int] = ...) -> None: ...
 
 class SimilarResponse(_message.Message):
-    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded")
+    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "experiment", "arm")
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     RECOMMENDATION_ID_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ARM_FIELD_NUMBER: _ClassVar[int]
     items: _containers.RepeatedCompositeFieldContainer[ScoredItem]
     recommendation_id: str
     next_page_token: str
     model_version: str
     degraded: bool
-    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ...) -> None: ...
+    experiment: str
+    arm: str
+    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., experiment: _Optional[str] = ..., arm: _Optional[str] = ...) -> None: ...
 
 class TrendingRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token")
+    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token", "include_out_of_stock", "max_age_hours", "pins", "blocked_pairs")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     RECENT_ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
@@ -310,6 +364,10 @@ class TrendingRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_OUT_OF_STOCK_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_HOURS_FIELD_NUMBER: _ClassVar[int]
+    PINS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_PAIRS_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     recent_item_ids: _containers.RepeatedScalarFieldContainer[str]
@@ -327,24 +385,32 @@ class TrendingRequest(_message.Message):
     explain: bool
     include_items: bool
     page_token: str
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ...) -> None: ...
+    include_out_of_stock: bool
+    max_age_hours: float
+    pins: _containers.RepeatedCompositeFieldContainer[Pin]
+    blocked_pairs: _containers.RepeatedCompositeFieldContainer[BlockedPair]
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ..., include_out_of_stock: _Optional[bool] = ..., max_age_hours: _Optional[float] = ..., pins: _Optional[_Iterable[_Union[Pin, _Mapping]]] = ..., blocked_pairs: _Optional[_Iterable[_Union[BlockedPair, _Mapping]]] = ...) -> None: ...
 
 class TrendingResponse(_message.Message):
-    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded")
+    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "experiment", "arm")
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     RECOMMENDATION_ID_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ARM_FIELD_NUMBER: _ClassVar[int]
     items: _containers.RepeatedCompositeFieldContainer[ScoredItem]
     recommendation_id: str
     next_page_token: str
     model_version: str
     degraded: bool
-    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ...) -> None: ...
+    experiment: str
+    arm: str
+    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., experiment: _Optional[str] = ..., arm: _Optional[str] = ...) -> None: ...
 
 class RankRequest(_message.Message):
-    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token", "item_ids")
+    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token", "include_out_of_stock", "max_age_hours", "pins", "blocked_pairs", "item_ids", "keep_order")
     USER_ID_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     RECENT_ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
@@ -362,7 +428,12 @@ class RankRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_OUT_OF_STOCK_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_HOURS_FIELD_NUMBER: _ClassVar[int]
+    PINS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_PAIRS_FIELD_NUMBER: _ClassVar[int]
     ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
+    KEEP_ORDER_FIELD_NUMBER: _ClassVar[int]
     user_id: str
     session_id: str
     recent_item_ids: _containers.RepeatedScalarFieldContainer[str]
@@ -380,24 +451,33 @@ class RankRequest(_message.Message):
     explain: bool
     include_items: bool
     page_token: str
+    include_out_of_stock: bool
+    max_age_hours: float
+    pins: _containers.RepeatedCompositeFieldContainer[Pin]
+    blocked_pairs: _containers.RepeatedCompositeFieldContainer[BlockedPair]
     item_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ..., item_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    keep_order: float
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ..., include_out_of_stock: _Optional[bool] = ..., max_age_hours: _Optional[float] = ..., pins: _Optional[_Iterable[_Union[Pin, _Mapping]]] = ..., blocked_pairs: _Optional[_Iterable[_Union[BlockedPair, _Mapping]]] = ..., item_ids: _Optional[_Iterable[str]] = ..., keep_order: _Optional[float] = ...) -> None: ...
 
 class RankResponse(_message.Message):
-    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "omitted")
+    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "experiment", "arm", "omitted")
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     RECOMMENDATION_ID_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ARM_FIELD_NUMBER: _ClassVar[int]
     OMITTED_FIELD_NUMBER: _ClassVar[int]
     items: _containers.RepeatedCompositeFieldContainer[ScoredItem]
     recommendation_id: str
     next_page_token: str
     model_version: str
     degraded: bool
+    experiment: str
+    arm: str
     omitted: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., omitted: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., experiment: _Optional[str] = ..., arm: _Optional[str] = ..., omitted: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
     __slots__ = ("user_id", "item_ids")
@@ -532,16 +612,20 @@ class GetUserRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class StoredEvent(_message.Message):
-    __slots__ = ("item_id", "action", "rating", "timestamp")
+    __slots__ = ("item_id", "action", "rating", "timestamp", "value", "progress")
     ITEM_ID_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     RATING_FIELD_NUMBER: _ClassVar[int]
     TIMESTAMP_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
     item_id: str
     action: str
     rating: float
     timestamp: _timestamp_pb2.Timestamp
-    def __init__(self, item_id: _Optional[str] = ..., action: _Optional[str] = ..., rating: _Optional[float] = ..., timestamp: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    value: float
+    progress: float
+    def __init__(self, item_id: _Optional[str] = ..., action: _Optional[str] = ..., rating: _Optional[float] = ..., timestamp: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., value: _Optional[float] = ..., progress: _Optional[float] = ...) -> None: ...
 
 class GetUserResponse(_message.Message):
     __slots__ = ("user_id", "attributes", "events", "next_page_token")
@@ -562,6 +646,38 @@ class DeleteUserRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ...) -> None: ...
 
 class DeleteUserResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetSessionRequest(_message.Message):
+    __slots__ = ("session_id", "limit", "page_token")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    limit: int
+    page_token: str
+    def __init__(self, session_id: _Optional[str] = ..., limit: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class GetSessionResponse(_message.Message):
+    __slots__ = ("session_id", "attributes", "events", "next_page_token")
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    attributes: _struct_pb2.Struct
+    events: _containers.RepeatedCompositeFieldContainer[StoredEvent]
+    next_page_token: str
+    def __init__(self, session_id: _Optional[str] = ..., attributes: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., events: _Optional[_Iterable[_Union[StoredEvent, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class DeleteSessionRequest(_message.Message):
+    __slots__ = ("session_id",)
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ...) -> None: ...
+
+class DeleteSessionResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
@@ -586,7 +702,7 @@ class StatsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatsResponse(_message.Message):
-    __slots__ = ("users", "sessions", "items", "available_items", "events", "model_version", "coverage", "top_1_percent_share", "combiner_saved_writes", "pruning_skipped_updates")
+    __slots__ = ("users", "sessions", "items", "available_items", "events", "model_version", "coverage", "top_1_percent_share", "combiner_saved_writes", "pruning_skipped_updates", "credited_purchases", "credited_revenue")
     USERS_FIELD_NUMBER: _ClassVar[int]
     SESSIONS_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
@@ -597,6 +713,8 @@ class StatsResponse(_message.Message):
     TOP_1_PERCENT_SHARE_FIELD_NUMBER: _ClassVar[int]
     COMBINER_SAVED_WRITES_FIELD_NUMBER: _ClassVar[int]
     PRUNING_SKIPPED_UPDATES_FIELD_NUMBER: _ClassVar[int]
+    CREDITED_PURCHASES_FIELD_NUMBER: _ClassVar[int]
+    CREDITED_REVENUE_FIELD_NUMBER: _ClassVar[int]
     users: int
     sessions: int
     items: int
@@ -607,4 +725,6 @@ class StatsResponse(_message.Message):
     top_1_percent_share: float
     combiner_saved_writes: int
     pruning_skipped_updates: int
-    def __init__(self, users: _Optional[int] = ..., sessions: _Optional[int] = ..., items: _Optional[int] = ..., available_items: _Optional[int] = ..., events: _Optional[int] = ..., model_version: _Optional[str] = ..., coverage: _Optional[float] = ..., top_1_percent_share: _Optional[float] = ..., combiner_saved_writes: _Optional[int] = ..., pruning_skipped_updates: _Optional[int] = ...) -> None: ...
+    credited_purchases: int
+    credited_revenue: float
+    def __init__(self, users: _Optional[int] = ..., sessions: _Optional[int] = ..., items: _Optional[int] = ..., available_items: _Optional[int] = ..., events: _Optional[int] = ..., model_version: _Optional[str] = ..., coverage: _Optional[float] = ..., top_1_percent_share: _Optional[float] = ..., combiner_saved_writes: _Optional[int] = ..., pruning_skipped_updates: _Optional[int] = ..., credited_purchases: _Optional[int] = ..., credited_revenue: _Optional[float] = ...) -> None: ...

@@ -120,6 +120,16 @@ class RecommenderStub:
                 request_serializer=recascade_dot_v1_dot_recommender__pb2.MergeUsersRequest.SerializeToString,
                 response_deserializer=recascade_dot_v1_dot_recommender__pb2.MergeUsersResponse.FromString,
                 _registered_method=True)
+        self.GetSession = channel.unary_unary(
+                '/recascade.v1.Recommender/GetSession',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.GetSessionRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.GetSessionResponse.FromString,
+                _registered_method=True)
+        self.DeleteSession = channel.unary_unary(
+                '/recascade.v1.Recommender/DeleteSession',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionResponse.FromString,
+                _registered_method=True)
         self.Stats = channel.unary_unary(
                 '/recascade.v1.Recommender/Stats',
                 request_serializer=recascade_dot_v1_dot_recommender__pb2.StatsRequest.SerializeToString,
@@ -250,6 +260,20 @@ class RecommenderServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetSession(self, request, context):
+        """A session's attributes and a page of its events, newest first, or NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteSession(self, request, context):
+        """Removes a session's data. A user whom it was merged into stays as they are.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Stats(self, request, context):
         """Sizes, the live model, and how widely the lists spread.
         """
@@ -344,6 +368,16 @@ def add_RecommenderServicer_to_server(servicer, server):
                     servicer.MergeUsers,
                     request_deserializer=recascade_dot_v1_dot_recommender__pb2.MergeUsersRequest.FromString,
                     response_serializer=recascade_dot_v1_dot_recommender__pb2.MergeUsersResponse.SerializeToString,
+            ),
+            'GetSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSession,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.GetSessionRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.GetSessionResponse.SerializeToString,
+            ),
+            'DeleteSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteSession,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionResponse.SerializeToString,
             ),
             'Stats': grpc.unary_unary_rpc_method_handler(
                     servicer.Stats,
@@ -811,6 +845,60 @@ class Recommender:
             '/recascade.v1.Recommender/MergeUsers',
             recascade_dot_v1_dot_recommender__pb2.MergeUsersRequest.SerializeToString,
             recascade_dot_v1_dot_recommender__pb2.MergeUsersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/GetSession',
+            recascade_dot_v1_dot_recommender__pb2.GetSessionRequest.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.GetSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/DeleteSession',
+            recascade_dot_v1_dot_recommender__pb2.DeleteSessionRequest.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.DeleteSessionResponse.FromString,
             options,
             channel_credentials,
             insecure,

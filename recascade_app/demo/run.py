@@ -46,7 +46,7 @@ def claim(store: Store) -> None:
     """Mark an empty store as the demo's, or refuse one that holds anything else."""
     if store.read_document(DEMO_MARK) is not None:
         return
-    if any(store.heads()) or any(store.totals()) or store.read_profiles([])[1] or store.list_files():
+    if any(store.heads()) or any(store.totals()) or store.catalogue_version() or store.list_files():
         raise FailedPrecondition(
             "the store holds data that the demo did not make; give --store an empty one, or leave --store out"
         )

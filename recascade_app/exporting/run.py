@@ -63,7 +63,7 @@ def export(
 
 
 def _owners(store: Store, settings: Settings, job: Job, users: Path | None) -> tuple[Iterable[str], int]:
-    if not store.read_profiles([])[1]:
+    if not store.catalogue_version():
         raise FailedPrecondition("the store has no items; run `recascade import` first, or name another with --store")
     if job.similar or users:
         owners = users_in(users) if users else listed_items(synced_catalogue(store, settings))

@@ -161,7 +161,7 @@ def _open_models(store: Store, stack: ExitStack) -> tuple[dict[str, bytes], dict
 
 
 def _catalogue_version(store: Store) -> int:
-    return store.read_profiles([])[1]
+    return store.catalogue_version()
 
 
 def _item_frames(store: Store) -> Iterator[Items]:

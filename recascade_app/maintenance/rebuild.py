@@ -54,7 +54,7 @@ def rebuild(store: Store, settings: Settings) -> None:
     paid, catalogue = _abandoned(store), synced_catalogue(store, settings)
     checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
     with step("Counting neighbours", store.totals().events) as advance:
-        cut = checkpoints.rebuild(settings.rules.event_weights(catalogue.variants, catalogue.facts), advance)
+        cut = checkpoints.rebuild(settings.rules.event_weights(catalogue), advance)
     with step("Saving the counts"):
         checkpoints.publish(cut)
     for debt, note in paid.items():

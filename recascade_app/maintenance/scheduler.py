@@ -45,7 +45,7 @@ def training_is_due(store: Store, settings: Settings) -> bool:
         return False
     # Sessions expire as others come, so the feed tells of change where the number of events does not.
     written = max(abs(events - last.events), sum(store.heads()) - last.feed_length)
-    edited = store.read_profiles([])[1] - last.catalogue_version
+    edited = store.catalogue_version() - last.catalogue_version
     if written >= max(config.least_events, config.growth * last.events):
         return True
     if edited >= max(config.least_events, config.growth * last.items):

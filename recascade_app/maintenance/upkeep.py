@@ -37,7 +37,7 @@ def upkeep(store: Store, settings: Settings) -> None:
         rebuild(store, settings)
     else:
         checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
-        cut = checkpoints.latest(settings.rules.event_weights(catalogue.variants, catalogue.facts))
+        cut = checkpoints.latest(settings.rules.event_weights(catalogue))
         # A rebuild under way needs the feed from its own, earlier cut. One that begins after this has a later cut.
         if not Lease.is_taken(store, TRAINING_LEASE) and not import_is_running(store):
             checkpoints.publish(cut)

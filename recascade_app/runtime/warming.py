@@ -32,7 +32,7 @@ from recascade_ranking.ranker import Ranker
 def warm_up() -> None:
     items = [Item(name, title=f"{name} thing") for name in "abc"]
     catalogue, rules = warm_catalogue(items), Rules(groups=GroupsConfig(min_users=1))
-    event_weights, keys = rules.event_weights(catalogue.variants, catalogue.facts), np.array(item_keys("abc"))
+    event_weights, keys = rules.event_weights(catalogue), np.array(item_keys("abc"))
     events, groups = np.zeros(4, EVENT), np.ones((2, USER_GROUPS), np.uint32)
     events["key"], events["action"] = keys[[0, 1, 0, 2]], VIEW
     logs = with_events(Logs(events[:0], bounds_of([0, 0]), groups), events, bounds_of([2, 2]), np.empty(4, bool))

@@ -63,7 +63,7 @@ class World:
 
     @property
     def event_weights(self):
-        return self.settings.rules.event_weights(self.catalogue.variants, self.catalogue.facts)
+        return self.settings.rules.event_weights(self.catalogue)
 
     def put(self, items):
         self.editor.put_items(items)

@@ -29,7 +29,7 @@ def test_joined_shards_keep_to_the_budget_keep_strong_pairs_and_take_live_events
         NeighboursConfig(memory_mb=0.2),
         Catalogue.of([]),
     )
-    event_weights = rules.event_weights(catalogue.variants, catalogue.facts)
+    event_weights = rules.event_weights(catalogue)
     logs = logs_of([["a", "b"] if user % 10 == 0 else random.choice(300, 20, False) for user in range(600)])
     pieces = [contribution(piece, event_weights, rules.links) for piece in in_pieces(logs, 3000)]
     skeleton = layers.skeleton_of(pieces, config, rules)

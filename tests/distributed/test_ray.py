@@ -30,7 +30,7 @@ def shop(tmp_path_factory):
     _, settings = trained_shop(folder, neighbours={"row_cap": 4096, "pruning_delta": 0})
     with opened(settings) as store:
         catalogue = synced_catalogue(store, settings)
-        event_weights = settings.rules.event_weights(catalogue.variants, catalogue.facts)
+        event_weights = settings.rules.event_weights(catalogue)
         yield (
             store,
             settings,

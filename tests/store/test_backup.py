@@ -50,7 +50,7 @@ def contents(store):
         store.totals(),
         store.expired_users(100, 100),
         store.read_items(0, 100),
-        store.read_profiles([])[1],
+        store.catalogue_version(),
         store.list_documents(""),
         {name: store.get_file(name).read_bytes() for name in store.list_files()},
     )

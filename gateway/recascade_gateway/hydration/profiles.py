@@ -42,7 +42,7 @@ class ProfileReader:
         self._groups = GroupFinder(rules.groups)
         self._batcher: Batcher[list[str], tuple[Profiles, int]] = Batcher(self._read_many, most=256)
         self._event_weights, self._weighed_at = (
-            rules.event_weights(catalogue.variants, catalogue.facts),
+            rules.event_weights(catalogue),
             catalogue.version,
         )
 
@@ -51,7 +51,7 @@ class ProfileReader:
         catalogue = self._catalogue
         if self._weighed_at != catalogue.version:
             self._event_weights, self._weighed_at = (
-                self._rules.event_weights(catalogue.variants, catalogue.facts),
+                self._rules.event_weights(catalogue),
                 catalogue.version,
             )
         return self._event_weights

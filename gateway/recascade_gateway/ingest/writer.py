@@ -133,7 +133,7 @@ class Writer:
     async def _commit(self, batch: EventBatch) -> np.ndarray:
         def store_if_current() -> np.ndarray | None:
             # Asking from this thread spares the usual write a trip to another and back.
-            is_current = self.store.read_profiles([])[1] == self.catalogue.version
+            is_current = self.store.catalogue_version() == self.catalogue.version
             return self._store_by_user(batch) if is_current else None
 
         if not self._unknown_items(batch) and (stored := await self._on_thread(store_if_current)) is not None:

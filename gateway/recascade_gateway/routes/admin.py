@@ -75,7 +75,7 @@ class AdminHandlers:
         return {}
 
     def _ask_for_training(self) -> None:
-        if not self._store.totals().events and not self._store.read_profiles([])[1]:
+        if not self._store.totals().events and not self._store.catalogue_version():
             raise FailedPrecondition("the store is empty; import or send some events or items first")
         ask_for_training(self._store)
 

@@ -34,7 +34,8 @@ _ERROR: Schema = {
 
 
 def openapi_document(methods: list[MethodDescriptor]) -> bytes:
-    builder = _Builder(msgspec.json.decode(files("recascade.v1").joinpath("comments.json").read_bytes()))
+    found = (file.read_bytes() for file in files("recascade.v1").iterdir() if file.name.endswith("_comments.json"))
+    builder = _Builder({name: text for data in found for name, text in msgspec.json.decode(data).items()})
     paths: dict[str, Schema] = {}
     for method in methods:
         for place, binding in enumerate(bindings(method)):

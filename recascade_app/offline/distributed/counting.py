@@ -23,7 +23,7 @@ def count_on_ray(address: str, store: Store, settings: Settings) -> CountsSnapsh
     """The counts of the whole store, at the offsets where the workers read their partitions."""
     with connected(address) as ray:
         started, catalogue = time.time(), synced_catalogue(store, settings)
-        event_weights = ray.put(settings.rules.event_weights(catalogue.variants, catalogue.facts))
+        event_weights = ray.put(settings.rules.event_weights(catalogue))
         read, access = ray.remote(layers.read_partition), Access.to(store, settings)
         with step("Reading the users on Ray"):
             parts = ray.get([read.remote(access, partition, event_weights) for partition in range(store.partitions)])

@@ -24,7 +24,7 @@ _BIASES_ALONE = {"factors": 3, "penalty": 1e9}
 def score_ratings(split: Split, past: Past, fitted: Fitted, catalogue: Catalogue, settings: Settings) -> Ratings | None:
     """None unless there are ratings on both sides of the split."""
     (events, bounds, _), most = split.logs, settings.links.max_user_items
-    event_weights, users = settings.rules.event_weights(catalogue.variants, catalogue.facts), users_of(split)
+    event_weights, users = settings.rules.event_weights(catalogue), users_of(split)
     rated = ~np.isnan(events["rating"][split.future]) & (split.future - bounds[users] <= 2 * most)
     places = np.random.default_rng(0).permutation(np.flatnonzero(rated))[:_MOST_RATINGS]
     keys = catalogue.table.keys[: len(catalogue.ids)].copy()

@@ -67,7 +67,7 @@ class _Learner:
 
     def __init__(self, logs: Logs, catalogue: Catalogue, settings: Settings, groups: np.ndarray) -> None:
         self._logs, self._settings, self._groups = logs, settings, groups
-        self._event_weights = settings.rules.event_weights(catalogue.variants, catalogue.facts)
+        self._event_weights = settings.rules.event_weights(catalogue)
         with step("Reading the items' content"):
             self._described = describe_catalogue(catalogue, settings.content.text_model)
             self._content_index = content_index_of(self._described.content, settings.retrieval.exact_up_to)
@@ -119,7 +119,7 @@ def fit(
     """`count` may stand in for the local counting of a split's past."""
     config, events = settings.training, len(logs.events)
     held = min(int(events * config.held_out), 3 * config.most_questions) if events >= _LEAST_EVENTS else 0
-    split, event_weights = split_latest(logs, held), settings.rules.event_weights(catalogue.variants, catalogue.facts)
+    split, event_weights = split_latest(logs, held), settings.rules.event_weights(catalogue)
     with step("Counting neighbours", events - held) as advance:
         counts = (
             count(split)

@@ -75,7 +75,7 @@ class Replay:
 
     def __init__(self, split: Split, counts: Counts, catalogue: Catalogue, settings: Settings) -> None:
         self._split, self.counts, self._settings = split, counts, settings
-        self._event_weights = settings.rules.event_weights(catalogue.variants, catalogue.facts)
+        self._event_weights = settings.rules.event_weights(catalogue)
         self._shelves = cast(Catalogue, _Shelves(catalogue))
         self._retriever = Retriever(settings.retrieval, settings.groups.shrinkage)
         self._done = 0

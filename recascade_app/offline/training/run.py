@@ -84,7 +84,7 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
 
         cut, event_weights = (
             count_on_ray(ray, store, settings),
-            settings.rules.event_weights(catalogue.variants, catalogue.facts),
+            settings.rules.event_weights(catalogue),
         )
         fitted = fit(
             logs,
