@@ -479,6 +479,128 @@ class RankResponse(_message.Message):
     omitted: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., experiment: _Optional[str] = ..., arm: _Optional[str] = ..., omitted: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class HistoryRequest(_message.Message):
+    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "scenario", "explain", "include_items", "page_token", "include_out_of_stock", "max_age_hours", "pins", "blocked_pairs", "actions")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    RECENT_ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_SEEN_FIELD_NUMBER: _ClassVar[int]
+    SEEN_ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    SEEN_WITHIN_DAYS_FIELD_NUMBER: _ClassVar[int]
+    FILTERS_FIELD_NUMBER: _ClassVar[int]
+    BOOSTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_PER_FIELD_NUMBER: _ClassVar[int]
+    DIVERSITY_FIELD_NUMBER: _ClassVar[int]
+    SCENARIO_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_OUT_OF_STOCK_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_HOURS_FIELD_NUMBER: _ClassVar[int]
+    PINS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_PAIRS_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    session_id: str
+    recent_item_ids: _containers.RepeatedScalarFieldContainer[str]
+    context: _struct_pb2.Struct
+    limit: int
+    exclude_item_ids: _containers.RepeatedScalarFieldContainer[str]
+    include_seen: bool
+    seen_actions: _containers.RepeatedScalarFieldContainer[str]
+    seen_within_days: float
+    filters: _containers.RepeatedCompositeFieldContainer[Filter]
+    boosts: _containers.RepeatedCompositeFieldContainer[Boost]
+    max_per: _containers.RepeatedCompositeFieldContainer[MaxPer]
+    diversity: float
+    scenario: str
+    explain: bool
+    include_items: bool
+    page_token: str
+    include_out_of_stock: bool
+    max_age_hours: float
+    pins: _containers.RepeatedCompositeFieldContainer[Pin]
+    blocked_pairs: _containers.RepeatedCompositeFieldContainer[BlockedPair]
+    actions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., scenario: _Optional[str] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., page_token: _Optional[str] = ..., include_out_of_stock: _Optional[bool] = ..., max_age_hours: _Optional[float] = ..., pins: _Optional[_Iterable[_Union[Pin, _Mapping]]] = ..., blocked_pairs: _Optional[_Iterable[_Union[BlockedPair, _Mapping]]] = ..., actions: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class HistoryResponse(_message.Message):
+    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "experiment", "arm")
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    RECOMMENDATION_ID_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ARM_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedCompositeFieldContainer[ScoredItem]
+    recommendation_id: str
+    next_page_token: str
+    model_version: str
+    degraded: bool
+    experiment: str
+    arm: str
+    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., experiment: _Optional[str] = ..., arm: _Optional[str] = ...) -> None: ...
+
+class ListQuery(_message.Message):
+    __slots__ = ("recommend", "similar", "trending", "history", "rank")
+    RECOMMEND_FIELD_NUMBER: _ClassVar[int]
+    SIMILAR_FIELD_NUMBER: _ClassVar[int]
+    TRENDING_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    recommend: RecommendRequest
+    similar: SimilarRequest
+    trending: TrendingRequest
+    history: HistoryRequest
+    rank: RankRequest
+    def __init__(self, recommend: _Optional[_Union[RecommendRequest, _Mapping]] = ..., similar: _Optional[_Union[SimilarRequest, _Mapping]] = ..., trending: _Optional[_Union[TrendingRequest, _Mapping]] = ..., history: _Optional[_Union[HistoryRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ...) -> None: ...
+
+class ListsRequest(_message.Message):
+    __slots__ = ("user_id", "session_id", "recent_item_ids", "context", "lists")
+    USER_ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    RECENT_ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    LISTS_FIELD_NUMBER: _ClassVar[int]
+    user_id: str
+    session_id: str
+    recent_item_ids: _containers.RepeatedScalarFieldContainer[str]
+    context: _struct_pb2.Struct
+    lists: _containers.RepeatedCompositeFieldContainer[ListQuery]
+    def __init__(self, user_id: _Optional[str] = ..., session_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., lists: _Optional[_Iterable[_Union[ListQuery, _Mapping]]] = ...) -> None: ...
+
+class ListResult(_message.Message):
+    __slots__ = ("items", "recommendation_id", "next_page_token", "model_version", "degraded", "experiment", "arm", "stage", "omitted")
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    RECOMMENDATION_ID_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    DEGRADED_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENT_FIELD_NUMBER: _ClassVar[int]
+    ARM_FIELD_NUMBER: _ClassVar[int]
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    OMITTED_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedCompositeFieldContainer[ScoredItem]
+    recommendation_id: str
+    next_page_token: str
+    model_version: str
+    degraded: bool
+    experiment: str
+    arm: str
+    stage: Stage
+    omitted: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, items: _Optional[_Iterable[_Union[ScoredItem, _Mapping]]] = ..., recommendation_id: _Optional[str] = ..., next_page_token: _Optional[str] = ..., model_version: _Optional[str] = ..., degraded: _Optional[bool] = ..., experiment: _Optional[str] = ..., arm: _Optional[str] = ..., stage: _Optional[_Union[Stage, str]] = ..., omitted: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListsResponse(_message.Message):
+    __slots__ = ("lists",)
+    LISTS_FIELD_NUMBER: _ClassVar[int]
+    lists: _containers.RepeatedCompositeFieldContainer[ListResult]
+    def __init__(self, lists: _Optional[_Iterable[_Union[ListResult, _Mapping]]] = ...) -> None: ...
+
 class PredictRequest(_message.Message):
     __slots__ = ("user_id", "item_ids")
     USER_ID_FIELD_NUMBER: _ClassVar[int]

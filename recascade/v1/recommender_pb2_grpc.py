@@ -65,6 +65,16 @@ class RecommenderStub:
                 request_serializer=recascade_dot_v1_dot_recommender__pb2.RankRequest.SerializeToString,
                 response_deserializer=recascade_dot_v1_dot_recommender__pb2.RankResponse.FromString,
                 _registered_method=True)
+        self.History = channel.unary_unary(
+                '/recascade.v1.Recommender/History',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.HistoryRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.HistoryResponse.FromString,
+                _registered_method=True)
+        self.Lists = channel.unary_unary(
+                '/recascade.v1.Recommender/Lists',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.ListsRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.ListsResponse.FromString,
+                _registered_method=True)
         self.Predict = channel.unary_unary(
                 '/recascade.v1.Recommender/Predict',
                 request_serializer=recascade_dot_v1_dot_recommender__pb2.PredictRequest.SerializeToString,
@@ -178,6 +188,20 @@ class RecommenderServicer:
 
     def Rank(self, request, context):
         """Orders the caller's own items for this visitor.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def History(self, request, context):
+        """The visitor's own items, latest first: "recently viewed" or "your orders".
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Lists(self, request, context):
+        """All the lists of one page for one visitor, with no item twice.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -313,6 +337,16 @@ def add_RecommenderServicer_to_server(servicer, server):
                     servicer.Rank,
                     request_deserializer=recascade_dot_v1_dot_recommender__pb2.RankRequest.FromString,
                     response_serializer=recascade_dot_v1_dot_recommender__pb2.RankResponse.SerializeToString,
+            ),
+            'History': grpc.unary_unary_rpc_method_handler(
+                    servicer.History,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.HistoryRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.HistoryResponse.SerializeToString,
+            ),
+            'Lists': grpc.unary_unary_rpc_method_handler(
+                    servicer.Lists,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.ListsRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.ListsResponse.SerializeToString,
             ),
             'Predict': grpc.unary_unary_rpc_method_handler(
                     servicer.Predict,
@@ -548,6 +582,60 @@ class Recommender:
             '/recascade.v1.Recommender/Rank',
             recascade_dot_v1_dot_recommender__pb2.RankRequest.SerializeToString,
             recascade_dot_v1_dot_recommender__pb2.RankResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def History(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/History',
+            recascade_dot_v1_dot_recommender__pb2.HistoryRequest.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.HistoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Lists(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/Lists',
+            recascade_dot_v1_dot_recommender__pb2.ListsRequest.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.ListsResponse.FromString,
             options,
             channel_credentials,
             insecure,
