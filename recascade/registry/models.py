@@ -24,6 +24,19 @@ class Metrics(msgspec.Struct):
     top_1_percent_share: float
 
 
+class TaskResult(msgspec.Struct):
+    """How a new model did on one task's questions."""
+
+    metrics: Metrics | None = None
+    """None if the log posed no questions."""
+    champion: Metrics | None = None
+    """The model that was live then, on the same questions."""
+    baseline_ndcg: float | None = None
+    """Plain counting, on the same questions."""
+    learned: bool = False
+    """Whether the task's ranker was learned, or else is the fixed one."""
+
+
 class ModelRecord(msgspec.Struct):
     version: str
     created: float
@@ -50,6 +63,8 @@ class ModelRecord(msgspec.Struct):
     reason: str = ""
     kept: bool = True
     """Whether its file is still in the store."""
+    tasks: dict[str, TaskResult] = {}
+    """By the task's name, such as "recommend"."""
 
 
 class Switch(msgspec.Struct):
@@ -69,6 +84,11 @@ class Models(msgspec.Struct):
     def record(self, version: str) -> ModelRecord | None:
         return next((record for record in self.records if record.version == version), None)
 
+    def earlier(self) -> list[str]:
+        """The versions that a rollback can reach, the nearest first."""
+        kept = [record.version for record in self.records if record.kept]
+        return kept[: kept.index(self.live)][::-1] if self.live in kept else []
+
     def switch_to(self, version: str, *, rollback: bool = False) -> None:
         self.live = version
         self.switches = [*self.switches[1 - REMEMBERED :], Switch(time.time(), version, rollback)]
@@ -82,14 +102,22 @@ def file_name(version: str) -> str:
     return f"model-{version}"
 
 
-def rollback(store: Store) -> str:
-    """Make the kept model before the live one live. Returns what to tell the operator."""
+def rollback(store: Store, version: str = "", *, live: str = "") -> str:
+    """Make an earlier model live: `version`, or else the one before the live one. Returns what to tell the operator.
+
+    `live` is the model that the caller takes to be live. If another is by now, nothing changes.
+    """
 
     def step_back(models: Models | None) -> Models:
-        kept = [record.version for record in models.records if record.kept] if models else []
-        if not models or models.live not in kept[1:]:
+        models = models or Models()
+        earlier = models.earlier()
+        if live and live != models.live:
+            raise FailedPrecondition(f"the live model is now {models.live}, not {live}, so nothing was rolled back")
+        if not earlier:
             raise FailedPrecondition("there is no earlier model to roll back to; `recascade train` makes a new one")
-        models.switch_to(kept[kept.index(models.live) - 1], rollback=True)
+        if version and version not in earlier:
+            raise FailedPrecondition(f"cannot roll back to {version}; the earlier models are {', '.join(earlier)}")
+        models.switch_to(version or earlier[0], rollback=True)
         return models
 
     return f"Model {(update_json(store, DOCUMENT, Models, step_back) or Models()).live} is live again."
