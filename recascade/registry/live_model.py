@@ -2,27 +2,19 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
-import msgspec
-
 from recascade.contracts.errors import DataLoss, NotFound, Unavailable
 from recascade.registry import array_file
 from recascade.registry.array_file import ArrayFile
-from recascade.registry.models import DOCUMENT, Models, file_name, read_models
-from recascade.store.documents import update_json
+from recascade.registry.models import ask_for_training, file_name, read_models
 from recascade.store.protocol import Store
 
 Part = TypeVar("Part")
 
 log = logging.getLogger(__name__)
-
-
-def ask_for_training(store: Store) -> None:
-    update_json(store, DOCUMENT, Models, lambda models: msgspec.structs.replace(models or Models(), wanted=time.time()))
 
 
 class ModelLoader(Generic[Part]):

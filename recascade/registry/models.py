@@ -1,11 +1,13 @@
 """The register of trained models: which one is live, and how each fared. A model itself is one array file."""
 
 import time
+from collections.abc import Callable
+from typing import Literal
 
 import msgspec
 
 from recascade.contracts.errors import FailedPrecondition
-from recascade.store.documents import read_json, update_json
+from recascade.store.documents import Lease, read_json, update_json
 from recascade.store.protocol import Store
 
 DOCUMENT = "models"
@@ -13,6 +15,8 @@ TRAINING_LEASE = "training"
 """Held by a training, so that one runs at a time."""
 REMEMBERED = 100
 """How many trainings, and how many switches, the register holds."""
+_PICK_UP_SECONDS = 20
+"""A scheduler has started on a training by this long after it was asked for."""
 
 
 class Metrics(msgspec.Struct):
@@ -79,7 +83,10 @@ class Models(msgspec.Struct):
     """Oldest first, like `switches`."""
     switches: list[Switch] = []
     wanted: float = 0
-    """When an operator, or a service that cannot read the live model, last asked for a training."""
+    requested: float = 0
+    """When an operator, or a service that cannot use the live model, asked for a training. 0 once one has ended."""
+    failure: str = ""
+    """Why the latest background training failed, until a training succeeds."""
 
     def record(self, version: str) -> ModelRecord | None:
         return next((record for record in self.records if record.version == version), None)
@@ -98,6 +105,35 @@ def read_models(store: Store) -> Models:
     return read_json(store, DOCUMENT, Models) or Models()
 
 
+def update_models(store: Store, change: Callable[[Models], object]) -> Models:
+    """Store what `change` does to the register. It runs again if another writer got in first."""
+
+    def changed(models: Models | None) -> Models:
+        change(models := models or Models())
+        return models
+
+    return update_json(store, DOCUMENT, Models, changed) or Models()
+
+
+def seconds_since(moment: float) -> float:
+    """For pauses, never for ordering. A moment far ahead came from a wrong clock, and counts as far behind."""
+    return abs(time.time() - moment)
+
+
+def ask_for_training(store: Store) -> None:
+    """The next training to end answers every request so far, so one that is running already is enough."""
+    update_models(store, lambda models: setattr(models, "requested", models.requested or time.time()))
+
+
+def training_state(store: Store) -> Literal["IDLE", "ASKED", "UNANSWERED", "RUNNING"]:
+    # In this order, a training that ends in between shows as running, and not as never begun.
+    if Lease.is_taken(store, TRAINING_LEASE):
+        return "RUNNING"
+    if not (requested := read_models(store).requested):
+        return "IDLE"
+    return "ASKED" if seconds_since(requested) < _PICK_UP_SECONDS else "UNANSWERED"
+
+
 def file_name(version: str) -> str:
     return f"model-{version}"
 
@@ -108,8 +144,7 @@ def rollback(store: Store, version: str = "", *, live: str = "") -> str:
     `live` is the model that the caller takes to be live. If another is by now, nothing changes.
     """
 
-    def step_back(models: Models | None) -> Models:
-        models = models or Models()
+    def step_back(models: Models) -> None:
         earlier = models.earlier()
         if live and live != models.live:
             raise FailedPrecondition(f"the live model is now {models.live}, not {live}, so nothing was rolled back")
@@ -118,6 +153,5 @@ def rollback(store: Store, version: str = "", *, live: str = "") -> str:
         if version and version not in earlier:
             raise FailedPrecondition(f"cannot roll back to {version}; the earlier models are {', '.join(earlier)}")
         models.switch_to(version or earlier[0], rollback=True)
-        return models
 
-    return f"Model {(update_json(store, DOCUMENT, Models, step_back) or Models()).live} is live again."
+    return f"Model {update_models(store, step_back).live} is live again."

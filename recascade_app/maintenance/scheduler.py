@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 
 from recascade.contracts.errors import RecascadeError
 from recascade.interactions.repository import ERASURES
-from recascade.registry.models import TRAINING_LEASE, read_models
+from recascade.registry.models import TRAINING_LEASE, read_models, seconds_since
 from recascade.serving.background import every
 from recascade.store.documents import Lease, read_stamp
 from recascade.store.protocol import Store
@@ -35,12 +35,10 @@ log = logging.getLogger(__name__)
 
 def training_is_due(store: Store, settings: Settings) -> bool:
     config, models, events = settings.training, read_models(store), store.totals().events
-    if not models.records:
-        return events >= config.least_events or models.wanted > 0
+    if models.requested or not models.records:
+        return bool(models.requested) or events >= config.least_events
     last, live = models.records[-1], models.record(models.live)
-    if models.wanted > last.created:
-        return True
-    rested = time.time() - max(last.created + last.seconds, models.switches[-1].time if models.switches else 0)
+    rested = min(map(seconds_since, [last.created + last.seconds, *(switch.time for switch in models.switches[-1:])]))
     if rested < max(config.rest_seconds, _REST_FACTOR * last.seconds):
         return False
     # Sessions expire as others come, so the feed tells of change where the number of events does not.
@@ -62,7 +60,7 @@ def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
         return False
     if checkpoint is None or scrub_is_due(store):
         return True
-    entries, age = sum(store.heads()) - sum(checkpoint.offsets), time.time() - checkpoint.created
+    entries, age = sum(store.heads()) - sum(checkpoint.offsets), seconds_since(checkpoint.created)
     if age < pause:
         return False
     if age > _IDLE_FACTOR * pause and (entries or settings.catalogue.forget_after_days):

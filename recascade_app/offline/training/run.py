@@ -174,6 +174,7 @@ def _publish(store: Store, record: ModelRecord, bundle: ArrayFile, kept_models: 
                 newer.kept = False
             models.switch_to(record.version)
         models.records.append(record)
+        models.requested, models.failure = 0, ""
         for old in [other for other in models.records if other.kept][:-kept_models]:
             old.kept = old.version == models.live
         models.records = [
