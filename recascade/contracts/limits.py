@@ -1,6 +1,10 @@
 """The stated limits on input. Anything past one is refused before work is done on it."""
 
 MESSAGE_BYTES = 32 * 1024 * 1024
+LIST_REQUEST_BYTES = 2 * 1024 * 1024
+"""Any request but a batch of events, items or users."""
+PAGE_REQUEST_BYTES = 64 * 1024
+"""Any request with a page key. Browsers allow the same for what a page sends as it unloads."""
 BATCH_LENGTH = 10_000
 """Events, items or users in one write; items in one prediction."""
 ID_BYTES = 512

@@ -1,17 +1,21 @@
 """Keys, their roles, and the TLS files."""
 
-import hmac
 import ipaddress
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, ConfigDict, SecretStr, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, IPvAnyNetwork, SecretStr, model_validator
 
 from recascade.contracts.errors import PermissionDenied, Unauthenticated
 from recascade.contracts.settings import Section
 
 KEY_LENGTH = 16
+CARD_ATTRIBUTES = (
+    *("title", "description", "categories", "publish_time", "url", "link", "image", "image_url", "image_link"),
+    *("price", "sale_price", "regular_price", "compare_at_price", "currency", "in_stock"),
+    *("brand", "vendor", "author", "category", "color", "colour", "size", "rating", "year"),
+)
 
 
 def _usable_key(key: SecretStr) -> SecretStr:
@@ -37,7 +41,13 @@ class SecurityConfig(Section):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     page_keys: tuple[Key, ...] = ()
-    """Keys that are safe in a web page: they may ask for recommend, similar and trending lists, but name no user."""
+    """Keys that are safe in a web page: they may ask for a session's lists and write what it does, but name no user."""
+    public_attributes: tuple[str, ...] = CARD_ATTRIBUTES
+    """The fields and attributes of items that a page key may see, and filter, boost and cap on."""
+    page_events_per_minute: int = Field(3000, ge=1)
+    """Events that one address may write with a page key, in each worker. More are refused with 429."""
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = ()
+    """Addresses or networks of your proxies, such as 10.0.0.0/8, whose X-Forwarded-For gives a visitor's address."""
     read_keys: tuple[Key, ...] = ()
     """Keys that may ask for lists and predictions and read the catalogue."""
     events_keys: tuple[Key, ...] = ()
@@ -54,6 +64,12 @@ class SecurityConfig(Section):
     """The PEM private key of `tls_cert`."""
     tls_ca: Path | None = None
     """PEM authorities that sign the internal services' certificates. With it, calls to them use TLS."""
+
+    @model_validator(mode="after")
+    def _page_keys_are_no_secrets(self) -> Self:
+        if set(self.page_keys) & {*self.read_keys, *self.events_keys, *self.admin_keys, self.internal_key}:
+            raise ValueError("a page key is public, so it must differ from every other key")
+        return self
 
     @model_validator(mode="after")
     def _tls_comes_in_pairs(self) -> Self:
@@ -74,7 +90,6 @@ class SecurityConfig(Section):
 class Role(IntEnum):
     """What a call needs."""
 
-    PAGE = 0
     READ = 1
     EVENTS = 2
     ADMIN = 3
@@ -83,32 +98,36 @@ class Role(IntEnum):
 
 
 class Keyring:
-    """Checks `Authorization` values. With no key configured, everything is allowed."""
+    """Checks `Authorization` values. With no key configured, everything is allowed.
+
+    Keys are looked up by Python's salted hash, so the time that a wrong one takes says nothing about a right one.
+    """
 
     def __init__(self, config: SecurityConfig) -> None:
-        grants = (
-            (config.page_keys, {Role.PAGE}),
-            (config.read_keys, {Role.PAGE, Role.READ}),
-            (config.events_keys, {Role.PAGE, Role.READ, Role.EVENTS}),
+        grants: tuple[tuple[tuple[SecretStr, ...], set[Role]], ...] = (
+            (config.page_keys, set()),
+            (config.read_keys, {Role.READ}),
+            (config.events_keys, {Role.READ, Role.EVENTS}),
             (config.admin_keys, set(Role)),
             (config.service_keys, {Role.INTERNAL}),
         )
-        self._keys = [(key.get_secret_value().encode(), roles) for keys, roles in grants for key in keys]
+        self._roles: dict[str, set[Role]] = {}
+        for keys, roles in grants:
+            for key in keys:
+                self._roles.setdefault(key.get_secret_value(), set()).update(roles)
 
-    def check(self, authorization: str | None, needed: Role) -> bool:
-        """Returns whether it is a page's key."""
-        if not self._keys:
+    def check(self, authorization: str | None, needed: Role, open_to_pages: bool = False) -> bool:
+        """Refuse a key that lacks the role, unless it is a page key and pages are let in. Returns whether it is."""
+        if not self._roles:
             return False
         scheme, _, given = (authorization or "").partition(" ")
         if scheme.lower() != "bearer":
             raise Unauthenticated("this server needs a key: send the header `Authorization: Bearer KEY`")
-        offered = given.strip().encode(errors="replace")
-        matches = [roles for key, roles in self._keys if hmac.compare_digest(offered, key)]
-        if not matches:
+        roles = self._roles.get(given.strip())
+        if roles is None:
             raise Unauthenticated("the key is not one of this server's keys")
-        for roles in matches:
-            if needed in roles:
-                return max(roles) is Role.PAGE
+        if needed in roles or (open_to_pages and not roles):
+            return not roles
         wanted = "the internal key or an admin key" if needed is Role.INTERNAL else f"the {needed.name.lower()} role"
         raise PermissionDenied(f"this call needs {wanted}, which this key is not good for")
 

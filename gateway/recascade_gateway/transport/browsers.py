@@ -20,9 +20,9 @@ PAGE_HEADERS = [
     ("cache-control", "no-cache"),
 ]
 PREFLIGHT_HEADERS = [
-    ("access-control-allow-methods", "GET, POST, PATCH, DELETE"),
-    ("access-control-allow-headers", "authorization, content-type, x-request-id"),
-    ("access-control-max-age", "600"),
+    ("access-control-allow-methods", "GET, POST, PUT, PATCH, DELETE"),
+    ("access-control-allow-headers", "authorization, content-type, x-request-id, x-timeout-ms"),
+    ("access-control-max-age", "7200"),
 ]
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from google.api import annotations_pb2
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
-from recascade.contracts.errors import PermissionDenied
+from recascade.contracts import limits
 from recascade.serving.security import Role
 from recascade.v1 import admin_pb2, recommender_pb2
 
@@ -16,11 +16,6 @@ PUBLIC_SERVICES: list[ServiceDescriptor] = [
     admin_pb2.DESCRIPTOR.services_by_name["Admin"],
 ]
 
-_ROLES = {
-    **dict.fromkeys(("Recommend", "Similar", "Trending"), Role.PAGE),
-    **dict.fromkeys(("Rank", "Predict", "Neighbours", "GetItem", "ListItems"), Role.READ),
-    **dict.fromkeys(("WriteEvents", "DeleteEvents", "MergeUsers"), Role.EVENTS),
-}
 PATH_FIELD = re.compile(r"\{(\w+)\}")
 
 Handler = Callable[[Any], Awaitable[dict[str, Any]]]
@@ -29,6 +24,24 @@ Handler = Callable[[Any], Awaitable[dict[str, Any]]]
 class Endpoint(NamedTuple):
     method: MethodDescriptor
     handler: Handler
+
+
+class Access(NamedTuple):
+    """Who may call an RPC, and how much they may send."""
+
+    role: Role = Role.ADMIN
+    open_to_pages: bool = False
+    """Whether a page key may call it too. The handler then decides what a page may do."""
+    max_bytes: int = limits.LIST_REQUEST_BYTES
+
+
+_ACCESS = {
+    **dict.fromkeys(("Recommend", "Similar", "Trending", "Lists", "History"), Access(Role.READ, open_to_pages=True)),
+    **dict.fromkeys(("Rank", "Predict", "Neighbours", "GetItem", "ListItems", "ListScenarios"), Access(Role.READ)),
+    **dict.fromkeys(("DeleteEvents", "MergeUsers"), Access(Role.EVENTS)),
+    "WriteEvents": Access(Role.EVENTS, open_to_pages=True, max_bytes=limits.MESSAGE_BYTES),
+    **dict.fromkeys(("PutItems", "PatchItems", "PutUsers"), Access(max_bytes=limits.MESSAGE_BYTES)),
+}
 
 
 class Binding(NamedTuple):
@@ -51,22 +64,9 @@ def find_endpoints(handlers: Iterable[object]) -> list[Endpoint]:
     return found
 
 
-def role_for(method: MethodDescriptor) -> Role:
-    """An RPC that nobody has thought about needs an admin key."""
-    if method.containing_service is not PUBLIC_SERVICES[0]:
-        return Role.ADMIN
-    return _ROLES.get(method.name, Role.ADMIN)
-
-
-def for_pages(handler: Handler) -> Handler:
-    """The handler as a page's key may call it. That key is public, and a user's list tells of their history."""
-
-    def call(request: Any) -> Awaitable[dict[str, Any]]:
-        if request.user_id:
-            raise PermissionDenied("a page key may not name a user; ask from your back end, with a read key")
-        return handler(request)
-
-    return call
+def access_to(method: MethodDescriptor) -> Access:
+    """An RPC that is not listed needs an admin key."""
+    return _ACCESS.get(method.name, Access())
 
 
 def bindings(method: MethodDescriptor) -> Iterator[Binding]:

@@ -10,11 +10,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
-from recascade.serving import telemetry
+from recascade.serving import caller, telemetry
 from recascade.serving.rpc import channels
 from recascade.serving.security import Keyring, SecurityConfig
 from recascade_gateway.transport.admission import OVERLOADED, Admission, ServerConfig
-from recascade_gateway.transport.endpoints import Endpoint, Handler, for_pages, role_for
+from recascade_gateway.transport.endpoints import Endpoint, Handler, access_to
 from recascade_gateway.transport.grpc_backlog import Backlog
 
 InternalService = tuple[str, Callable[[grpc.aio.Server], None]]
@@ -80,7 +80,7 @@ class GrpcServer:
 
     def _method(self, endpoint: Endpoint) -> grpc.RpcMethodHandler:
         method, handler = endpoint
-        role, calls = role_for(method), telemetry.calls("grpc", method.name)
+        access, calls = access_to(method), telemetry.calls("grpc", method.name)
         response_type = GetMessageClass(method.output_type)
         parse = GetMessageClass(method.input_type).FromString
         check_key, admission, backlog = self._keyring.check, self._admission, self._backlog
@@ -100,13 +100,13 @@ class GrpcServer:
             started, headers = perf_counter(), channels.headers_of(context)
             context.set_trailing_metadata((("x-request-id", telemetry.begin_request(headers.get("x-request-id"))),))
             try:
-                allowed = for_pages(handler) if check_key(headers.get("authorization"), role) else handler
+                caller.from_page.set(check_key(headers.get("authorization"), *access[:2]))
                 if backlog.too_long() or not admission.enter():
                     raise ResourceExhausted(OVERLOADED)
                 try:
                     if backlog.group:
                         await backlog.gather()
-                    response = await answer(wire, allowed)
+                    response = await answer(wire, handler)
                 finally:
                     admission.leave()
             except Exception as error:

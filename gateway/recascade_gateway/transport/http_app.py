@@ -12,13 +12,13 @@ from granian.rsgi import RSGIProtocolClosed, RSGIReadError
 
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument, NotFound, RecascadeError, ResourceExhausted, Unavailable
-from recascade.serving import telemetry
+from recascade.serving import caller, telemetry
 from recascade.serving.exposition import exposition
 from recascade.serving.security import Keyring, Role, SecurityConfig
 from recascade_gateway.transport.admission import OVERLOADED, Admission
 from recascade_gateway.transport.browsers import PAGE_HEADERS, PREFLIGHT_HEADERS, BrowserPolicy, Headers
 from recascade_gateway.transport.codec import Codec
-from recascade_gateway.transport.endpoints import PATH_FIELD, Endpoint, Handler, bindings, for_pages, role_for
+from recascade_gateway.transport.endpoints import PATH_FIELD, Access, Endpoint, Handler, access_to, bindings
 from recascade_gateway.transport.openapi import openapi_document
 
 Pages = Mapping[str, tuple[str, bytes]]
@@ -56,7 +56,7 @@ class WrongMethod(RecascadeError):
 class Route(NamedTuple):
     handler: Handler
     codec: Codec
-    role: Role
+    access: Access
     has_body: bool
     calls: telemetry.Calls
 
@@ -85,7 +85,7 @@ class HttpApp:
                     routes = self._patterns.setdefault(pattern, {})
                 else:
                     routes = self._exact.setdefault(path, {})
-                routes[verb] = Route(handler, codec, role_for(method), has_body, calls)
+                routes[verb] = Route(handler, codec, access_to(method), has_body, calls)
         if endpoints:
             self._openapi = cache(partial(openapi_document, [method for method, _ in endpoints]))
         self._health, self._pages, self.ready = health, pages, True
@@ -108,8 +108,8 @@ class HttpApp:
                 protocol.write_bytes(429, reply_headers + _STATUS_HEADERS[429], _OVERLOADED_BODY)
                 calls.record(ResourceExhausted.code, started)
                 return
-            if not self._keyless and self._keyring.check(headers.get("authorization"), route.role):
-                route = route._replace(handler=for_pages(route.handler))
+            if not self._keyless and self._keyring.check(headers.get("authorization"), *route.access[:2]):
+                caller.from_page.set(True)
             if route.has_body:
                 body = await self._call_with_body(route, scope, protocol, from_path, reply_headers)
             else:

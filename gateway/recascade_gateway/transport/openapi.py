@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, MethodDescriptor
 
-from recascade_gateway.transport.endpoints import PATH_FIELD, Binding, bindings, role_for
+from recascade_gateway.transport.endpoints import PATH_FIELD, Binding, access_to, bindings
 from recascade_gateway.transport.fields import INTEGER_RANGES, STRUCT, TIMESTAMP, VALUE, takes_integers, takes_scalars
 
 Schema = dict[str, Any]
@@ -71,7 +71,7 @@ class _Builder:
             "operationId": name,
             "tags": [method.containing_service.name],
             "summary": self._comments.get(method.full_name, name),
-            "description": f"Where keys are configured, this needs the {role_for(method).name.lower()} role.",
+            "description": f"Where keys are configured, this needs the {access_to(method).role.name.lower()} role.",
             "parameters": [self._parameter(field, field.name in in_path) for field in fields],
             "responses": {
                 "200": {"description": "Success.", "content": _json(self._message(method.output_type))},
