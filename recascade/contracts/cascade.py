@@ -19,6 +19,7 @@ class Task(IntEnum):
     ALIKE = 1
     TOGETHER = 2
     TRENDING = 3
+    AGAIN = 4
 
 
 class Source(IntFlag):
@@ -107,6 +108,8 @@ class Query(NamedTuple):
     given: np.ndarray = NO_KEYS
     """If there are any, these keys are the candidates."""
     explain: bool = False
+    min_support: int = 0
+    """If above 0, only items that shared so many orders with a seed are candidates."""
 
 
 class Candidates(NamedTuple):

@@ -1,15 +1,17 @@
 """The settings that decide what a user contributes to the counts."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from recascade.catalogue.item import Facts
-from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.settings import Section
 from recascade.interactions.actions import DEFAULT_SCALE, EventsConfig
 from recascade.interactions.groups import GroupsConfig
+
+if TYPE_CHECKING:  # A real import would have every kernel recompiled after any edit of the catalogue or the store.
+    from recascade.catalogue.mirror import Catalogue
 
 
 class LinksConfig(Section):
@@ -38,6 +40,6 @@ class Rules(NamedTuple):
     def rating_scale(self, facts: Facts) -> tuple[float, float]:
         return self.events.rating_scale or facts.rating_scale or DEFAULT_SCALE
 
-    def event_weights(self, catalogue: Catalogue) -> EventWeights:
+    def event_weights(self, catalogue: "Catalogue") -> EventWeights:
         lowest, highest = self.rating_scale(catalogue.facts)
         return EventWeights(self.events.event_weights, catalogue.variants, float(lowest), float(highest))
