@@ -688,12 +688,14 @@ class ListItemsRequest(_message.Message):
     def __init__(self, limit: _Optional[int] = ..., page_token: _Optional[str] = ..., search: _Optional[str] = ...) -> None: ...
 
 class ListItemsResponse(_message.Message):
-    __slots__ = ("items", "next_page_token")
+    __slots__ = ("items", "next_page_token", "total_size")
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_SIZE_FIELD_NUMBER: _ClassVar[int]
     items: _containers.RepeatedCompositeFieldContainer[Item]
     next_page_token: str
-    def __init__(self, items: _Optional[_Iterable[_Union[Item, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    total_size: int
+    def __init__(self, items: _Optional[_Iterable[_Union[Item, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., total_size: _Optional[int] = ...) -> None: ...
 
 class GetItemRequest(_message.Message):
     __slots__ = ("item_id",)
@@ -818,6 +820,104 @@ class MergeUsersResponse(_message.Message):
     MOVED_FIELD_NUMBER: _ClassVar[int]
     moved: int
     def __init__(self, moved: _Optional[int] = ...) -> None: ...
+
+class Scenario(_message.Message):
+    __slots__ = ("name", "etag", "read_only", "warnings", "limit", "exclude_item_ids", "include_seen", "seen_actions", "seen_within_days", "filters", "boosts", "max_per", "diversity", "explain", "include_items", "include_out_of_stock", "max_age_hours", "pins", "blocked_pairs", "min_support", "keep_order", "actions")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    READ_ONLY_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_ITEM_IDS_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_SEEN_FIELD_NUMBER: _ClassVar[int]
+    SEEN_ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    SEEN_WITHIN_DAYS_FIELD_NUMBER: _ClassVar[int]
+    FILTERS_FIELD_NUMBER: _ClassVar[int]
+    BOOSTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_PER_FIELD_NUMBER: _ClassVar[int]
+    DIVERSITY_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_OUT_OF_STOCK_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_HOURS_FIELD_NUMBER: _ClassVar[int]
+    PINS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_PAIRS_FIELD_NUMBER: _ClassVar[int]
+    MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    KEEP_ORDER_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    etag: str
+    read_only: bool
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    limit: int
+    exclude_item_ids: _containers.RepeatedScalarFieldContainer[str]
+    include_seen: bool
+    seen_actions: _containers.RepeatedScalarFieldContainer[str]
+    seen_within_days: float
+    filters: _containers.RepeatedCompositeFieldContainer[Filter]
+    boosts: _containers.RepeatedCompositeFieldContainer[Boost]
+    max_per: _containers.RepeatedCompositeFieldContainer[MaxPer]
+    diversity: float
+    explain: bool
+    include_items: bool
+    include_out_of_stock: bool
+    max_age_hours: float
+    pins: _containers.RepeatedCompositeFieldContainer[Pin]
+    blocked_pairs: _containers.RepeatedCompositeFieldContainer[BlockedPair]
+    min_support: int
+    keep_order: float
+    actions: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., etag: _Optional[str] = ..., read_only: _Optional[bool] = ..., warnings: _Optional[_Iterable[str]] = ..., limit: _Optional[int] = ..., exclude_item_ids: _Optional[_Iterable[str]] = ..., include_seen: _Optional[bool] = ..., seen_actions: _Optional[_Iterable[str]] = ..., seen_within_days: _Optional[float] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., boosts: _Optional[_Iterable[_Union[Boost, _Mapping]]] = ..., max_per: _Optional[_Iterable[_Union[MaxPer, _Mapping]]] = ..., diversity: _Optional[float] = ..., explain: _Optional[bool] = ..., include_items: _Optional[bool] = ..., include_out_of_stock: _Optional[bool] = ..., max_age_hours: _Optional[float] = ..., pins: _Optional[_Iterable[_Union[Pin, _Mapping]]] = ..., blocked_pairs: _Optional[_Iterable[_Union[BlockedPair, _Mapping]]] = ..., min_support: _Optional[int] = ..., keep_order: _Optional[float] = ..., actions: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Arm(_message.Message):
+    __slots__ = ("name", "scenario", "weight", "external")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SCENARIO_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    EXTERNAL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    scenario: str
+    weight: float
+    external: bool
+    def __init__(self, name: _Optional[str] = ..., scenario: _Optional[str] = ..., weight: _Optional[float] = ..., external: _Optional[bool] = ...) -> None: ...
+
+class Experiment(_message.Message):
+    __slots__ = ("name", "etag", "read_only", "scenario", "arms")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    READ_ONLY_FIELD_NUMBER: _ClassVar[int]
+    SCENARIO_FIELD_NUMBER: _ClassVar[int]
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    etag: str
+    read_only: bool
+    scenario: str
+    arms: _containers.RepeatedCompositeFieldContainer[Arm]
+    def __init__(self, name: _Optional[str] = ..., etag: _Optional[str] = ..., read_only: _Optional[bool] = ..., scenario: _Optional[str] = ..., arms: _Optional[_Iterable[_Union[Arm, _Mapping]]] = ...) -> None: ...
+
+class ListScenariosRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListScenariosResponse(_message.Message):
+    __slots__ = ("scenarios", "experiments")
+    SCENARIOS_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENTS_FIELD_NUMBER: _ClassVar[int]
+    scenarios: _containers.RepeatedCompositeFieldContainer[Scenario]
+    experiments: _containers.RepeatedCompositeFieldContainer[Experiment]
+    def __init__(self, scenarios: _Optional[_Iterable[_Union[Scenario, _Mapping]]] = ..., experiments: _Optional[_Iterable[_Union[Experiment, _Mapping]]] = ...) -> None: ...
+
+class DeleteRuleRequest(_message.Message):
+    __slots__ = ("name", "etag")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ETAG_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    etag: str
+    def __init__(self, name: _Optional[str] = ..., etag: _Optional[str] = ...) -> None: ...
+
+class DeleteRuleResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class StatsRequest(_message.Message):
     __slots__ = ()

@@ -140,6 +140,31 @@ class RecommenderStub:
                 request_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionResponse.FromString,
                 _registered_method=True)
+        self.ListScenarios = channel.unary_unary(
+                '/recascade.v1.Recommender/ListScenarios',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.ListScenariosRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.ListScenariosResponse.FromString,
+                _registered_method=True)
+        self.PutScenario = channel.unary_unary(
+                '/recascade.v1.Recommender/PutScenario',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.Scenario.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.Scenario.FromString,
+                _registered_method=True)
+        self.DeleteScenario = channel.unary_unary(
+                '/recascade.v1.Recommender/DeleteScenario',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleResponse.FromString,
+                _registered_method=True)
+        self.PutExperiment = channel.unary_unary(
+                '/recascade.v1.Recommender/PutExperiment',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.Experiment.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.Experiment.FromString,
+                _registered_method=True)
+        self.DeleteExperiment = channel.unary_unary(
+                '/recascade.v1.Recommender/DeleteExperiment',
+                request_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleResponse.FromString,
+                _registered_method=True)
         self.Stats = channel.unary_unary(
                 '/recascade.v1.Recommender/Stats',
                 request_serializer=recascade_dot_v1_dot_recommender__pb2.StatsRequest.SerializeToString,
@@ -298,6 +323,41 @@ class RecommenderServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListScenarios(self, request, context):
+        """The scenarios and experiments, from the config and from the store.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutScenario(self, request, context):
+        """Adds or replaces a stored scenario. Every gateway follows within a second.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteScenario(self, request, context):
+        """Removes a stored scenario. One that an experiment uses gives FAILED_PRECONDITION.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PutExperiment(self, request, context):
+        """Starts or replaces a stored experiment.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteExperiment(self, request, context):
+        """Stops a stored experiment.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Stats(self, request, context):
         """Sizes, the live model, and how widely the lists spread.
         """
@@ -412,6 +472,31 @@ def add_RecommenderServicer_to_server(servicer, server):
                     servicer.DeleteSession,
                     request_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionRequest.FromString,
                     response_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteSessionResponse.SerializeToString,
+            ),
+            'ListScenarios': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListScenarios,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.ListScenariosRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.ListScenariosResponse.SerializeToString,
+            ),
+            'PutScenario': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutScenario,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.Scenario.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.Scenario.SerializeToString,
+            ),
+            'DeleteScenario': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteScenario,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleResponse.SerializeToString,
+            ),
+            'PutExperiment': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutExperiment,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.Experiment.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.Experiment.SerializeToString,
+            ),
+            'DeleteExperiment': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteExperiment,
+                    request_deserializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_recommender__pb2.DeleteRuleResponse.SerializeToString,
             ),
             'Stats': grpc.unary_unary_rpc_method_handler(
                     servicer.Stats,
@@ -987,6 +1072,141 @@ class Recommender:
             '/recascade.v1.Recommender/DeleteSession',
             recascade_dot_v1_dot_recommender__pb2.DeleteSessionRequest.SerializeToString,
             recascade_dot_v1_dot_recommender__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListScenarios(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/ListScenarios',
+            recascade_dot_v1_dot_recommender__pb2.ListScenariosRequest.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.ListScenariosResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutScenario(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/PutScenario',
+            recascade_dot_v1_dot_recommender__pb2.Scenario.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.Scenario.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteScenario(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/DeleteScenario',
+            recascade_dot_v1_dot_recommender__pb2.DeleteRuleRequest.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.DeleteRuleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutExperiment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/PutExperiment',
+            recascade_dot_v1_dot_recommender__pb2.Experiment.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.Experiment.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteExperiment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Recommender/DeleteExperiment',
+            recascade_dot_v1_dot_recommender__pb2.DeleteRuleRequest.SerializeToString,
+            recascade_dot_v1_dot_recommender__pb2.DeleteRuleResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from recascade.contracts import limits
 from recascade.contracts.cascade import COLD, CONFIDENCE, DENSE, SPARSE, Candidates
@@ -18,6 +18,10 @@ class ListsConfig(Section):
     """An item is new for this long after its publish_time."""
     exploration_impressions: int = Field(default=100, ge=1)
     """Each gateway process explores an item this many times."""
+    exploration_users: int = Field(default=5, ge=1)
+    """An item that this many users have had needs no exploring."""
+    deadline_seconds: float = Field(default=1, gt=0)
+    """A list is answered within this time, by a fallback if the store or a service is too slow."""
 
 
 class FilterPreset(Section):
@@ -26,6 +30,10 @@ class FilterPreset(Section):
     none_of: list[str | bool | int | float] = Field(default_factory=list)
     min: float | datetime | None = None
     max: float | datetime | None = None
+    same_as_seed: bool = False
+    different_from_seed: bool = False
+    min_seed_ratio: float | None = None
+    max_seed_ratio: float | None = None
 
 
 class BoostPreset(Section):
@@ -38,8 +46,22 @@ class MaxPerPreset(Section):
     count: int = Field(ge=1)
 
 
+class PinPreset(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    item_id: str
+    position: int = Field(ge=1, le=limits.PAGED_ITEMS)
+
+
+class BlockedPairPreset(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    seed_id: str
+    item_id: str
+
+
 class Scenario(Section):
-    """List options under a name. A request's own values win, and its filters, boosts, caps and exclusions are added."""
+    """List options under a name. A request's own values win, and its lists of rules are added."""
 
     limit: int | None = Field(default=None, ge=1, le=limits.LIST_LENGTH)
     exclude_item_ids: list[str] = Field(default_factory=list)
@@ -52,6 +74,13 @@ class Scenario(Section):
     diversity: float | None = Field(default=None, ge=0, le=1)
     explain: bool | None = None
     include_items: bool | None = None
+    include_out_of_stock: bool | None = None
+    max_age_hours: float | None = Field(default=None, gt=0)
+    pins: list[PinPreset] = Field(default_factory=list)
+    blocked_pairs: list[BlockedPairPreset] = Field(default_factory=list)
+    min_support: int | None = Field(default=None, ge=0)
+    keep_order: float | None = Field(default=None, ge=0, le=1)
+    actions: list[str] = Field(default_factory=list)
 
 
 class StagingConfig(Section):

@@ -69,7 +69,7 @@ class OptionReader:
     def __init__(self, config: ListsConfig, scenarios: Mapping[str, Scenario], rules: Rules) -> None:
         """Raises `InvalidArgument` for a scenario that no request could use."""
         self._config, self._rules = config, rules
-        self._presets = {name: ParseDict(_preset(one), pb.RecommendRequest()) for name, one in scenarios.items()}
+        self._presets = {name: ParseDict(_preset(one), pb.Scenario()) for name, one in scenarios.items()}
         for name, preset in self._presets.items():
             try:
                 self._read(preset, Options())
@@ -93,7 +93,7 @@ class OptionReader:
             options.excluded = np.concatenate((options.excluded, options.recent))
         return options
 
-    def _read(self, request: ListRequest, options: Options) -> None:
+    def _read(self, request: ListRequest | pb.Scenario, options: Options) -> None:
         for descriptor, value in request.ListFields():
             match name := descriptor.name:
                 case "user_id":
