@@ -29,7 +29,7 @@ from recascade.v1 import recommender_pb2 as recascade_dot_v1_dot_recommender__pb
 
 from recascade.v1.analytics_pb2 import *
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18recascade/v1/admin.proto\x12\x0crecascade.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecascade/v1/analytics.proto\x1a\x1erecascade/v1/recommender.proto\"Y\n\x07Verdict\x12\x11\n\tquestions\x18\x01 \x01(\x03\x12\x0c\n\x04ndcg\x18\x02 \x01(\x01\x12\x10\n\x08\x63overage\x18\x03 \x01(\x01\x12\x1b\n\x13top_1_percent_share\x18\x04 \x01(\x01\"\x9c\x02\n\x05Model\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10training_seconds\x18\x03 \x01(\x01\x12\x0e\n\x06\x65vents\x18\x04 \x01(\x03\x12\r\n\x05items\x18\x05 \x01(\x03\x12&\n\x07verdict\x18\x06 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12$\n\x05rival\x18\x07 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12\x11\n\x04rmse\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08promoted\x18\t \x01(\x08\x12\x0e\n\x06reason\x18\n \x01(\t\x12\x0c\n\x04kept\x18\x0b \x01(\x08\x42\x07\n\x05_rmse\"\x13\n\x11ListModelsRequest\"\xf9\x01\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.recascade.v1.Model\x12\x14\n\x0clive_version\x18\x02 \x01(\t\x12;\n\x08training\x18\x03 \x01(\x0e\x32).recascade.v1.ListModelsResponse.Training\x12\x13\n\x0btrains_here\x18\x04 \x01(\x08\"V\n\x08Training\x12\x18\n\x14TRAINING_UNSPECIFIED\x10\x00\x12\x08\n\x04IDLE\x10\x01\x12\t\n\x05\x41SKED\x10\x02\x12\x0e\n\nUNANSWERED\x10\x03\x12\x0b\n\x07RUNNING\x10\x04\"\x0e\n\x0cTrainRequest\"\x0f\n\rTrainResponse\"\x11\n\x0fRollBackRequest\"#\n\x10RollBackResponse\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x14\n\x12SampleUsersRequest\"\'\n\x13SampleUsersResponse\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"s\n\x12\x45xploreUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x17\n\x0frecent_item_ids\x18\x02 \x03(\t\x12\x16\n\tdiversity\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05limit\x18\x04 \x01(\x05\x42\x0c\n\n_diversity\"\xaf\x01\n\x13\x45xploreUserResponse\x12-\n\x04list\x18\x01 \x01(\x0b\x32\x1f.recascade.v1.RecommendResponse\x12+\n\x04user\x18\x02 \x01(\x0b\x32\x1d.recascade.v1.GetUserResponse\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.recascade.v1.Item\x12\x19\n\x11\x64\x65\x66\x61ult_diversity\x18\x04 \x01(\x01\"%\n\x12\x45xploreItemRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\"e\n\x13\x45xploreItemResponse\x12+\n\nneighbours\x18\x01 \x03(\x0b\x32\x17.recascade.v1.Neighbour\x12!\n\x05items\x18\x02 \x03(\x0b\x32\x12.recascade.v1.Item2\x86\x07\n\x05\x41\x64min\x12\x65\n\x08Overview\x12\x1d.recascade.v1.OverviewRequest\x1a\x1e.recascade.v1.OverviewResponse\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/admin/overview\x12}\n\x0fListExperiments\x12$.recascade.v1.ListExperimentsRequest\x1a%.recascade.v1.ListExperimentsResponse\"\x1d\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/admin/experiments\x12i\n\nListModels\x12\x1f.recascade.v1.ListModelsRequest\x1a .recascade.v1.ListModelsResponse\"\x18\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/admin/models\x12\x63\n\x05Train\x12\x1a.recascade.v1.TrainRequest\x1a\x1b.recascade.v1.TrainResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/models:train:\x01*\x12o\n\x08RollBack\x12\x1d.recascade.v1.RollBackRequest\x1a\x1e.recascade.v1.RollBackResponse\"$\x82\xd3\xe4\x93\x02\x1e\"\x19/v1/admin/models:rollback:\x01*\x12k\n\x0bSampleUsers\x12 .recascade.v1.SampleUsersRequest\x1a!.recascade.v1.SampleUsersResponse\"\x17\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/admin/users\x12u\n\x0b\x45xploreUser\x12 .recascade.v1.ExploreUserRequest\x1a!.recascade.v1.ExploreUserResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/explore/user:\x01*\x12r\n\x0b\x45xploreItem\x12 .recascade.v1.ExploreItemRequest\x1a!.recascade.v1.ExploreItemResponse\"\x1e\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/admin/explore/itemP\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18recascade/v1/admin.proto\x12\x0crecascade.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1crecascade/v1/analytics.proto\x1a\x1erecascade/v1/recommender.proto\"Y\n\x07Verdict\x12\x11\n\tquestions\x18\x01 \x01(\x03\x12\x0c\n\x04ndcg\x18\x02 \x01(\x01\x12\x10\n\x08\x63overage\x18\x03 \x01(\x01\x12\x1b\n\x13top_1_percent_share\x18\x04 \x01(\x01\"\xaa\x01\n\nTaskResult\x12\x0c\n\x04task\x18\x01 \x01(\t\x12&\n\x07metrics\x18\x02 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12\'\n\x08\x63hampion\x18\x03 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12\x1a\n\rbaseline_ndcg\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07learned\x18\x05 \x01(\x08\x42\x10\n\x0e_baseline_ndcg\"\xc5\x02\n\x05Model\x12\x0f\n\x07version\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x10training_seconds\x18\x03 \x01(\x01\x12\x0e\n\x06\x65vents\x18\x04 \x01(\x03\x12\r\n\x05items\x18\x05 \x01(\x03\x12&\n\x07verdict\x18\x06 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12$\n\x05rival\x18\x07 \x01(\x0b\x32\x15.recascade.v1.Verdict\x12\x11\n\x04rmse\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08promoted\x18\t \x01(\x08\x12\x0e\n\x06reason\x18\n \x01(\t\x12\x0c\n\x04kept\x18\x0b \x01(\x08\x12\'\n\x05tasks\x18\x0c \x03(\x0b\x32\x18.recascade.v1.TaskResultB\x07\n\x05_rmse\"\x13\n\x11ListModelsRequest\"\xa4\x02\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.recascade.v1.Model\x12\x14\n\x0clive_version\x18\x02 \x01(\t\x12;\n\x08training\x18\x03 \x01(\x0e\x32).recascade.v1.ListModelsResponse.Training\x12\x13\n\x0btrains_here\x18\x04 \x01(\x08\x12\x18\n\x10\x65\x61rlier_versions\x18\x05 \x03(\t\x12\x0f\n\x07\x66\x61ilure\x18\x06 \x01(\t\"V\n\x08Training\x12\x18\n\x14TRAINING_UNSPECIFIED\x10\x00\x12\x08\n\x04IDLE\x10\x01\x12\t\n\x05\x41SKED\x10\x02\x12\x0e\n\nUNANSWERED\x10\x03\x12\x0b\n\x07RUNNING\x10\x04\"\x0e\n\x0cTrainRequest\"\x0f\n\rTrainResponse\"8\n\x0fRollBackRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x14\n\x0clive_version\x18\x02 \x01(\t\"#\n\x10RollBackResponse\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x14\n\x12SampleUsersRequest\"\'\n\x13SampleUsersResponse\x12\x10\n\x08user_ids\x18\x01 \x03(\t\"s\n\x12\x45xploreUserRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x17\n\x0frecent_item_ids\x18\x02 \x03(\t\x12\x16\n\tdiversity\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05limit\x18\x04 \x01(\x05\x42\x0c\n\n_diversity\"\xaf\x01\n\x13\x45xploreUserResponse\x12-\n\x04list\x18\x01 \x01(\x0b\x32\x1f.recascade.v1.RecommendResponse\x12+\n\x04user\x18\x02 \x01(\x0b\x32\x1d.recascade.v1.GetUserResponse\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.recascade.v1.Item\x12\x19\n\x11\x64\x65\x66\x61ult_diversity\x18\x04 \x01(\x01\"%\n\x12\x45xploreItemRequest\x12\x0f\n\x07item_id\x18\x01 \x01(\t\"e\n\x13\x45xploreItemResponse\x12+\n\nneighbours\x18\x01 \x03(\x0b\x32\x17.recascade.v1.Neighbour\x12!\n\x05items\x18\x02 \x03(\x0b\x32\x12.recascade.v1.Item2\x86\x07\n\x05\x41\x64min\x12\x65\n\x08Overview\x12\x1d.recascade.v1.OverviewRequest\x1a\x1e.recascade.v1.OverviewResponse\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/admin/overview\x12}\n\x0fListExperiments\x12$.recascade.v1.ListExperimentsRequest\x1a%.recascade.v1.ListExperimentsResponse\"\x1d\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/admin/experiments\x12i\n\nListModels\x12\x1f.recascade.v1.ListModelsRequest\x1a .recascade.v1.ListModelsResponse\"\x18\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/admin/models\x12\x63\n\x05Train\x12\x1a.recascade.v1.TrainRequest\x1a\x1b.recascade.v1.TrainResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/models:train:\x01*\x12o\n\x08RollBack\x12\x1d.recascade.v1.RollBackRequest\x1a\x1e.recascade.v1.RollBackResponse\"$\x82\xd3\xe4\x93\x02\x1e\"\x19/v1/admin/models:rollback:\x01*\x12k\n\x0bSampleUsers\x12 .recascade.v1.SampleUsersRequest\x1a!.recascade.v1.SampleUsersResponse\"\x17\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/admin/users\x12u\n\x0b\x45xploreUser\x12 .recascade.v1.ExploreUserRequest\x1a!.recascade.v1.ExploreUserResponse\"!\x82\xd3\xe4\x93\x02\x1b\"\x16/v1/admin/explore/user:\x01*\x12r\n\x0b\x45xploreItem\x12 .recascade.v1.ExploreItemRequest\x1a!.recascade.v1.ExploreItemResponse\"\x1e\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/admin/explore/itemP\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -54,34 +54,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ADMIN'].methods_by_name['ExploreItem']._serialized_options = b'\202\323\344\223\002\030\022\026/v1/admin/explore/item'
   _globals['_VERDICT']._serialized_start=167
   _globals['_VERDICT']._serialized_end=256
-  _globals['_MODEL']._serialized_start=259
-  _globals['_MODEL']._serialized_end=543
-  _globals['_LISTMODELSREQUEST']._serialized_start=545
-  _globals['_LISTMODELSREQUEST']._serialized_end=564
-  _globals['_LISTMODELSRESPONSE']._serialized_start=567
-  _globals['_LISTMODELSRESPONSE']._serialized_end=816
-  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_start=730
-  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_end=816
-  _globals['_TRAINREQUEST']._serialized_start=818
-  _globals['_TRAINREQUEST']._serialized_end=832
-  _globals['_TRAINRESPONSE']._serialized_start=834
-  _globals['_TRAINRESPONSE']._serialized_end=849
-  _globals['_ROLLBACKREQUEST']._serialized_start=851
-  _globals['_ROLLBACKREQUEST']._serialized_end=868
-  _globals['_ROLLBACKRESPONSE']._serialized_start=870
-  _globals['_ROLLBACKRESPONSE']._serialized_end=905
-  _globals['_SAMPLEUSERSREQUEST']._serialized_start=907
-  _globals['_SAMPLEUSERSREQUEST']._serialized_end=927
-  _globals['_SAMPLEUSERSRESPONSE']._serialized_start=929
-  _globals['_SAMPLEUSERSRESPONSE']._serialized_end=968
-  _globals['_EXPLOREUSERREQUEST']._serialized_start=970
-  _globals['_EXPLOREUSERREQUEST']._serialized_end=1085
-  _globals['_EXPLOREUSERRESPONSE']._serialized_start=1088
-  _globals['_EXPLOREUSERRESPONSE']._serialized_end=1263
-  _globals['_EXPLOREITEMREQUEST']._serialized_start=1265
-  _globals['_EXPLOREITEMREQUEST']._serialized_end=1302
-  _globals['_EXPLOREITEMRESPONSE']._serialized_start=1304
-  _globals['_EXPLOREITEMRESPONSE']._serialized_end=1405
-  _globals['_ADMIN']._serialized_start=1408
-  _globals['_ADMIN']._serialized_end=2310
+  _globals['_TASKRESULT']._serialized_start=259
+  _globals['_TASKRESULT']._serialized_end=429
+  _globals['_MODEL']._serialized_start=432
+  _globals['_MODEL']._serialized_end=757
+  _globals['_LISTMODELSREQUEST']._serialized_start=759
+  _globals['_LISTMODELSREQUEST']._serialized_end=778
+  _globals['_LISTMODELSRESPONSE']._serialized_start=781
+  _globals['_LISTMODELSRESPONSE']._serialized_end=1073
+  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_start=987
+  _globals['_LISTMODELSRESPONSE_TRAINING']._serialized_end=1073
+  _globals['_TRAINREQUEST']._serialized_start=1075
+  _globals['_TRAINREQUEST']._serialized_end=1089
+  _globals['_TRAINRESPONSE']._serialized_start=1091
+  _globals['_TRAINRESPONSE']._serialized_end=1106
+  _globals['_ROLLBACKREQUEST']._serialized_start=1108
+  _globals['_ROLLBACKREQUEST']._serialized_end=1164
+  _globals['_ROLLBACKRESPONSE']._serialized_start=1166
+  _globals['_ROLLBACKRESPONSE']._serialized_end=1201
+  _globals['_SAMPLEUSERSREQUEST']._serialized_start=1203
+  _globals['_SAMPLEUSERSREQUEST']._serialized_end=1223
+  _globals['_SAMPLEUSERSRESPONSE']._serialized_start=1225
+  _globals['_SAMPLEUSERSRESPONSE']._serialized_end=1264
+  _globals['_EXPLOREUSERREQUEST']._serialized_start=1266
+  _globals['_EXPLOREUSERREQUEST']._serialized_end=1381
+  _globals['_EXPLOREUSERRESPONSE']._serialized_start=1384
+  _globals['_EXPLOREUSERRESPONSE']._serialized_end=1559
+  _globals['_EXPLOREITEMREQUEST']._serialized_start=1561
+  _globals['_EXPLOREITEMREQUEST']._serialized_end=1598
+  _globals['_EXPLOREITEMRESPONSE']._serialized_start=1600
+  _globals['_EXPLOREITEMRESPONSE']._serialized_end=1701
+  _globals['_ADMIN']._serialized_start=1704
+  _globals['_ADMIN']._serialized_end=2606
 # @@protoc_insertion_point(module_scope)

@@ -36,8 +36,22 @@ class Verdict(_message.Message):
     top_1_percent_share: float
     def __init__(self, questions: _Optional[int] = ..., ndcg: _Optional[float] = ..., coverage: _Optional[float] = ..., top_1_percent_share: _Optional[float] = ...) -> None: ...
 
+class TaskResult(_message.Message):
+    __slots__ = ("task", "metrics", "champion", "baseline_ndcg", "learned")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
+    CHAMPION_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_NDCG_FIELD_NUMBER: _ClassVar[int]
+    LEARNED_FIELD_NUMBER: _ClassVar[int]
+    task: str
+    metrics: Verdict
+    champion: Verdict
+    baseline_ndcg: float
+    learned: bool
+    def __init__(self, task: _Optional[str] = ..., metrics: _Optional[_Union[Verdict, _Mapping]] = ..., champion: _Optional[_Union[Verdict, _Mapping]] = ..., baseline_ndcg: _Optional[float] = ..., learned: _Optional[bool] = ...) -> None: ...
+
 class Model(_message.Message):
-    __slots__ = ("version", "create_time", "training_seconds", "events", "items", "verdict", "rival", "rmse", "promoted", "reason", "kept")
+    __slots__ = ("version", "create_time", "training_seconds", "events", "items", "verdict", "rival", "rmse", "promoted", "reason", "kept", "tasks")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
     TRAINING_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +63,7 @@ class Model(_message.Message):
     PROMOTED_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     KEPT_FIELD_NUMBER: _ClassVar[int]
+    TASKS_FIELD_NUMBER: _ClassVar[int]
     version: str
     create_time: _timestamp_pb2.Timestamp
     training_seconds: float
@@ -60,14 +75,15 @@ class Model(_message.Message):
     promoted: bool
     reason: str
     kept: bool
-    def __init__(self, version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., training_seconds: _Optional[float] = ..., events: _Optional[int] = ..., items: _Optional[int] = ..., verdict: _Optional[_Union[Verdict, _Mapping]] = ..., rival: _Optional[_Union[Verdict, _Mapping]] = ..., rmse: _Optional[float] = ..., promoted: _Optional[bool] = ..., reason: _Optional[str] = ..., kept: _Optional[bool] = ...) -> None: ...
+    tasks: _containers.RepeatedCompositeFieldContainer[TaskResult]
+    def __init__(self, version: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., training_seconds: _Optional[float] = ..., events: _Optional[int] = ..., items: _Optional[int] = ..., verdict: _Optional[_Union[Verdict, _Mapping]] = ..., rival: _Optional[_Union[Verdict, _Mapping]] = ..., rmse: _Optional[float] = ..., promoted: _Optional[bool] = ..., reason: _Optional[str] = ..., kept: _Optional[bool] = ..., tasks: _Optional[_Iterable[_Union[TaskResult, _Mapping]]] = ...) -> None: ...
 
 class ListModelsRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ListModelsResponse(_message.Message):
-    __slots__ = ("models", "live_version", "training", "trains_here")
+    __slots__ = ("models", "live_version", "training", "trains_here", "earlier_versions", "failure")
     class Training(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         TRAINING_UNSPECIFIED: _ClassVar[ListModelsResponse.Training]
@@ -84,11 +100,15 @@ class ListModelsResponse(_message.Message):
     LIVE_VERSION_FIELD_NUMBER: _ClassVar[int]
     TRAINING_FIELD_NUMBER: _ClassVar[int]
     TRAINS_HERE_FIELD_NUMBER: _ClassVar[int]
+    EARLIER_VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
     models: _containers.RepeatedCompositeFieldContainer[Model]
     live_version: str
     training: ListModelsResponse.Training
     trains_here: bool
-    def __init__(self, models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., live_version: _Optional[str] = ..., training: _Optional[_Union[ListModelsResponse.Training, str]] = ..., trains_here: _Optional[bool] = ...) -> None: ...
+    earlier_versions: _containers.RepeatedScalarFieldContainer[str]
+    failure: str
+    def __init__(self, models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ..., live_version: _Optional[str] = ..., training: _Optional[_Union[ListModelsResponse.Training, str]] = ..., trains_here: _Optional[bool] = ..., earlier_versions: _Optional[_Iterable[str]] = ..., failure: _Optional[str] = ...) -> None: ...
 
 class TrainRequest(_message.Message):
     __slots__ = ()
@@ -99,8 +119,12 @@ class TrainResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class RollBackRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("version", "live_version")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    LIVE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    live_version: str
+    def __init__(self, version: _Optional[str] = ..., live_version: _Optional[str] = ...) -> None: ...
 
 class RollBackResponse(_message.Message):
     __slots__ = ("message",)

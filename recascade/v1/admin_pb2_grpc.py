@@ -104,14 +104,14 @@ class AdminServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Train(self, request, context):
-        """Asks for a training and returns at once. An empty store gives FAILED_PRECONDITION.
+        """Asks for a training, unless one is asked for or running, and returns at once. An empty store gives FAILED_PRECONDITION.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RollBack(self, request, context):
-        """Makes the previous model live, or gives FAILED_PRECONDITION if none is kept.
+        """Makes an earlier model live, or gives FAILED_PRECONDITION and changes nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -80,7 +80,7 @@ async def test_the_state_of_a_training_is_told(tmp_path):
         await api.train()
         assert await state() == "ASKED"
         with closing(open_store(str(tmp_path))) as store:
-            update_json(store, DOCUMENT, Models, lambda models: Models(wanted=models.wanted - 60))
+            update_json(store, DOCUMENT, Models, lambda models: Models(requested=models.requested - 60))
             assert await state() == "UNANSWERED"
             with Lease(store, TRAINING_LEASE):
                 assert await state() == "RUNNING"

@@ -50,15 +50,14 @@ function history({ models, live_version: live }) {
 export function models(root) {
   const [status, body] = [html("div", { role: "status" }), html("div")];
   let previous;
-  const act = (path) => post(path).then(refresh);
+  const act = (path, body) => post(path, body).then(refresh);
   const train = html("button", { class: "primary", click: () => act("v1/admin/models:train") }, "Train now");
-  const click = () => confirm(`Make model ${previous.version} live again?`) && act("v1/admin/models:rollback");
+  const click = () => confirm(`Make model ${previous.version} live again?`) && act("v1/admin/models:rollback", previous);
   const back = html("button", { disabled: true, click }, "Roll back");
   const refresh = latest(
     () => get("v1/admin/models"),
     whenChanged((data) => {
-      const kept = data.models.filter((model) => model.kept);
-      previous = kept[kept.findIndex((model) => model.version === data.live_version) + 1];
+      previous = data.earlier_versions[0] && { version: data.earlier_versions[0], live_version: data.live_version };
       [back.disabled, train.disabled] = [!previous, data.training === "ASKED"];
       show(status, trainingNotice(data));
       show(body, history(data));

@@ -8,9 +8,7 @@ import msgspec
 import numpy as np
 
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument
-from recascade.registry.live_model import ask_for_training
-from recascade.registry.models import TRAINING_LEASE, ModelRecord, Models, read_models, rollback
-from recascade.store.documents import Lease
+from recascade.registry.models import ModelRecord, ask_for_training, read_models, rollback, training_state
 from recascade.store.protocol import Store
 from recascade.v1 import admin_pb2 as pb
 from recascade_gateway.analytics import reports
@@ -21,9 +19,6 @@ from recascade_gateway.analytics.reports import Message, moment, present
 
 DEMO_MARK = "demo"
 """A document that only a store made by `recascade demo` has."""
-
-_PICK_UP_SECONDS = 20
-"""A keeper has started on a training by this long after it was asked for."""
 
 
 class AdminHandlers:
@@ -60,13 +55,14 @@ class AdminHandlers:
         return {"experiments": [reports.experiment(one, await archive.experiment(one.fingerprint)) for one in splits]}
 
     async def list_models(self, request: pb.ListModelsRequest) -> Message:
-        # In this order, a training that ends in between shows as running, and not as never begun.
-        running = await asyncio.to_thread(Lease.is_taken, self._store, TRAINING_LEASE)
+        training = await asyncio.to_thread(training_state, self._store)
         models = await asyncio.to_thread(read_models, self._store)
         return {
             "models": [_model(record) for record in reversed(models.records)],
             "live_version": models.live,
-            "training": "RUNNING" if running else _waiting(models),
+            "training": training,
+            "earlier_versions": models.earlier(),
+            "failure": models.failure,
             "trains_here": self._trains_here,
         }
 
@@ -80,26 +76,21 @@ class AdminHandlers:
         ask_for_training(self._store)
 
     async def roll_back(self, request: pb.RollBackRequest) -> Message:
-        return {"message": await asyncio.to_thread(rollback, self._store)}
-
-
-def _waiting(models: Models) -> str:
-    if models.wanted <= (models.records[-1].created if models.records else 0):
-        return "IDLE"
-    # One that was asked for during another training has had to wait for its end.
-    since = max([models.wanted, *(record.created + record.seconds for record in models.records[-1:])])
-    return "ASKED" if time.time() - since < _PICK_UP_SECONDS else "UNANSWERED"
+        return {"message": await asyncio.to_thread(rollback, self._store, request.version, live=request.live_version)}
 
 
 def _model(record: ModelRecord) -> Message:
+    tasks = {name: present(task=name, **msgspec.to_builtins(result)) for name, result in record.tasks.items()}
+    for_you = tasks.get("recommend", {})
     return present(
         version=record.version,
         create_time=moment(record.created),
         training_seconds=record.seconds,
         events=record.events,
         items=record.items,
-        verdict=msgspec.to_builtins(record.verdict),
-        rival=msgspec.to_builtins(record.rival),
+        verdict=for_you.get("metrics"),
+        rival=for_you.get("champion"),
+        tasks=list(tasks.values()),
         rmse=record.rmse,
         promoted=record.promoted,
         reason=record.reason,
