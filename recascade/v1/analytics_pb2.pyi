@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Funnel(_message.Message):
-    __slots__ = ("name", "lists", "impressions", "clicks", "conversions", "click_through", "conversion", "clicks_per_list")
+    __slots__ = ("name", "lists", "impressions", "clicks", "conversions", "click_through", "conversion", "clicks_per_list", "seen", "revenue", "seen_click_through", "revenue_per_list")
     NAME_FIELD_NUMBER: _ClassVar[int]
     LISTS_FIELD_NUMBER: _ClassVar[int]
     IMPRESSIONS_FIELD_NUMBER: _ClassVar[int]
@@ -20,6 +20,10 @@ class Funnel(_message.Message):
     CLICK_THROUGH_FIELD_NUMBER: _ClassVar[int]
     CONVERSION_FIELD_NUMBER: _ClassVar[int]
     CLICKS_PER_LIST_FIELD_NUMBER: _ClassVar[int]
+    SEEN_FIELD_NUMBER: _ClassVar[int]
+    REVENUE_FIELD_NUMBER: _ClassVar[int]
+    SEEN_CLICK_THROUGH_FIELD_NUMBER: _ClassVar[int]
+    REVENUE_PER_LIST_FIELD_NUMBER: _ClassVar[int]
     name: str
     lists: int
     impressions: int
@@ -28,10 +32,14 @@ class Funnel(_message.Message):
     click_through: float
     conversion: float
     clicks_per_list: float
-    def __init__(self, name: _Optional[str] = ..., lists: _Optional[int] = ..., impressions: _Optional[int] = ..., clicks: _Optional[int] = ..., conversions: _Optional[int] = ..., click_through: _Optional[float] = ..., conversion: _Optional[float] = ..., clicks_per_list: _Optional[float] = ...) -> None: ...
+    seen: int
+    revenue: float
+    seen_click_through: float
+    revenue_per_list: float
+    def __init__(self, name: _Optional[str] = ..., lists: _Optional[int] = ..., impressions: _Optional[int] = ..., clicks: _Optional[int] = ..., conversions: _Optional[int] = ..., click_through: _Optional[float] = ..., conversion: _Optional[float] = ..., clicks_per_list: _Optional[float] = ..., seen: _Optional[int] = ..., revenue: _Optional[float] = ..., seen_click_through: _Optional[float] = ..., revenue_per_list: _Optional[float] = ...) -> None: ...
 
 class Period(_message.Message):
-    __slots__ = ("start_time", "requests", "refused_requests", "failed_requests", "degraded_lists", "median_latency_seconds", "p99_latency_seconds", "lag_seconds", "funnel", "distinct_items", "coverage", "top_1_percent_share")
+    __slots__ = ("start_time", "requests", "refused_requests", "failed_requests", "degraded_lists", "median_latency_seconds", "p99_latency_seconds", "lag_seconds", "funnel", "distinct_items", "coverage", "top_1_percent_share", "seconds", "requests_per_second")
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     REQUESTS_FIELD_NUMBER: _ClassVar[int]
     REFUSED_REQUESTS_FIELD_NUMBER: _ClassVar[int]
@@ -44,6 +52,8 @@ class Period(_message.Message):
     DISTINCT_ITEMS_FIELD_NUMBER: _ClassVar[int]
     COVERAGE_FIELD_NUMBER: _ClassVar[int]
     TOP_1_PERCENT_SHARE_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    REQUESTS_PER_SECOND_FIELD_NUMBER: _ClassVar[int]
     start_time: _timestamp_pb2.Timestamp
     requests: int
     refused_requests: int
@@ -56,7 +66,9 @@ class Period(_message.Message):
     distinct_items: int
     coverage: float
     top_1_percent_share: float
-    def __init__(self, start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., requests: _Optional[int] = ..., refused_requests: _Optional[int] = ..., failed_requests: _Optional[int] = ..., degraded_lists: _Optional[int] = ..., median_latency_seconds: _Optional[float] = ..., p99_latency_seconds: _Optional[float] = ..., lag_seconds: _Optional[float] = ..., funnel: _Optional[_Union[Funnel, _Mapping]] = ..., distinct_items: _Optional[int] = ..., coverage: _Optional[float] = ..., top_1_percent_share: _Optional[float] = ...) -> None: ...
+    seconds: float
+    requests_per_second: float
+    def __init__(self, start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., requests: _Optional[int] = ..., refused_requests: _Optional[int] = ..., failed_requests: _Optional[int] = ..., degraded_lists: _Optional[int] = ..., median_latency_seconds: _Optional[float] = ..., p99_latency_seconds: _Optional[float] = ..., lag_seconds: _Optional[float] = ..., funnel: _Optional[_Union[Funnel, _Mapping]] = ..., distinct_items: _Optional[int] = ..., coverage: _Optional[float] = ..., top_1_percent_share: _Optional[float] = ..., seconds: _Optional[float] = ..., requests_per_second: _Optional[float] = ...) -> None: ...
 
 class ModelChange(_message.Message):
     __slots__ = ("time", "version", "rollback", "share_before", "share_after", "share_rose")
@@ -127,42 +139,70 @@ class OverviewResponse(_message.Message):
     def __init__(self, time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., step_seconds: _Optional[int] = ..., steps: _Optional[_Iterable[_Union[Period, _Mapping]]] = ..., total: _Optional[_Union[Period, _Mapping]] = ..., stages: _Optional[_Iterable[_Union[Funnel, _Mapping]]] = ..., sources: _Optional[_Iterable[_Union[Funnel, _Mapping]]] = ..., scenarios: _Optional[_Iterable[_Union[Funnel, _Mapping]]] = ..., routes: _Optional[_Iterable[_Union[Funnel, _Mapping]]] = ..., model_changes: _Optional[_Iterable[_Union[ModelChange, _Mapping]]] = ..., health: _Optional[_Iterable[_Union[ServiceHealth, _Mapping]]] = ..., simulated: _Optional[bool] = ...) -> None: ...
 
 class Difference(_message.Message):
-    __slots__ = ("metric", "difference", "low", "high", "significant")
+    __slots__ = ("metric", "difference", "low", "high", "significant", "relative")
     METRIC_FIELD_NUMBER: _ClassVar[int]
     DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     SIGNIFICANT_FIELD_NUMBER: _ClassVar[int]
+    RELATIVE_FIELD_NUMBER: _ClassVar[int]
     metric: str
     difference: float
     low: float
     high: float
     significant: bool
-    def __init__(self, metric: _Optional[str] = ..., difference: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., significant: _Optional[bool] = ...) -> None: ...
+    relative: float
+    def __init__(self, metric: _Optional[str] = ..., difference: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., significant: _Optional[bool] = ..., relative: _Optional[float] = ...) -> None: ...
 
 class ArmResult(_message.Message):
-    __slots__ = ("scenario", "share", "funnel", "differences")
+    __slots__ = ("scenario", "share", "funnel", "differences", "external", "visitors", "buyers", "orders", "revenue", "buyers_per_visitor", "orders_per_visitor", "revenue_per_visitor")
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     SHARE_FIELD_NUMBER: _ClassVar[int]
     FUNNEL_FIELD_NUMBER: _ClassVar[int]
     DIFFERENCES_FIELD_NUMBER: _ClassVar[int]
+    EXTERNAL_FIELD_NUMBER: _ClassVar[int]
+    VISITORS_FIELD_NUMBER: _ClassVar[int]
+    BUYERS_FIELD_NUMBER: _ClassVar[int]
+    ORDERS_FIELD_NUMBER: _ClassVar[int]
+    REVENUE_FIELD_NUMBER: _ClassVar[int]
+    BUYERS_PER_VISITOR_FIELD_NUMBER: _ClassVar[int]
+    ORDERS_PER_VISITOR_FIELD_NUMBER: _ClassVar[int]
+    REVENUE_PER_VISITOR_FIELD_NUMBER: _ClassVar[int]
     scenario: str
     share: float
     funnel: Funnel
     differences: _containers.RepeatedCompositeFieldContainer[Difference]
-    def __init__(self, scenario: _Optional[str] = ..., share: _Optional[float] = ..., funnel: _Optional[_Union[Funnel, _Mapping]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ...) -> None: ...
+    external: bool
+    visitors: int
+    buyers: int
+    orders: int
+    revenue: float
+    buyers_per_visitor: float
+    orders_per_visitor: float
+    revenue_per_visitor: float
+    def __init__(self, scenario: _Optional[str] = ..., share: _Optional[float] = ..., funnel: _Optional[_Union[Funnel, _Mapping]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., external: _Optional[bool] = ..., visitors: _Optional[int] = ..., buyers: _Optional[int] = ..., orders: _Optional[int] = ..., revenue: _Optional[float] = ..., buyers_per_visitor: _Optional[float] = ..., orders_per_visitor: _Optional[float] = ..., revenue_per_visitor: _Optional[float] = ...) -> None: ...
 
 class ExperimentResult(_message.Message):
-    __slots__ = ("name", "scenario", "start_time", "arms")
+    __slots__ = ("name", "scenario", "start_time", "arms", "winner", "sample_ratio_mismatch", "lists_without_visitor", "ended", "last_list_time")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     START_TIME_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
+    WINNER_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_RATIO_MISMATCH_FIELD_NUMBER: _ClassVar[int]
+    LISTS_WITHOUT_VISITOR_FIELD_NUMBER: _ClassVar[int]
+    ENDED_FIELD_NUMBER: _ClassVar[int]
+    LAST_LIST_TIME_FIELD_NUMBER: _ClassVar[int]
     name: str
     scenario: str
     start_time: _timestamp_pb2.Timestamp
     arms: _containers.RepeatedCompositeFieldContainer[ArmResult]
-    def __init__(self, name: _Optional[str] = ..., scenario: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., arms: _Optional[_Iterable[_Union[ArmResult, _Mapping]]] = ...) -> None: ...
+    winner: str
+    sample_ratio_mismatch: bool
+    lists_without_visitor: int
+    ended: bool
+    last_list_time: _timestamp_pb2.Timestamp
+    def __init__(self, name: _Optional[str] = ..., scenario: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., arms: _Optional[_Iterable[_Union[ArmResult, _Mapping]]] = ..., winner: _Optional[str] = ..., sample_ratio_mismatch: _Optional[bool] = ..., lists_without_visitor: _Optional[int] = ..., ended: _Optional[bool] = ..., last_list_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class ListExperimentsRequest(_message.Message):
     __slots__ = ()

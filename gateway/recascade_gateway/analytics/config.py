@@ -23,7 +23,15 @@ class Arm(Section):
     name: str = Field(min_length=1)
     scenario: str = ""
     """The scenario whose options this arm's users get. Empty means the server's defaults."""
-    weight: float = Field(default=1, gt=0)
+    weight: float = Field(default=1, gt=0, le=1e9)
+    external: bool = False
+    """Its visitors get no items: the caller shows its own, or nothing."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.external and self.scenario:
+            raise ValueError("an external arm gets no items, so it takes no scenario")
+        return self
 
 
 class Experiment(Section):
