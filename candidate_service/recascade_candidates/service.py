@@ -10,7 +10,6 @@ import numpy as np
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import Candidates, CandidateStatus, Neighbours, Query
 from recascade.contracts.errors import DataLoss
-from recascade.interactions.changes import unpack
 from recascade.interactions.rules import EventWeights
 from recascade.kernels.key_table import KeyTable
 from recascade.registry.live_model import ModelLoader
@@ -18,7 +17,6 @@ from recascade.registry.models import read_models
 from recascade.serving import telemetry
 from recascade.serving.background import at_once, every, in_slices
 from recascade.serving.batching import Batcher
-from recascade.store.asking import ask
 from recascade.store.protocol import FeedTrimmed, Store
 from recascade_candidates.config import CandidateConfig
 from recascade_candidates.cooccurrence.checkpoints import Checkpoints, read_checkpoint
@@ -27,7 +25,7 @@ from recascade_candidates.encoders.embedding_store import EmbeddingStore
 from recascade_candidates.retriever import Retriever
 
 _POLL_SECONDS, _REFRESH_SECONDS = 0.01, 0.5
-_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 16, 2048, 32
+_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 32, 2048, 32
 _AWAITED_ITEMS = 256
 """A request waits for the vectors of this many new items. Behind a larger import, it goes on without them."""
 
@@ -47,7 +45,7 @@ class CandidateReplica:
         self._retriever = Retriever(config.retrieval, config.rules.groups.shrinkage)
         self._checkpoints = Checkpoints(store, config.neighbours, config.rules)
         self._models = ModelLoader(store, lambda version, model: EmbeddingStore.load(version, model, exact_up_to))
-        self.cut = self._checkpoints.latest(self._event_weights())
+        self.snapshot = self._checkpoints.latest(self._event_weights())
         self.embeddings = self._models.load(read_models(store).live) or EmbeddingStore.untrained(
             catalogue, config.content.text_model, exact_up_to
         )
@@ -81,24 +79,15 @@ class CandidateReplica:
             await self._follow_items(None)
 
     async def _apply_feed(self, waiting: list[None]) -> list[None]:
-        more = not self._stranded
-        while more:
-            cut, started = self.cut, time.monotonic()
+        followed = None
+        # Counts that were swapped in meanwhile may lack what the callers wait for.
+        while followed is not self.snapshot and not self._stranded:
+            followed, started = self.snapshot, time.monotonic()
             try:
-                entries = await ask(self._store, self._store.read_feed, cut.offsets, _ENTRIES_AT_ONCE)
-                if entries:
-                    await in_slices(cut.counts.applying(unpack([entry.change for entry in entries]), _CELLS_AT_ONCE))
-            except (FeedTrimmed, DataLoss):
-                self._stranded = cut is self.cut
-                more = not self._stranded
-                continue
-            # Counts that were swapped in meanwhile may lack what the callers wait for.
-            before, more = list(cut.offsets), cut is not self.cut
-            for entry in entries:
-                cut.offsets[entry.partition] = entry.offset
-                more |= entry.offset - before[entry.partition] == _ENTRIES_AT_ONCE
-            if not more:
+                await in_slices(followed.following(self._store, _ENTRIES_AT_ONCE, _CELLS_AT_ONCE))
                 self._level_at = started
+            except (FeedTrimmed, DataLoss):
+                self._stranded = followed is self.snapshot
         return waiting
 
     async def _apply_items(self, waiting: list[None]) -> list[None]:
@@ -112,14 +101,14 @@ class CandidateReplica:
 
     async def _refresh_counts(self) -> None:
         """Start again from the checkpoint after a rebuild, or after falling behind the trimmed feed."""
-        totals = self.cut.counts.totals[0]
+        totals = self.snapshot.counts.totals[0]
         _saved.set(int(totals["saved"]))
         _skipped.set(int(totals["skipped"]))
         _lag.set(time.monotonic() - self._level_at)
         checkpoint = await asyncio.to_thread(read_checkpoint, self._store)
-        if self._stranded or (checkpoint and checkpoint.rebuilt > self.cut.rebuilt):
-            self.cut, self._stranded = await asyncio.to_thread(self._checkpoints.latest, self._event_weights()), False
-            self._head_at = -1
+        if self._stranded or (checkpoint and checkpoint.generation != self.snapshot.generation):
+            self.snapshot = await asyncio.to_thread(self._checkpoints.latest, self._event_weights())
+            self._stranded, self._head_at = False, -1
             _reloads.add()
             await self.follow_feed()
 
@@ -136,18 +125,18 @@ class CandidateReplica:
         if (version := max([query.catalogue_version for query in queries])) > self.embeddings.catalogue_version:
             await self._catalogue.catch_up(version)
             await self.follow_items()
-        return self._retriever.retrieve_many(queries, self._catalogue, self.cut.counts, self.embeddings)
+        return self._retriever.retrieve_many(queries, self._catalogue, self.snapshot.counts, self.embeddings)
 
     async def neighbours(self, key: int, limit: int) -> Neighbours:
         await self.follow_feed()
-        return Neighbours(*(part[:limit] for part in self.cut.counts.neighbours(key)))
+        return Neighbours(*(part[:limit] for part in self.snapshot.counts.neighbours(key)))
 
     async def neighbour_ratings(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """sum of sim(p, q) * r(u, q) / sum of sim(p, q), over the neighbours q of p that u rated."""
-        return self.cut.counts.neighbour_means(KeyTable(history["key"]), history["rating"].copy(), keys)
+        return self.snapshot.counts.neighbour_means(KeyTable(history["key"]), history["rating"].copy(), keys)
 
     async def status(self) -> CandidateStatus:
-        counts = self.cut.counts
+        counts = self.snapshot.counts
         tick, totals = int(counts.popularity.clock["tick"][0]), counts.totals[0]
         if self._head_at < 0 or tick > 1.01 * self._head_at:
             self._head, self._head_at = counts.head(), tick

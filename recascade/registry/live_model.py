@@ -10,11 +10,14 @@ from recascade.contracts.errors import DataLoss, NotFound, Unavailable
 from recascade.registry import array_file
 from recascade.registry.array_file import ArrayFile
 from recascade.registry.models import ask_for_training, file_name, read_models
+from recascade.serving import telemetry
 from recascade.store.protocol import Store
 
 Part = TypeVar("Part")
 
 log = logging.getLogger(__name__)
+
+_training_failed = telemetry.gauge("training_failed", "1 if the latest background training failed or was killed.")
 
 
 class ModelLoader(Generic[Part]):
@@ -38,4 +41,6 @@ class ModelLoader(Generic[Part]):
             return None
 
     async def live_version(self) -> str:
-        return (await asyncio.to_thread(read_models, self._store)).live
+        models = await asyncio.to_thread(read_models, self._store)
+        _training_failed.set(bool(models.failure))
+        return models.live

@@ -55,8 +55,8 @@ class ModelRecord(msgspec.Struct):
     """Unix milliseconds."""
     erasures: str
     """The store's mark of user deletions when the events were read."""
-    learned_blend: bool
-    ordered: bool
+    learned_blend: bool = False
+    ordered: bool = True
     """Whether the order of a user's events told anything."""
     verdict: Metrics | None = None
     rival: Metrics | None = None

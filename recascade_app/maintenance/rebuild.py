@@ -21,18 +21,18 @@ def synced_catalogue(store: Store, settings: Settings) -> Catalogue:
 
 @contextmanager
 def bulk_write(store: Store, settings: Settings) -> Iterator[None]:
-    """The debt is noted first, so that if this process dies, the next upkeep rebuilds in its place."""
-    debt = PENDING_REBUILD + secrets.token_hex(8)
-    with Lease(store, debt):
-        stamp(store, debt)
+    """The pending rebuild is noted first, so that if this process dies, the next upkeep rebuilds in its place."""
+    name = PENDING_REBUILD + secrets.token_hex(8)
+    with Lease(store, name):
+        stamp(store, name)
         yield
         rebuild(store, settings)
-        _forget(store, debt)
+        _forget(store, name)
 
 
 def _abandoned(store: Store) -> dict[str, bytes]:
     return {
-        debt: note for debt, note in store.list_documents(PENDING_REBUILD).items() if not Lease.is_taken(store, debt)
+        name: value for name, value in store.list_documents(PENDING_REBUILD).items() if not Lease.is_taken(store, name)
     }
 
 
@@ -40,23 +40,23 @@ def _forget(store: Store, name: str) -> None:
     store.swap_document(name, store.read_document(name), None)
 
 
-def rebuild_is_owed(store: Store) -> bool:
+def rebuild_is_pending(store: Store) -> bool:
     """Whether a bulk write ended without its rebuild, or variants were regrouped."""
     return bool(_abandoned(store))
 
 
 def import_is_running(store: Store) -> bool:
-    return any(Lease.is_taken(store, debt) for debt in store.list_documents(PENDING_REBUILD))
+    return any(Lease.is_taken(store, name) for name in store.list_documents(PENDING_REBUILD))
 
 
 def rebuild(store: Store, settings: Settings) -> None:
-    """It pays the debts of the bulk writes that had ended when it began. Those still going may write more."""
-    paid, catalogue = _abandoned(store), synced_catalogue(store, settings)
+    """It settles the pending rebuilds of the bulk writes that had ended when it began. Others may still write more."""
+    settled, catalogue = _abandoned(store), synced_catalogue(store, settings)
     checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
     with step("Counting neighbours", store.totals().events) as advance:
-        cut = checkpoints.rebuild(settings.rules.event_weights(catalogue), advance)
+        snapshot = checkpoints.rebuild(settings.rules.event_weights(catalogue), advance)
     with step("Saving the counts"):
-        checkpoints.publish(cut)
-    for debt, note in paid.items():
-        _forget(store, LEASE_PREFIX + debt)
-        store.swap_document(debt, note, None)  # One that was stamped again meanwhile stays owed.
+        checkpoints.publish(snapshot)
+    for name, value in settled.items():
+        _forget(store, LEASE_PREFIX + name)
+        store.swap_document(name, value, None)  # One that was stamped again meanwhile stays pending.

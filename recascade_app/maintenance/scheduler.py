@@ -8,13 +8,14 @@ import time
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
-from recascade.contracts.errors import RecascadeError
+from recascade.contracts.errors import RecascadeError, Unavailable
 from recascade.interactions.repository import ERASURES
-from recascade.registry.models import TRAINING_LEASE, read_models, seconds_since
+from recascade.registry.models import TRAINING_LEASE, read_models, seconds_since, update_models
+from recascade.serving import telemetry
 from recascade.serving.background import every
 from recascade.store.documents import Lease, read_stamp
 from recascade.store.protocol import Store
-from recascade_app.maintenance.rebuild import import_is_running, rebuild_is_owed
+from recascade_app.maintenance.rebuild import import_is_running, rebuild_is_pending
 from recascade_app.maintenance.upkeep import scrub_is_due, upkeep
 from recascade_app.runtime.processes import SPAWN, end_with_parent
 from recascade_app.runtime.settings import Settings
@@ -29,8 +30,15 @@ _NICENESS = {"training": 10, "upkeep": 0}
 """On a busy core a training gets a tenth, so that it ends. Upkeep is short, and writers wait while it writes."""
 _GRACE_SECONDS = 2
 """How long a child that is told to stop has to give up its lease and its temporary files."""
+_EXPLAINED = 3
+"""The exit status of a child that has said why it failed."""
 
 log = logging.getLogger(__name__)
+
+_failures = {
+    job: telemetry.counter(f"{job}_failures", f"Runs of this server's background {job} that failed or were killed.")
+    for job in _NICENESS
+}
 
 
 def training_is_due(store: Store, settings: Settings) -> bool:
@@ -53,7 +61,7 @@ def training_is_due(store: Store, settings: Settings) -> bool:
 
 
 def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
-    if rebuild_is_owed(store):
+    if rebuild_is_pending(store):
         return rested >= 0
     checkpoint, pause = read_checkpoint(store), settings.training.upkeep_seconds
     if rested < pause:
@@ -69,26 +77,31 @@ def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
 
 
 def _work(settings: Settings, job: str) -> None:
-    """In the child. Another keeper may have done the job meanwhile, so a training checks again under the lease."""
+    """In the child. Another scheduler may have done the job meanwhile, so a training checks again under the lease."""
     from recascade.serving.logs import start_logging
     from recascade_app.offline.training.run import train_under
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     end_with_parent(_GRACE_SECONDS)
     start_logging(settings.logging)
-    try:
-        with opened(settings) as store:
+    with suppress(KeyboardInterrupt), opened(settings) as store:
+        try:
             if job == "upkeep":
                 upkeep(store, settings)
                 return
             with Lease(store, TRAINING_LEASE) as lease:
                 if lease.held and training_is_due(store, settings):
                     log.info(train_under(lease, store, settings).summary())
-    except RecascadeError as error:
-        log.error("background %s failed: %s", job, error)
-        raise SystemExit(1) from None
-    except KeyboardInterrupt:
-        pass
+        except RecascadeError as error:
+            _report_failure(store, job, str(error))
+            raise SystemExit(_EXPLAINED) from None
+
+
+def _report_failure(store: Store, job: str, cause: str) -> None:
+    log.error("background %s failed, and will be tried again: %s", job, cause)
+    if job == "training":
+        with suppress(Unavailable):
+            update_models(store, lambda models: setattr(models, "failure", cause))
 
 
 class Scheduler:
@@ -99,9 +112,9 @@ class Scheduler:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._upkept = time.monotonic()
+        self._upkeep_rests_from = time.monotonic()
         self._failed_until = dict.fromkeys(_NICENESS, 0.0)
-        self._leases = {job: Lease(store, f"keeper-{job}") for job in _NICENESS}
+        self._leases = {job: Lease(store, f"scheduler-{job}") for job in _NICENESS}
 
     async def run(self) -> None:
         """Until cancelled, which also ends the jobs at work. One that is cut short leaves the store sound."""
@@ -110,12 +123,12 @@ class Scheduler:
                 group.create_task(self._watch(job))
 
     async def _watch(self, job: str) -> None:
-        async def look() -> None:
+        async def check() -> None:
             if await asyncio.to_thread(self._claim, job):
                 await self._do(job)
 
         try:
-            await every(_CHECK_SECONDS, look)
+            await every(_CHECK_SECONDS, check)
         finally:
             await asyncio.to_thread(self._leases[job].release)
 
@@ -126,7 +139,7 @@ class Scheduler:
         if job == "training":
             due = training_is_due(store, self._settings) and not Lease.is_taken(store, TRAINING_LEASE)
         else:
-            due = _upkeep_is_due(store, self._settings, now - self._upkept)
+            due = _upkeep_is_due(store, self._settings, now - self._upkeep_rests_from)
         return due and self._leases[job].acquire()
 
     async def _do(self, job: str) -> None:
@@ -145,10 +158,16 @@ class Scheduler:
         ended = time.monotonic()
         rest = _REST_FACTOR * (ended - started)
         if job == "upkeep":
-            self._upkept = ended + rest
+            self._upkeep_rests_from = ended + rest
         if child.exitcode:
-            log.warning("background %s ended with status %s, and will be tried again", job, child.exitcode)
+            _failures[job].add()
             self._failed_until[job] = ended + max(self._settings.training.upkeep_seconds, rest)
+        if child.exitcode not in (0, _EXPLAINED):
+            killed = child.exitcode == -signal.SIGKILL
+            cause = (
+                "it was killed, most likely for want of memory" if killed else f"it ended with status {child.exitcode}"
+            )
+            await asyncio.to_thread(_report_failure, self._store, job, cause)
 
 
 def _end(child: BaseProcess) -> None:
@@ -159,14 +178,16 @@ def _end(child: BaseProcess) -> None:
         child.join()
 
 
-def keep(settings: Settings) -> None:
+def watch(settings: Settings) -> None:
     """`train --watch`: until the process is told to stop."""
     with opened(settings) as store:
-        keeper = Scheduler(store, settings)
 
-        async def watch() -> None:
-            running = asyncio.create_task(keeper.run())
+        async def run() -> None:
+            running = asyncio.create_task(Scheduler(store, settings).run())
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
             await asyncio.wait([running])
 
-        asyncio.run(watch())
+        asyncio.run(run())
+
+
+keep = watch

@@ -7,10 +7,10 @@ import msgspec
 from recascade.catalogue.edits import Editor
 from recascade.interactions.records import unpack_log
 from recascade.interactions.repository import ERASURES, UserRepository
-from recascade.registry.models import TRAINING_LEASE
+from recascade.registry.models import TRAINING_LEASE, seconds_since
 from recascade.store.documents import Lease, read_json, read_stamp, update_json
 from recascade.store.protocol import Store
-from recascade_app.maintenance.rebuild import import_is_running, rebuild, rebuild_is_owed, synced_catalogue
+from recascade_app.maintenance.rebuild import import_is_running, rebuild, rebuild_is_pending, synced_catalogue
 from recascade_app.runtime.settings import Settings
 from recascade_candidates.cooccurrence.checkpoints import Checkpoints
 
@@ -25,7 +25,7 @@ class _Scrub(msgspec.Struct):
 
 def scrub_is_due(store: Store) -> bool:
     last = read_json(store, _SCRUBBED, _Scrub) or _Scrub("", 0)
-    return last.erasures != read_stamp(store, ERASURES) and time.time() > last.time + _SCRUB_SECONDS
+    return last.erasures != read_stamp(store, ERASURES) and seconds_since(last.time) > _SCRUB_SECONDS
 
 
 def upkeep(store: Store, settings: Settings) -> None:
@@ -33,14 +33,14 @@ def upkeep(store: Store, settings: Settings) -> None:
     UserRepository(store, catalogue, settings.rules).expire_sessions(time.time())
     if settings.catalogue.forget_after_days:
         Editor(store, settings.catalogue).forget_old()
-    if rebuild_is_owed(store):
+    if rebuild_is_pending(store):
         rebuild(store, settings)
     else:
         checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
-        cut = checkpoints.latest(settings.rules.event_weights(catalogue))
-        # A rebuild under way needs the feed from its own, earlier cut. One that begins after this has a later cut.
+        snapshot = checkpoints.latest(settings.rules.event_weights(catalogue))
+        # A rebuild under way needs the feed from its own, earlier offsets. One that begins later has later ones.
         if not Lease.is_taken(store, TRAINING_LEASE) and not import_is_running(store):
-            checkpoints.publish(cut)
+            checkpoints.publish(snapshot)
     if scrub_is_due(store):
         erasures = read_stamp(store, ERASURES)
         store.scrub()

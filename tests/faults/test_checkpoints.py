@@ -12,7 +12,7 @@ from recascade.contracts.errors import NotFound
 from recascade.store import open_store
 from recascade.store.protocol import Commit, FeedTrimmed
 from recascade_app.maintenance.backup import backup, restore
-from recascade_app.maintenance.rebuild import bulk_write, import_is_running, rebuild_is_owed
+from recascade_app.maintenance.rebuild import bulk_write, import_is_running, rebuild_is_pending
 from recascade_app.maintenance.scheduler import _upkeep_is_due
 from recascade_app.maintenance.upkeep import scrub_is_due, upkeep
 from recascade_app.runtime.stores import opened
@@ -94,17 +94,17 @@ async def test_an_unusable_checkpoint_is_rebuilt_from_the_users(shop, damage):
         assert read_checkpoint(store).file != name
 
 
-def test_an_import_that_dies_is_owed_its_rebuild_even_if_another_ends_meanwhile(shop):
+def test_an_import_that_dies_gets_its_rebuild_even_if_another_ends_meanwhile(shop):
     with opened(settings := settings_for(shop)) as store:
         with pytest.raises(KeyboardInterrupt), bulk_write(store, settings):
             with bulk_write(store, settings):
                 pass
-            assert import_is_running(store) and not rebuild_is_owed(store)
+            assert import_is_running(store) and not rebuild_is_pending(store)
             raise KeyboardInterrupt
         before = read_checkpoint(store)
         assert _upkeep_is_due(store, settings, 0)
         upkeep(store, settings)
-        assert read_checkpoint(store).rebuilt > before.rebuilt
+        assert read_checkpoint(store).generation > before.generation
         assert not _upkeep_is_due(store, settings, 3600)
 
 
@@ -112,11 +112,11 @@ async def test_earlier_events_move_to_the_parent_that_their_item_is_given(store,
     async with in_process(store_location) as api:
         await api.put_items(items=[{"item_id": "cap"}, {"item_id": "red"}, {"item_id": "blue", "parent_id": "hoodie"}])
         await api.write_events(events=[{"user_id": user, "item_id": item} for user in "ab" for item in ("cap", "red")])
-        assert not rebuild_is_owed(store), "a new variant has no events"
+        assert not rebuild_is_pending(store), "a new variant has no events"
         await api.patch_items(items=[{"item_id": "red", "parent_id": "hoodie"}])
         assert _upkeep_is_due(store, settings_for(store_location), 0)
         keep_up(store_location)
-        assert not rebuild_is_owed(store)
+        assert not rebuild_is_pending(store)
 
         async def moved():
             found = (await api.neighbours(item_id="cap"))["neighbours"]

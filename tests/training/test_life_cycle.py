@@ -92,7 +92,7 @@ def test_a_clearly_worse_model_is_held_back_but_the_counts_are_renewed(world, sp
     assert record.verdict.ndcg < record.rival.ndcg and record.verdict.questions == record.rival.questions
     assert live(world) == first
     assert [name for name in world.store.list_files() if name.startswith("model")] == [file_name(first)]
-    assert world.checkpoints.latest(world.event_weights).rebuilt == record.created
+    assert world.checkpoints.latest(world.event_weights).generation == 2
 
 
 def test_a_model_that_piles_on_the_top_items_is_held_back(world, spoil):

@@ -1,9 +1,10 @@
-"""Counts at a cut in the feed: rebuilt from the users, saved, and loaded again. With them the feed can be trimmed."""
+"""Counts at known offsets in the feed: rebuilt from the users, saved, loaded again, and brought up to date."""
 
 import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -11,36 +12,59 @@ from xxhash import xxh3_64_hexdigest
 
 from recascade.contracts.errors import DataLoss, NotFound, Unavailable
 from recascade.interactions.changes import contribution, unpack
-from recascade.interactions.logs import Logs, in_pieces
-from recascade.interactions.reading import read_logs
+from recascade.interactions.logs import Logs
+from recascade.interactions.reading import LogReader, Spool, in_batches
 from recascade.interactions.rules import EventWeights, Rules
 from recascade.registry import array_file
 from recascade.registry.array_file import ArrayFile
-from recascade.store.documents import read_json, update_json
-from recascade.store.protocol import FeedTrimmed, Store
+from recascade.serving.background import Steps, at_once
+from recascade.store.documents import Lease, read_json, update_json
+from recascade.store.protocol import FeedEntry, FeedTrimmed, Store
 from recascade_candidates.config import NeighboursConfig
 from recascade_candidates.cooccurrence.counts import Counts
 
 DOCUMENT = "checkpoint"
+"""The name of the document, of the lease that a publisher holds, and the start of the files' names."""
+_GENERATIONS = "rebuilds"
 
 log = logging.getLogger(__name__)
 
 
 class Checkpoint(msgspec.Struct):
     file: str
-    rebuilt: float
-    """When the rebuild that it descends from began to read the users. Replicas reload when this changes."""
     offsets: list[int]
     settings: str
     """A digest of the settings that shape the counts."""
     created: float
+    generation: int = 0
+    """The number of the rebuild that it descends from. Replicas reload when this changes."""
 
 
 class CountsSnapshot(NamedTuple):
     counts: Counts
     offsets: list[int]
     """The last entry of each partition's feed that the counts include."""
-    rebuilt: float
+    generation: int
+
+    def following(self, store: Store, entries_at_once: int = 256, cells_at_once: int = 1 << 20) -> Steps:
+        """Apply, in place, at least the entries that were committed before the first step. Raises `FeedTrimmed`."""
+        entries: list[FeedEntry] = []
+        heads: list[int] = []
+
+        def read() -> None:
+            entries[:] = store.read_feed(self.offsets, entries_at_once)
+            if len(entries) >= entries_at_once and not heads:  # There may be more than one read gives.
+                heads[:] = store.heads()
+
+        while True:
+            yield read() if store.local else read
+            if not entries:
+                return
+            yield from self.counts.applying(unpack([entry.change for entry in entries]), cells_at_once)
+            for entry in entries:
+                self.offsets[entry.partition] = entry.offset
+            if all(offset >= head for offset, head in zip(self.offsets, heads, strict=False)):
+                return
 
 
 def counts_of(
@@ -60,11 +84,18 @@ def counts_of(
 
 
 def read_checkpoint(store: Store) -> Checkpoint | None:
-    try:
+    """None also if the document is corrupt."""
+    with suppress(DataLoss):
         return read_json(store, DOCUMENT, Checkpoint)
-    except DataLoss:
-        store.swap_document(DOCUMENT, store.read_document(DOCUMENT), None)
-        return None
+    return None
+
+
+def next_generation(store: Store) -> int:
+    """Number a rebuild before it reads any user, so that one which has seen more always has the higher number."""
+    published = checkpoint.generation if (checkpoint := read_checkpoint(store)) else 0
+    with suppress(Unavailable):  # A store that takes no writes takes no checkpoint either.
+        return update_json(store, _GENERATIONS, int, lambda last: max(last or 0, published) + 1) or 0
+    return published
 
 
 class Checkpoints:
@@ -78,11 +109,10 @@ class Checkpoints:
     def rebuild(
         self, event_weights: EventWeights, advance: Callable[[float], None] = lambda events: None
     ) -> CountsSnapshot:
-        started = time.time()
-        logs, offsets = read_logs(self._store, self._rules.groups)
-        return CountsSnapshot(
-            counts_of(lambda: in_pieces(logs), event_weights, self._config, self._rules, advance), offsets, started
-        )
+        generation, reader = next_generation(self._store), LogReader(self._store, self._rules.groups)
+        with Spool(reader) as pieces:
+            counts = counts_of(lambda: in_batches(pieces), event_weights, self._config, self._rules, advance)
+        return CountsSnapshot(counts, reader.offsets, generation)
 
     def latest(self, event_weights: EventWeights) -> CountsSnapshot:
         """Counts that are level with the feed: from the checkpoint, or if that cannot be used, from the users."""
@@ -97,52 +127,46 @@ class Checkpoints:
                 if read_checkpoint(self._store) != checkpoint:
                     continue
                 log.warning("the counts are rebuilt from the users, since the checkpoint cannot be used: %r", error)
-            cut = self.rebuild(event_weights)
-            if checkpoint and checkpoint.settings != self._settings:
-                # Publishing would make replicas with the other settings rebuild in turn, and so on without end.
-                return cut._replace(rebuilt=checkpoint.rebuilt)
-            try:
-                self.publish(cut)
-            except Unavailable as error:  # A full disk must not keep a replica from serving.
-                log.warning("the rebuilt counts cannot be saved: %s", error)
-            return cut
+            snapshot = self.rebuild(event_weights)
+            # Publishing would make replicas with the other settings rebuild in turn, and so on without end.
+            if not checkpoint or checkpoint.settings == self._settings:
+                try:
+                    self.publish(snapshot)
+                    return snapshot
+                except Unavailable as error:  # A full disk must not keep a replica from serving.
+                    log.warning("the rebuilt counts cannot be saved: %s", error)
+            return snapshot._replace(generation=checkpoint.generation if checkpoint else 0)
 
     def _load(self, checkpoint: Checkpoint) -> CountsSnapshot:
         counts = Counts.from_arrays(array_file.load(self._store, checkpoint.file).arrays, self._config, self._rules)
-        return CountsSnapshot(counts, list(checkpoint.offsets), checkpoint.rebuilt)
+        return CountsSnapshot(counts, list(checkpoint.offsets), checkpoint.generation)
 
-    def followed(self, cut: CountsSnapshot) -> CountsSnapshot:
-        """Bring a cut, in place, up to the feed's present heads. Raises `FeedTrimmed`."""
-        heads = self._store.heads()
-        while entries := self._store.read_feed(cut.offsets, 256):
-            cut.counts.apply(unpack([entry.change for entry in entries]))
-            for entry in entries:
-                cut.offsets[entry.partition] = entry.offset
-            if all(offset >= head for offset, head in zip(cut.offsets, heads, strict=True)):
-                break
-        return cut
+    def followed(self, snapshot: CountsSnapshot) -> CountsSnapshot:
+        at_once(snapshot.following(self._store))
+        return snapshot
 
-    def publish(self, cut: CountsSnapshot) -> None:
-        """Make it the checkpoint, unless a later rebuild's is there, and trim the feed up to it."""
-        name = f"{DOCUMENT}-{int(time.time())}-{secrets.token_hex(4)}"
-        array_file.save(self._store, name, ArrayFile({}, cut.counts.arrays()))
-        mine = Checkpoint(name, cut.rebuilt, list(cut.offsets), self._settings, time.time())
-        replaced = [name]
+    def publish(self, snapshot: CountsSnapshot) -> None:
+        """Make it the checkpoint, unless a later one is there, and trim the feed up to it."""
+        store, (counts, offsets, generation) = self._store, snapshot
+        with Lease(store, DOCUMENT) as lease:
+            while not lease.acquire():
+                time.sleep(0.05)
+            before, held = store.read_document(DOCUMENT), read_checkpoint(store)
+            if held and (held.generation, sum(held.offsets)) > (generation, sum(offsets)):
+                return
+            self._delete_unnamed_files()
+            mine = Checkpoint(f"{DOCUMENT}-{secrets.token_hex(8)}", offsets, self._settings, time.time(), generation)
+            try:
+                array_file.save(store, mine.file, ArrayFile({}, counts.arrays()))
+                if lease.held and store.swap_document(DOCUMENT, before, msgspec.json.encode(mine)):
+                    store.trim_feed(offsets)
+            finally:
+                if lease.held:
+                    self._delete_unnamed_files()
 
-        def choose(held: Checkpoint | None) -> Checkpoint:
-            if held and (held.rebuilt, sum(held.offsets)) > (mine.rebuilt, sum(mine.offsets)):
-                replaced[:] = [name]
-                return held
-            replaced[:] = [held.file] if held else []
-            return mine
-
-        chosen = update_json(self._store, DOCUMENT, Checkpoint, choose)
-        if chosen is mine:
-            self._store.trim_feed(mine.offsets)
-        # Files of publishers that died before they were named go too, once surely nobody is about to name them.
-        ours = [
-            file for file in self._store.list_files() if file.startswith(DOCUMENT) and chosen and file != chosen.file
-        ]
-        for file in ours:
-            if file in replaced or int(file.split("-")[1]) < time.time() - 3600:
-                self._store.delete_file(file)
+    def _delete_unnamed_files(self) -> None:
+        """Those of earlier checkpoints, and of publishers that failed or died. Only the lease's holder may."""
+        held = read_checkpoint(self._store)
+        for name in self._store.list_files():
+            if name.startswith(DOCUMENT) and not (held and name == held.file):
+                self._store.delete_file(name)

@@ -1,6 +1,5 @@
 """Rebuilds the counts on Ray: sharded by user, combined, shuffled, and then sharded by item."""
 
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +12,7 @@ from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.offline.distributed import layers
 from recascade_app.offline.distributed.cluster import Access, connected, cores_of
 from recascade_app.runtime.settings import Settings
-from recascade_candidates.cooccurrence.checkpoints import CountsSnapshot
+from recascade_candidates.cooccurrence.checkpoints import CountsSnapshot, next_generation
 from recascade_candidates.cooccurrence.counts import Counts
 
 _MOST_SHARDS = 256
@@ -22,14 +21,14 @@ _MOST_SHARDS = 256
 def count_on_ray(address: str, store: Store, settings: Settings) -> CountsSnapshot:
     """The counts of the whole store, at the offsets where the workers read their partitions."""
     with connected(address) as ray:
-        started, catalogue = time.time(), synced_catalogue(store, settings)
+        generation, catalogue = next_generation(store), synced_catalogue(store, settings)
         event_weights = ray.put(settings.rules.event_weights(catalogue))
         read, access = ray.remote(layers.read_partition), Access.to(store, settings)
         with step("Reading the users on Ray"):
             parts = ray.get([read.remote(access, partition, event_weights) for partition in range(store.partitions)])
         with step("Counting neighbours on Ray"):
             counts = _count(ray, [piece for pieces, _ in parts for piece in pieces], settings)
-        return CountsSnapshot(counts, [offset for _, offset in parts], started)
+        return CountsSnapshot(counts, [offset for _, offset in parts], generation)
 
 
 def count_logs_on_ray(address: str, logs: Iterable[Logs], event_weights: EventWeights, settings: Settings) -> Counts:

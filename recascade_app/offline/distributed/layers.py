@@ -10,7 +10,7 @@ import numpy as np
 
 from recascade.interactions.changes import Changes, contribution
 from recascade.interactions.logs import in_pieces, runs
-from recascade.interactions.reading import read_logs
+from recascade.interactions.reading import LogReader, joined
 from recascade.interactions.rules import EventWeights, Rules
 from recascade.serving.background import at_once
 from recascade_app.offline.distributed.cluster import Access
@@ -30,9 +30,11 @@ def read_partition(access: Access, partition: int, event_weights: EventWeights) 
     """The contributions of a partition's users, and the offset in its feed that they stand at."""
     rules = access.settings.rules
     with access.opened() as store:
-        logs, (offset,) = read_logs(store, rules.groups, [partition])
+        logs = joined(reader := LogReader(store, rules.groups, [partition]))
     event_weights = event_weights._replace(actions=event_weights.actions.copy(), variants=event_weights.variants.copy())
-    return [contribution(piece, event_weights, rules.links) for piece in in_pieces(logs, EVENTS_PER_TASK)], offset
+    return [
+        contribution(piece, event_weights, rules.links) for piece in in_pieces(logs, EVENTS_PER_TASK)
+    ], reader.offsets[0]
 
 
 def _thawed(arrays: Arrays, config: NeighboursConfig, rules: Rules) -> Counts:

@@ -26,7 +26,7 @@ from recascade_app.maintenance.upkeep import drop_old_events
 from recascade_app.offline.training.fitting import Fitted, fit
 from recascade_app.offline.training.lessons import Champion
 from recascade_app.runtime.settings import Settings
-from recascade_candidates.cooccurrence.checkpoints import Checkpoints, CountsSnapshot
+from recascade_candidates.cooccurrence.checkpoints import Checkpoints, CountsSnapshot, next_generation
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
 from recascade_ranking.ranker import Ranker
 
@@ -71,6 +71,7 @@ def train(store: Store, settings: Settings, ray: str | None = None) -> TrainingR
 def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None = None) -> TrainingReport:
     drop_old_events(store, settings)
     started, erasures = time.time(), read_stamp(store, ERASURES)
+    generation = next_generation(store)
     with step("Reading the events"):
         logs, offsets = read_logs(store, settings.groups)
         _settle_rating_scale(store, settings, logs)
@@ -95,7 +96,7 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
         )
     else:
         fitted = fit(logs, catalogue, settings, rival)
-        cut = CountsSnapshot(fitted.counts, offsets, started)
+        cut = CountsSnapshot(fitted.counts, offsets, generation)
     bundle = fitted.embeddings.bundle()
     bundle.arrays.update(fitted.ranker.bundle())
 
