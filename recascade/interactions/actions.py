@@ -1,5 +1,6 @@
 """What an event is worth: action weights and the rating scale."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -10,14 +11,33 @@ from recascade.contracts.ids import short_hash
 from recascade.contracts.settings import Section
 
 BUILT_IN = {
-    **dict.fromkeys(("view", "click", "browse"), 1.0),
+    **dict.fromkeys(("view", "click", "browse", "watch", "play", "read", "listen"), 1.0),
     **dict.fromkeys(("like", "favorite", "comment", "share"), 3.0),
     "cart": 4.0,
     "purchase": 5.0,
 }
-VIEW, CART, PURCHASE, DISLIKE = (short_hash(name) for name in ("view", "cart", "purchase", "dislike"))
+VIEW, CLICK, CART, PURCHASE = map(short_hash, ("view", "click", "cart", "purchase"))
+DISLIKE, IMPRESSED = map(short_hash, ("dislike", "impression"))
 RATING = short_hash("rating")
 """The action of a rating that came with none."""
+
+_UNWEIGHTED = ("dislike", "impression", "rating")
+_OTHER_SPELLINGS = {
+    "view": "viewed viewitem productview productviewed viewedproduct pageview detailpageview",
+    "click": "clicked selectitem productclick productclicked",
+    "watch": "watched",
+    "play": "played",
+    "listen": "listened",
+    "like": "liked",
+    "dislike": "disliked",
+    "favorite": "favourite wishlist addtowishlist productaddedtowishlist",
+    "share": "shared productshared",
+    "cart": "addtocart addedtocart addtobasket productadded productaddedtocart",
+    "purchase": "purchased buy bought order transaction ordercompleted orderedproduct",
+    "impression": "impressions productimpression viewitemlist productlistviewed",
+}
+"""What shops and trackers call the built-in actions, in letters and digits only."""
+_MEANT = {word: action for action, words in _OTHER_SPELLINGS.items() for word in (action, *words.split())}
 
 DEFAULT_SCALE = (1.0, 5.0)
 LARGEST_RATING = 1000.0
@@ -33,12 +53,14 @@ class EventsConfig(Section):
     """The lowest and highest rating. Unset, `import` and `train` infer it."""
     session_idle_days: float = Field(default=30, gt=0)
     """An anonymous session is deleted this long after its last write. Imported sessions are kept."""
+    sessions_per_address: int = Field(default=3, ge=0)
+    """Of the sessions that pages begin from one address in a week, so many count in other visitors' lists."""
     retention_days: float | None = Field(default=None, gt=0)
     """Events older than this are deleted before each training. Unset, named users' events are kept for ever."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if reserved := {"dislike", "rating", ""} & self.weights.keys():
+        if reserved := {*_UNWEIGHTED, ""} & self.weights.keys():
             raise ValueError(f"the action {reserved.pop()!r} cannot be given a weight")
         if self.rating_scale and self.rating_scale[0] >= self.rating_scale[1]:
             raise ValueError("rating_scale must be [lowest, highest]")
@@ -51,7 +73,12 @@ class EventsConfig(Section):
     @cached_property
     def codes(self) -> dict[str, int]:
         """The stored code of each action that may be named, in lower case."""
-        return {name: short_hash(name) for name in (*self.weights, "dislike", "rating")}
+        return {name: short_hash(name) for name in (*self.weights, *_UNWEIGHTED)}
+
+    def code_of(self, action: str) -> int | None:
+        """The code of an action in any spelling. One that the config declares stands before a built-in one."""
+        name = action.strip().lower()
+        return self.codes.get(name) or self.codes.get(_MEANT.get(re.sub(r"[^a-z0-9]", "", name), ""))
 
     @cached_property
     def event_weights(self) -> np.ndarray:

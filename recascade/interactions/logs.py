@@ -7,19 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recascade.interactions.actions import RATING
 from recascade.interactions.groups import USER_GROUPS, GroupsConfig, groups_of
-from recascade.interactions.records import (
-    DAY_MS,
-    EVENT,
-    LAST_INTERACTION,
-    NO_ATTRIBUTES,
-    interactions_start,
-    unpack_attributes,
-    unpack_log,
-)
-from recascade.kernels.jit import i64, kernel
-from recascade.kernels.key_table import is_new, mix, put, row_of, scratch_slots
+from recascade.interactions.profiles import NO_ATTRIBUTES, extras_of, unpack_attributes
+from recascade.interactions.records import EVENT, unpack_log
+from recascade.interactions.summaries import last_interactions_of as last_interactions_of
+from recascade.kernels.jit import kernel
+from recascade.kernels.key_table import is_new, mix, scratch_slots
 from recascade.store.protocol import UserRecord
 
 
@@ -88,13 +81,8 @@ class GroupFinder:
 
 
 def attributes_of(records: Sequence[UserRecord]) -> list[bytes]:
-    """Each record's packed attributes."""
-    return [
-        NO_ATTRIBUTES
-        if (profile := record.profile)[:8] in (NO_ATTRIBUTES, b"")
-        else profile[: interactions_start(profile)]
-        for record in records
-    ]
+    """Each record's packed attributes. Raises `DataLoss` for a record whose checksums are wrong."""
+    return [extras_of(record).attributes for record in records]
 
 
 def logs_of(records: Sequence[UserRecord], groups: np.ndarray) -> Logs:
@@ -126,33 +114,3 @@ def with_events(logs: Logs, added: np.ndarray, added_bounds: np.ndarray, stored:
                 size += stored[i]
         bounds[user + 1] = size
     return Logs(events[:size], bounds, logs.groups)
-
-
-@kernel
-def last_interactions_of(events: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each user's LAST_INTERACTION records and their bounds. An event with an action and a rating leaves two."""
-    marks, mark_bounds = np.empty(2 * len(events), LAST_INTERACTION), np.zeros(len(bounds), np.int64)
-    free, earliest_days = len(marks), np.empty(len(marks), np.int64)
-    for user in range(len(bounds) - 2, -1, -1):
-        mark_bounds[user + 1] = free
-        known = scratch_slots(2 * (bounds[user + 1] - bounds[user]))
-        for i in range(bounds[user + 1] - 1, bounds[user] - 1, -1):
-            event = events[i]
-            for rated in range(2):
-                action = RATING if rated else i64(event.action)
-                applies = not np.isnan(event.rating) if rated else action != RATING
-                if not applies:
-                    continue
-                place, day = row_of(known, mix(event.key, action)), event.time // DAY_MS
-                if place < 0:
-                    place = free = free - 1
-                    put(known, mix(event.key, action), place)
-                    mark = marks[place]
-                    mark.key, mark.time, mark.action, mark.days = event.key, event.time, action, 1
-                    mark.rating = event.rating if rated else np.nan
-                elif not rated:
-                    marks[place].days += day != earliest_days[place]
-                earliest_days[place] = day
-    for user in range(1, len(bounds)):
-        mark_bounds[user] -= free
-    return marks[free:], mark_bounds

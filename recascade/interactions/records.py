@@ -1,9 +1,5 @@
-"""The stored shape of a user: a log of every event, and a profile that requests read."""
+"""The records in which a user's events are stored, and the summaries of them that requests read."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import msgspec
 import numpy as np
 
 from recascade.contracts.errors import DataLoss
@@ -17,42 +13,64 @@ EVENT = np.dtype(
         ("action", "<u4"),  # EventsConfig.codes
         ("event_id", "<u4"),  # its short hash; 0 in a new event that has none
         ("context", "<u4", (CONTEXT_GROUPS,)),  # group hashes, padded with 0
+        ("value", "<f4"),  # money; NaN for none
+        ("progress", "<f4"),  # from 0 to 1; NaN for none
     ]
 )
-"""A log is these, oldest first. Ties keep their order of arrival."""
+"""A log is these, oldest first. Ties keep their order of arrival. It holds no impressions."""
 
-LAST_INTERACTION = np.dtype([("key", "<i8"), ("time", "<i8"), ("rating", "<f4"), ("action", "<u4"), ("days", "<u4")])
-"""The latest event of one action on one item, and on how many days there was one. A profile holds these, oldest
-first; only RATING marks have a rating."""
+LAST_INTERACTION = np.dtype(
+    [
+        ("key", "<i8"),
+        ("time", "<i8"),  # of the latest such event, in Unix milliseconds
+        ("rating", "<f4"),  # the latest, if the action is RATING; else NaN
+        ("action", "<u4"),
+        ("days", "<u4"),  # on how many days there was such an event
+        ("progress", "<f4"),  # the largest; NaN if one of the events had none
+        ("first", "<u4"),  # Unix seconds of the first such event
+        ("visit", "<u4"),  # the latest visit that held the item; a user's visits of one action count from 1
+        ("visits", "<u4"),  # bit k says that visit `visit - k` held the item
+        ("unused", "<u4"),  # keeps the 64-bit fields aligned
+    ]
+)
+"""A user's events of one action on one item. A profile holds these in the order of their latest events."""
 
-NO_ATTRIBUTES = bytes(8)
+IMPRESSION = np.dtype([("key", "<i8"), ("time", "<u4"), ("count", "<u4")])
+"""An item that was shown and ignored: when last, in Unix seconds, and on how many visits since any event on it."""
+
 DAY_MS = 86_400_000
+VISIT_GAP_MS = 600_000
+"""An event that comes later than this after the last of its action begins a new visit: for purchases, an order."""
 
 
-def pack_attributes(attributes: Mapping[str, Any]) -> bytes:
-    """The start of a profile: a length, then the attributes, padded so that the marks after them are aligned."""
-    if not attributes:
-        return NO_ATTRIBUTES
-    body = msgspec.msgpack.encode(attributes)
-    return len(body).to_bytes(8, "little") + body + bytes(-len(body) % 8)
-
-
-def interactions_start(profile: bytes) -> int:
-    start = 8 + (int.from_bytes(profile[:8], "little") + 7) // 8 * 8
-    if start > len(profile) or (len(profile) - start) % LAST_INTERACTION.itemsize:
-        raise DataLoss("a user's stored profile is corrupt; restore a backup")
-    return start
-
-
-def unpack_attributes(profile: bytes) -> dict[str, Any]:
-    length = int.from_bytes(profile[:8], "little")
-    try:
-        return msgspec.msgpack.decode(profile[8 : 8 + length], type=dict[str, Any]) if length else {}
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise DataLoss("a user's stored attributes are corrupt; restore a backup") from error
+def blank_records(count: int, dtype: np.dtype = EVENT) -> np.ndarray:
+    """EVENT or LAST_INTERACTION records with no rating, value or progress. A progress of zero would be a bounce."""
+    records = np.zeros(count, dtype)
+    for name in {"rating", "value", "progress"}.intersection(dtype.names or ()):
+        records[name] = np.nan
+    return records
 
 
 def unpack_log(log: bytes | bytearray) -> np.ndarray:
     if len(log) % EVENT.itemsize:
         raise DataLoss("a user's stored events are corrupt; restore a backup")
     return np.frombuffer(log, EVENT)
+
+
+def interactions_start(profile: bytes) -> int:
+    start = 8 + (int.from_bytes(profile[:8], "little") + 7) // 8 * 8
+    return (
+        start
+        + 32
+        + int.from_bytes(profile[start + 16 : start + 20], "little")
+        + 16 * int.from_bytes(profile[start + 20 : start + 24], "little")
+    )
+
+
+NO_ATTRIBUTES = bytes(8)
+
+
+def unpack_attributes(profile: bytes) -> dict:
+    from recascade.interactions.profiles import unpack_attributes
+
+    return unpack_attributes(profile)

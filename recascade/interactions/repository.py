@@ -22,7 +22,8 @@ from recascade.interactions.logs import (
     with_events,
     without,
 )
-from recascade.interactions.records import EVENT, LAST_INTERACTION, NO_ATTRIBUTES, pack_attributes, unpack_log
+from recascade.interactions.profiles import NO_ATTRIBUTES, Extras, pack_attributes, pack_profile
+from recascade.interactions.records import EVENT, LAST_INTERACTION, unpack_log
 from recascade.interactions.rules import Rules
 from recascade.store.documents import stamp
 from recascade.store.protocol import Commit, Store, UserRecord
@@ -192,7 +193,11 @@ class UserRepository:
         for i, (user, version, old_profile, old_log, expires_at) in enumerate(records):
             log = log_bytes[log_ends[i] : log_ends[i + 1]]
             exists = log or version or keep_empty or attributes[i] != NO_ATTRIBUTES
-            profile = attributes[i] + mark_bytes[mark_ends[i] : mark_ends[i + 1]] if exists else b""
+            profile = (
+                pack_profile(Extras(attributes[i]), mark_bytes[mark_ends[i] : mark_ends[i + 1]], log)
+                if exists and attributes[i]
+                else b""
+            )
             if len(log) > HEAVY_BYTES:
                 self._note_heavy(user, len(log))
             elif len(old_log) > HEAVY_BYTES:

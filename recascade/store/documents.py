@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
+from itertools import count
 from typing import Self, TypeVar
 
 import msgspec
@@ -51,20 +53,30 @@ def read_stamp(store: Store, name: str) -> str:
     return (store.read_document(name) or b"").hex()
 
 
-class _Claim(msgspec.Struct):
+class _Claim(msgspec.Struct, frozen=True):
     holder: str
-    until: float
-    """Unix seconds."""
+    seconds: float = 10.0
+    renewal: int = 0
+
+
+@lru_cache(maxsize=1024)
+def _first_seen(claim: _Claim) -> float:
+    return time.monotonic()
+
+
+def _is_live(claim: _Claim | None) -> bool:
+    """A claim lapses once this process has seen it go unrenewed for its time, so no two clocks need agree."""
+    return claim is not None and time.monotonic() - _first_seen(claim) < claim.seconds
 
 
 class Lease:
-    """A lock that one holder has at a time, and that frees itself `seconds` after its holder dies.
+    """A lock that one holder has at a time, and that is free to a process that has seen it unrenewed for `seconds`.
 
         with Lease(store, "training") as lease:
             if lease.held: ...
 
     Entering tries once and does not wait. A holder that is cut off from the store loses the lease, so check `held`
-    before publishing the work. Machines' clocks must agree to well within `seconds`.
+    before publishing the work.
     """
 
     def __init__(self, store: Store, name: str, seconds: float = 10.0) -> None:
@@ -72,6 +84,7 @@ class Lease:
         self._name = LEASE_PREFIX + name
         self._seconds = seconds
         self._holder = secrets.token_hex(8)
+        self._renewals = count()
         self._until = 0.0
         self._stop = threading.Event()
         self._renewer: threading.Thread | None = None
@@ -86,24 +99,30 @@ class Lease:
     @staticmethod
     def is_taken(store: Store, name: str) -> bool:
         """Whether anybody holds the lease now."""
-        claim = read_json(store, LEASE_PREFIX + name, _Claim)
-        return claim is not None and claim.until > time.time()
+        with suppress(Unavailable):  # A lapsed claim is removed, so that other processes need not wait it out again.
+            return bool(update_json(store, LEASE_PREFIX + name, _Claim, lambda old: old if _is_live(old) else None))
+        return _is_live(read_json(store, LEASE_PREFIX + name, _Claim))
 
     @property
     def held(self) -> bool:
-        return time.time() < self._until
+        return time.monotonic() < self._until
 
     def acquire(self) -> bool:
         """Take the lease if it is free, and keep renewing it until `release`."""
         if self.held:
             return True
         self._stop_renewing()
-        if not self._claim(lambda claim: claim is None or self._is_mine(claim) or claim.until <= time.time()):
+        if not self._claim(lambda claim: self._is_mine(claim) or not _is_live(claim)):
             return False
         self._stop.clear()
         self._renewer = threading.Thread(target=self._renew, name=self._name, daemon=True)
         self._renewer.start()
         return True
+
+    def wait(self) -> None:
+        """Take the lease as soon as it is free."""
+        while not self.acquire():
+            time.sleep(0.05)
 
     def release(self) -> None:
         if self._renewer is None:
@@ -117,9 +136,9 @@ class Lease:
         return claim is not None and claim.holder == self._holder
 
     def _claim(self, may: Callable[[_Claim | None], bool]) -> bool:
-        mine = _Claim(self._holder, time.time() + self._seconds)
+        mine, asked = _Claim(self._holder, self._seconds, next(self._renewals)), time.monotonic()
         won = update_json(self._store, self._name, _Claim, lambda claim: mine if may(claim) else claim) is mine
-        self._until = mine.until if won else 0.0
+        self._until = asked + self._seconds if won else 0.0
         return won
 
     def _renew(self) -> None:

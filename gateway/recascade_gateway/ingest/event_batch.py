@@ -13,7 +13,7 @@ from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import SESSION, USER, item_key, short_hash
 from recascade.interactions.actions import RATING, VIEW
 from recascade.interactions.groups import CONTEXT_GROUPS, groups_of
-from recascade.interactions.records import EVENT
+from recascade.interactions.records import blank_records
 from recascade.interactions.rules import Rules
 from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.ingest.validation import action_code, attributes_of, time_of, visitor_name
@@ -104,7 +104,7 @@ def _context_groups(event: pb.Event, rules: Rules, known: dict[bytes, tuple[int,
 
 
 def _array(rows: list[tuple[int, int, float, int, int]], context_of: dict[int, tuple[int, ...]]) -> np.ndarray:
-    events = np.zeros(len(rows), EVENT)
+    events = blank_records(len(rows))
     # A rating too large for 32 bits becomes infinite, which is on no scale.
     with np.errstate(over="ignore"):
         for name, column in zip(("key", "time", "rating", "action", "event_id"), zip(*rows, strict=True), strict=False):
