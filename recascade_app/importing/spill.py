@@ -9,7 +9,7 @@ import polars as pl
 
 from recascade.contracts import ids
 from recascade.interactions.groups import CONTEXT_GROUPS
-from recascade.interactions.records import EVENT
+from recascade.interactions.records import blank_records
 from recascade_app.importing.sorting import is_sorted_by_item
 
 CHUNK_EVENTS = 500_000
@@ -131,7 +131,7 @@ class Spill:
     def _chunk(self, parts: list[bytes], keys: np.ndarray, now: int) -> Chunk:
         rows = np.frombuffer(b"".join(parts), ROW)
         rows = self._unsorted(rows.take(np.argsort(rows["user"], kind="stable")), keys)
-        events = np.empty(len(rows), EVENT)
+        events = blank_records(len(rows))
         events["key"] = keys[rows["item"]]
         events["time"] = rows["time"] + np.where(rows["flags"] & Flag.ROW_ORDER, now + 1 - self._untimed, 0)
         events["rating"], events["action"] = rows["rating"], rows["action"]
