@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
@@ -13,6 +14,7 @@ from recascade.interactions.repository import ERASURES
 from recascade.registry.models import TRAINING_LEASE, read_models, seconds_since, update_models
 from recascade.serving import telemetry
 from recascade.serving.background import every
+from recascade.serving.logs import start_logging
 from recascade.store.documents import Lease, read_stamp
 from recascade.store.protocol import Store
 from recascade_app.maintenance.rebuild import import_is_running, rebuild_is_pending
@@ -78,13 +80,9 @@ def _upkeep_is_due(store: Store, settings: Settings, rested: float) -> bool:
 
 def _work(settings: Settings, job: str) -> None:
     """In the child. Another scheduler may have done the job meanwhile, so a training checks again under the lease."""
-    from recascade.serving.logs import start_logging
     from recascade_app.offline.training.run import train_under
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    end_with_parent(_GRACE_SECONDS)
-    start_logging(settings.logging)
-    with suppress(KeyboardInterrupt), opened(settings) as store:
+    with opened(settings) as store:
         try:
             if job == "upkeep":
                 upkeep(store, settings)
@@ -144,30 +142,44 @@ class Scheduler:
 
     async def _do(self, job: str) -> None:
         started = time.monotonic()
-        child = SPAWN.Process(target=_work, args=(self._settings, job), name=f"recascade-{job}")
         try:
-            child.start()
-            # From here, since the child's imports would otherwise run, and start their threads, at our priority.
-            with suppress(ProcessLookupError):
-                os.setpriority(os.PRIO_PROCESS, child.pid or 0, os.nice(0) + _NICENESS[job])
-            while child.is_alive():
-                await asyncio.sleep(0.1)
+            status = await run_in_child(_work, self._settings, job, name=job, niceness=_NICENESS[job])
         finally:
-            await asyncio.to_thread(_end, child)
             await asyncio.to_thread(self._leases[job].release)
         ended = time.monotonic()
         rest = _REST_FACTOR * (ended - started)
         if job == "upkeep":
             self._upkeep_rests_from = ended + rest
-        if child.exitcode:
+        if status:
             _failures[job].add()
             self._failed_until[job] = ended + max(self._settings.training.upkeep_seconds, rest)
-        if child.exitcode not in (0, _EXPLAINED):
-            killed = child.exitcode == -signal.SIGKILL
-            cause = (
-                "it was killed, most likely for want of memory" if killed else f"it ended with status {child.exitcode}"
-            )
+        if status not in (0, _EXPLAINED):
+            killed = status == -signal.SIGKILL
+            cause = "it was killed, most likely for want of memory" if killed else f"it ended with status {status}"
             await asyncio.to_thread(_report_failure, self._store, job, cause)
+
+
+async def run_in_child(target: Callable[..., None], settings: Settings, *args: object, name: str, niceness: int) -> int:
+    """Run `target(settings, *args)`, and return the exit status. Cancelling raises KeyboardInterrupt in the child."""
+    child = SPAWN.Process(target=_run, args=(target, settings, *args), name=f"recascade-{name}")
+    try:
+        child.start()
+        # From here, since the child's imports would otherwise run, and start their threads, at our priority.
+        with suppress(ProcessLookupError):
+            os.setpriority(os.PRIO_PROCESS, child.pid or 0, os.nice(0) + niceness)
+        while child.is_alive():
+            await asyncio.sleep(0.1)
+    finally:
+        await asyncio.to_thread(_end, child)
+    return child.exitcode or 0
+
+
+def _run(target: Callable[..., None], settings: Settings, *args: object) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end_with_parent(_GRACE_SECONDS)
+    start_logging(settings.logging)
+    with suppress(KeyboardInterrupt):
+        target(settings, *args)
 
 
 def _end(child: BaseProcess) -> None:
