@@ -1,7 +1,9 @@
 """Puts the gateway's parts together."""
 
 import logging
+from array import array
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from recascade.catalogue.edits import Editor
@@ -10,20 +12,22 @@ from recascade.contracts.cascade import CandidateService, RankingService
 from recascade.contracts.errors import RecascadeError, Unavailable
 from recascade.serving.background import every
 from recascade.store.protocol import Store
-from recascade_gateway.analytics.recorder import Recorder, RecorderConfig, Rehearsal
+from recascade_gateway.analytics.recorder import Recorder, RecorderConfig
 from recascade_gateway.config import GatewayConfig
 from recascade_gateway.hydration.profiles import ProfileReader
 from recascade_gateway.ingest.events import EventHandlers
 from recascade_gateway.ingest.items import ItemHandlers
 from recascade_gateway.ingest.users import UserHandlers
 from recascade_gateway.ingest.writer import Writer
-from recascade_gateway.pipeline import Cascade
+from recascade_gateway.pipeline import Pipeline
 from recascade_gateway.routes.admin import AdminHandlers
 from recascade_gateway.routes.explore import ExploreHandlers
 from recascade_gateway.routes.insight import InsightHandlers
 from recascade_gateway.routes.lists import ListHandlers
 from recascade_gateway.routes.options import OptionReader
 from recascade_gateway.selection.exploration import Explorer
+from recascade_gateway.selection.slate import Slate
+from recascade_gateway.services import Services
 
 _CHECK_SECONDS = 1
 
@@ -38,20 +42,23 @@ class Gateway:
         """A write is answered once `applied()` has returned."""
         self._catalogue, self._store_is_up = catalogue, True
         self._writer = writer = Writer(store, catalogue, config.rules, Editor(store, catalogue.config), applied)
-        self.cascade = Cascade(catalogue, candidates, ranking, config.staging, Explorer(catalogue, config.lists))
+        self.cascade = services = Services(candidates, ranking)
         counting = RecorderConfig(config.quality, config.rules.events, config.scenarios, config.experiments)
-        self._recorder = recorder = Recorder(store, catalogue, lambda: self.cascade.status, counting)
-        profiles, options = (
-            ProfileReader(store, catalogue, config.rules),
-            OptionReader(config.lists, config.scenarios, config.rules),
+        self._recorder = recorder = Recorder(store, catalogue, lambda: services.status, counting)
+        profiles = ProfileReader(store, catalogue, config.rules)
+        options = OptionReader(config.lists, config.scenarios, config.rules)
+        insight, users = InsightHandlers(store, catalogue, profiles, services, recorder), UserHandlers(writer)
+
+        def record(slate: Slate) -> str:
+            asked = slate.options
+            return recorder.record(asked.route, asked, asked.arm, slate, array("q", slate.keys).tobytes())
+
+        pipeline = partial(
+            Pipeline, catalogue, candidates, ranking, config.rules, config.staging, hot=lambda: services.status.hot
         )
-        insight, users = InsightHandlers(store, catalogue, profiles, self.cascade, recorder), UserHandlers(writer)
-        unseen_lists = ListHandlers(
-            catalogue, profiles, options, Cascade(catalogue, candidates, ranking, config.staging, None),
-            Rehearsal(store, catalogue, lambda: self.cascade.status, counting),
-        )  # fmt: skip
+        unseen_lists = ListHandlers(catalogue, profiles, options, pipeline(), recorder)
         self.handlers: list[object] = [
-            ListHandlers(catalogue, profiles, options, self.cascade, recorder),
+            ListHandlers(catalogue, profiles, options, pipeline(Explorer(catalogue, config.lists), record), recorder),
             insight,
             EventHandlers(writer, recorder.credit),
             ItemHandlers(writer),

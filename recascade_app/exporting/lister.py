@@ -2,11 +2,12 @@
 
 import asyncio
 from array import array
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from recascade.contracts.cascade import Query
+from recascade.contracts.cascade import Task
 from recascade.contracts.errors import Unavailable
 from recascade.contracts.ids import USER, item_key
 from recascade.store.protocol import Store
@@ -15,10 +16,8 @@ from recascade_app.exporting.job import Job, Kind
 from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.runtime.settings import Settings
 from recascade_app.runtime.wiring import candidate_replica
-from recascade_gateway.hydration import queries
-from recascade_gateway.hydration.profiles import ProfileReader
-from recascade_gateway.hydration.visitor import Visitor
-from recascade_gateway.pipeline import Cascade
+from recascade_gateway.hydration.profiles import Activity, ProfileReader
+from recascade_gateway.pipeline import Pipeline
 from recascade_gateway.routes.options import OptionReader, Options
 from recascade_ranking.service import RankingReplica
 
@@ -45,27 +44,25 @@ class Lister:
     """The model and the counts stay as they were when it was made. Each batch sees the latest users and catalogue."""
 
     def __init__(self, store: Store, settings: Settings, job: Job) -> None:
-        self._job, self._options, self._staging = job, options_of(settings, job), settings.staging
+        self._job, self._options = job, options_of(settings, job)
         self._catalogue = catalogue = synced_catalogue(store, settings)
         self._profiles = ProfileReader(store, catalogue, settings.rules)
         self._candidates = candidate_replica(store, catalogue, settings)
         ranking = RankingReplica(store, settings.blend)
-        self._cascade = Cascade(catalogue, self._candidates, ranking, settings.staging, None)
+        self._pipeline = Pipeline(catalogue, self._candidates, ranking, settings.rules, settings.staging)
 
     def lists(self, owners: list[str]) -> Lists:
         return asyncio.run(self._lists(owners))
 
     async def _lists(self, owners: list[str]) -> Lists:
-        options, visitor, fill = self._options, self._profiles.visitor, self._cascade.fill
+        options, run = self._options, self._pipeline.run
         profiles = await self._profiles.read([] if self._job.similar else [USER + owner for owner in owners])
         if self._job.similar:
-            anyone, together = self._query(visitor([], options)), self._job.similar == Kind.BOUGHT_TOGETHER
-            event_weights = self._profiles.event_weights
-            asked = (queries.similar(anyone, np.array([item_key(seed)]), together, event_weights) for seed in owners)
-            slates = [fill(query, options) for query in asked]
+            task = Task.TOGETHER if self._job.similar == Kind.BOUGHT_TOGETHER else Task.ALIKE
+            similar = partial(Options, **vars(options), route="similar", task=task)
+            slates = [run(similar(seeds=np.array([item_key(seed)])), Activity()) for seed in owners]
         else:
-            users = (visitor([profile], options) for profile in profiles)
-            slates = [fill(self._query(user), options, user.habits) for user in users]
+            slates = [run(options, self._profiles.activity([profile])) for profile in profiles]
         lengths, scores, item_ids = array("q"), array("f"), []
         # Side by side, so that they share the candidate service's batches.
         for slate in await asyncio.gather(*slates):
@@ -76,6 +73,3 @@ class Lister:
             scores.extend(slate.scores)
         version = self._candidates.embeddings.version
         return Lists(owners, np.array(lengths), item_ids, np.array(scores), profiles.count(None), version)
-
-    def _query(self, visitor: Visitor) -> Query:
-        return queries.personal(visitor, self._options, self._staging, self._catalogue.version)

@@ -1,10 +1,12 @@
 """The one read of a request: the visitor's profile, and with it the catalogue's version."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from recascade.catalogue.item import now_ms
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import NO_KEYS
+from recascade.contracts.cascade import NO_KEYS, Query, Task
 from recascade.interactions.actions import VIEW
 from recascade.interactions.history import HISTORY_ITEM
 from recascade.interactions.logs import GroupFinder
@@ -13,12 +15,25 @@ from recascade.interactions.rules import EventWeights, Rules
 from recascade.serving.batching import Batcher
 from recascade.store.asking import ask
 from recascade.store.protocol import Store
+from recascade_gateway.hydration.habits import Habits
 from recascade_gateway.hydration.visitor import Visitor, visitor_of
+from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
 
 Profiles = list[bytes | None]
 
-_NO_MARKS, _NO_HISTORY, _NO_GROUPS = np.zeros(0, LAST_INTERACTION), np.zeros(0, HISTORY_ITEM), np.zeros(0, np.uint32)
+_NO_INTERACTIONS, _NO_HISTORY = np.zeros(0, LAST_INTERACTION), np.zeros(0, HISTORY_ITEM)
+_NO_GROUPS = np.zeros(0, np.uint32)
+
+
+class Activity(NamedTuple):
+    """What is stored about whoever asks."""
+
+    interactions: np.ndarray = _NO_INTERACTIONS
+    """LAST_INTERACTION records in time order. Offline, EVENT records will do if no option lets seen items return."""
+    groups: np.ndarray = _NO_GROUPS
+    missing: bool = False
+    """Whether the store was out of reach."""
 
 
 def views_of(keys: np.ndarray) -> np.ndarray:
@@ -74,24 +89,37 @@ class ProfileReader:
         found = iter(profiles)
         return [([next(found) for _ in own], version) for own in requests]
 
-    def unpack(self, profiles: Profiles) -> tuple[np.ndarray, np.ndarray]:
-        """The marks, in time order, and the groups of a user and their session together."""
-        marks, groups = _NO_MARKS, _NO_GROUPS
+    def activity(self, profiles: Profiles) -> Activity:
+        """Of a user and their session together."""
+        interactions, groups = _NO_INTERACTIONS, _NO_GROUPS
         for profile in profiles:
             if profile:
                 start = interactions_start(profile)
                 own = np.frombuffer(bytearray(profile), LAST_INTERACTION, -1, start)
-                marks = _merged(marks, own) if len(marks) else own
+                interactions = _merged(interactions, own) if len(interactions) else own
                 if start > len(NO_ATTRIBUTES):
                     groups = self._groups.of(profile[:start])
-        return marks, groups
+        return Activity(interactions, groups)
 
-    def visitor(self, profiles: Profiles, options: Options) -> Visitor:
-        marks, groups = self.unpack(profiles)
-        if len(options.recent):
-            marks = _joined(marks, views_of(options.recent))
-        if options.groups:
-            groups = np.array(list(dict.fromkeys((*groups.tolist(), *options.groups))), np.uint32)
-        if not len(marks) and not len(options.excluded):
-            return Visitor(_NO_HISTORY, 0, groups, NO_KEYS)
-        return visitor_of(marks, groups, self.event_weights, options.excluded, options.seen_actions, options.seen_since)
+
+def query_for(
+    activity: Activity, options: Options, event_weights: EventWeights, staging: StagingConfig, catalogue_version: int
+) -> tuple[Query, Habits | None]:
+    from recascade_gateway.hydration import queries  # It imports this module.
+
+    interactions, groups = activity.interactions, activity.groups
+    if len(options.recent):
+        interactions = _joined(interactions, views_of(options.recent))
+    if options.groups:
+        groups = np.array(list(dict.fromkeys((*groups.tolist(), *options.groups))), np.uint32)
+    if len(interactions) or len(options.excluded):
+        seen = options.seen_actions, options.seen_since
+        visitor = visitor_of(interactions, groups, event_weights, options.excluded, *seen)
+    else:
+        visitor = Visitor(_NO_HISTORY, 0, groups, NO_KEYS)
+    query = queries.personal(visitor, options, staging, catalogue_version)
+    if options.task == Task.TRENDING:
+        query = queries.trending(query)
+    elif len(options.seeds):
+        query = queries.similar(query, options.seeds, options.task == Task.TOGETHER, event_weights)
+    return query, visitor.habits

@@ -17,8 +17,8 @@ from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.hydration.profiles import ProfileReader
 from recascade_gateway.ingest.validation import user_name
-from recascade_gateway.pipeline import Cascade
 from recascade_gateway.routes.options import checked_keys
+from recascade_gateway.services import Services
 
 _MOST_RATINGS = 10_000
 """A prediction rests on this many of the user's latest ratings."""
@@ -26,23 +26,23 @@ _MOST_RATINGS = 10_000
 
 class InsightHandlers:
     def __init__(
-        self, store: Store, catalogue: Catalogue, profiles: ProfileReader, cascade: Cascade, recorder: Recorder
+        self, store: Store, catalogue: Catalogue, profiles: ProfileReader, services: Services, recorder: Recorder
     ) -> None:
         self._store, self._catalogue, self._profiles = store, catalogue, profiles
-        self._cascade, self._recorder = cascade, recorder
+        self._services, self._recorder = services, recorder
 
     async def predict(self, request: pb.PredictRequest) -> dict[str, Any]:
         user, keys = (
             user_name(request.user_id, "user_id"),
             checked_keys(request.item_ids, limits.BATCH_LENGTH, "item_ids"),
         )
-        marks, _ = self._profiles.unpack(await self._profiles.read([user]))
+        activity = self._profiles.activity(await self._profiles.read([user]))
         event_weights = self._profiles.event_weights
-        history = history_of(marks, event_weights, True)
+        history = history_of(activity.interactions, event_weights, True)
         history = np.compress(~np.isnan(history["rating"]), history)[:_MOST_RATINGS]
         keys = np.array([listed_key(event_weights.variants, key) for key in keys.tolist()], np.int64)
-        ratings, version = await self._cascade.ranking.predict(history, keys)
-        nearby = await self._cascade.candidates.neighbour_ratings(history, keys)
+        ratings, version = await self._services.ranking.predict(history, keys)
+        nearby = await self._services.candidates.neighbour_ratings(history, keys)
         lowest, highest = event_weights.lowest_rating, event_weights.highest_rating
         if np.isnan(ratings).any():
             # Until a training has seen ratings, the neighbours' guess stands in, or the user's mean, or the scale's.
@@ -63,7 +63,7 @@ class InsightHandlers:
         catalogue, limit = self._catalogue, request.limit or 10
         await self._profiles.read([])
         key = listed_key(catalogue.variants, item_key(request.item_id))
-        keys, similarities, co_users = await self._cascade.candidates.neighbours(key, limits.BATCH_LENGTH)
+        keys, similarities, co_users = await self._services.candidates.neighbours(key, limits.BATCH_LENGTH)
         rows = catalogue.table.find(keys)
         shown = np.flatnonzero(rows >= 0)
         shown = shown[catalogue.allowed().mask[rows[shown]]][:limit]
@@ -78,8 +78,8 @@ class InsightHandlers:
     async def stats(self, request: pb.StatsRequest) -> dict[str, Any]:
         await self._profiles.read([])
         totals = await asyncio.to_thread(self._store.totals)
-        await self._cascade.check_services()
-        status, (coverage, top_share) = self._cascade.status, await self._recorder.spread()
+        await self._services.check_services()
+        status, (coverage, top_share) = self._services.status, await self._recorder.spread()
         return totals._asdict() | {
             "items": self._catalogue.count,
             "available_items": len(self._catalogue.allowed().rows),

@@ -1,28 +1,23 @@
 """The list routes. Each decodes its request, calls the cascade and encodes the list."""
 
 from array import array
-from copy import copy
 from typing import Any
-
-import numpy as np
 
 from recascade.catalogue.item import Standing
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.public import item_dict
 from recascade.contracts import limits
-from recascade.contracts.cascade import STAGES, Query, Source
+from recascade.contracts.cascade import STAGES, Source, Task
 from recascade.contracts.errors import InvalidArgument, Unavailable
 from recascade.interactions.history import listed_key
-from recascade.serving import telemetry
+from recascade.serving import caller, telemetry
 from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.analytics.recorder import Recorder
-from recascade_gateway.hydration import queries
-from recascade_gateway.hydration.profiles import ProfileReader, Profiles
-from recascade_gateway.hydration.visitor import Visitor
-from recascade_gateway.pipeline import Cascade
+from recascade_gateway.hydration.profiles import Activity, ProfileReader
+from recascade_gateway.pipeline import Pipeline
 from recascade_gateway.routes import page_tokens
 from recascade_gateway.routes.options import ListRequest, OptionReader, Options, checked_keys
-from recascade_gateway.selection.given import Given
+from recascade_gateway.selection.given import GivenSlate
 from recascade_gateway.selection.slate import Slate
 
 _KINDS = frozenset(pb.SimilarRequest.Kind.values())
@@ -30,33 +25,24 @@ _KINDS = frozenset(pb.SimilarRequest.Kind.values())
 _no_store = telemetry.counter("fallbacks_to_known_catalogue", "Lists made without the store, so without the history.")
 
 
-class _Asked:
-    """A list request, read."""
-
-    __slots__ = ("arm", "options", "route", "stale", "visitor")
-
-    def __init__(self, route: str, options: Options, arm: int, visitor: Visitor, stale: bool) -> None:
-        self.route, self.options, self.arm, self.visitor, self.stale = route, options, arm, visitor, stale
-
-
 class ListHandlers:
     def __init__(
-        self, catalogue: Catalogue, profiles: ProfileReader, options: OptionReader, cascade: Cascade, recorder: Recorder
+        self,
+        catalogue: Catalogue,
+        profiles: ProfileReader,
+        options: OptionReader,
+        pipeline: Pipeline,
+        recorder: Recorder,
     ) -> None:
         self._catalogue, self._profiles, self._options = catalogue, profiles, options
-        self._cascade, self._recorder = cascade, recorder
+        self._pipeline, self._recorder = pipeline, recorder
 
     async def recommend(self, request: pb.RecommendRequest) -> dict[str, Any]:
-        asked = await self._read("recommend", request, Options())
-        slate = await self._cascade.fill(self._query(asked), asked.options, asked.visitor.habits)
-        response = self._response(asked, slate)
-        response["stage"] = STAGES[slate.stage]
-        return response
+        slate = await self._list(request, Options())
+        return self._response(slate) | {"stage": STAGES[slate.stage]}
 
     async def trending(self, request: pb.TrendingRequest) -> dict[str, Any]:
-        asked = await self._read("trending", request, Options())
-        query = queries.trending(self._query(asked))
-        return self._response(asked, await self._cascade.fill(query, asked.options))
+        return self._response(await self._list(request, Options(route="trending", task=Task.TRENDING)))
 
     async def similar(self, request: pb.SimilarRequest) -> dict[str, Any]:
         keys = checked_keys(request.item_ids, limits.LIST_LENGTH, "item_ids")
@@ -64,51 +50,32 @@ class ListHandlers:
             raise InvalidArgument("item_ids is empty; give at least one item to start from")
         if request.kind not in _KINDS:
             raise InvalidArgument("kind must be ALIKE or BOUGHT_TOGETHER")
-        asked = await self._read("similar", request, Options())
-        together = request.kind == request.BOUGHT_TOGETHER
-        query = queries.similar(self._query(asked), keys, together, self._profiles.event_weights)
-        return self._response(asked, await self._cascade.fill(query, asked.options))
+        task = Task.TOGETHER if request.kind == request.BOUGHT_TOGETHER else Task.ALIKE
+        return self._response(await self._list(request, Options(route="similar", task=task, seeds=keys)))
 
     async def rank(self, request: pb.RankRequest) -> dict[str, Any]:
         keys = checked_keys(request.item_ids, limits.LIST_LENGTH, "item_ids")
-        options = Options()
-        options.limit, options.include_seen = limits.LIST_LENGTH, True
-        asked = await self._read("rank", request, options)
-        given = Given(
-            self._catalogue, options, dict(zip(request.item_ids, keys.tolist(), strict=True)), asked.visitor.blocked
+        given = dict(zip(request.item_ids, keys.tolist(), strict=True))
+        slate = await self._list(
+            request, Options(route="rank", given=given, limit=limits.LIST_LENGTH, include_seen=True)
         )
-        if parents := list(given.families()):
-            # Caps count the ids given and not their parents, so they wait until the parents are in order.
-            uncapped = copy(options)
-            uncapped.max_per = ()
-            query = self._query(asked)._replace(given=np.array(parents, np.int64), limit=len(parents))
-            slate = await self._cascade.fill(query, uncapped)
-        else:
-            for condition, _ in options.boosts:
-                self._catalogue.passing(condition)  # A misspelt attribute is an error even with nothing to rank.
-            slate = Slate(self._catalogue, options)
-            slate.model_version = self._cascade.status.model_version
-        omitted = given.unfold(slate)
-        return self._response(asked, slate) | {"omitted": omitted}
+        assert isinstance(slate, GivenSlate)
+        return self._response(slate) | {"omitted": slate.omitted}
 
-    async def _read(self, route: str, request: ListRequest, options: Options) -> _Asked:
-        scenario, arm = self._recorder.choose(request)
+    async def _list(self, request: ListRequest, options: Options) -> Slate:
+        if caller.from_page.get():
+            caller.check_page_visitor(request.user_id, request.session_id)
+        scenario, options.arm = self._recorder.choose(request)
         self._options.read(request, scenario, options)
-        names = (
-            [options.user, options.session] if options.user and options.session else [options.user or options.session]
-        )
         try:
-            profiles: Profiles = await self._profiles.read(names if names[0] else [])
+            profiles = await self._profiles.read([name for name in (options.user, options.session) if name])
         except Unavailable:
             _no_store.add()
-            return _Asked(route, options, arm, self._profiles.visitor([], options), True)
-        return _Asked(route, options, arm, self._profiles.visitor(profiles, options), False)
+            return await self._pipeline.run(options, Activity(missing=True))
+        return await self._pipeline.run(options, self._profiles.activity(profiles))
 
-    def _query(self, asked: _Asked) -> Query:
-        return queries.personal(asked.visitor, asked.options, self._cascade.staging, self._catalogue.version)
-
-    def _response(self, asked: _Asked, slate: Slate) -> dict[str, Any]:
-        options = asked.options
+    def _response(self, slate: Slate) -> dict[str, Any]:
+        options = slate.options
         items: list[dict[str, Any]] = [
             {"item_id": item_id, "score": score} for item_id, score in zip(slate.ids, slate.scores, strict=True)
         ]
@@ -117,10 +84,9 @@ class ListHandlers:
                 self._describe(item, key, sources, slate, options)
         has_more = items and not slate.exhausted
         packed = array("q", slate.keys).tobytes()
-        slate.degraded |= asked.stale
         return {
             "items": items,
-            "recommendation_id": self._recorder.record(asked.route, options, asked.arm, slate, packed),
+            "recommendation_id": slate.recommendation_id,
             "next_page_token": page_tokens.encode(options.shown.tobytes() + packed) if has_more else "",
             "model_version": slate.model_version,
             "degraded": slate.degraded,

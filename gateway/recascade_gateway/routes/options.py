@@ -12,7 +12,7 @@ from recascade.catalogue.filters import Filter
 from recascade.catalogue.validation import check_id
 from recascade.catalogue.values import text_of
 from recascade.contracts import limits
-from recascade.contracts.cascade import NO_KEYS
+from recascade.contracts.cascade import NO_KEYS, Task
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import SESSION, USER, item_key, item_keys
 from recascade.interactions.groups import groups_of
@@ -30,6 +30,12 @@ _LARGEST_BOOST = 1e6
 class Options:
     """The defaults are the class's, so a plain request pays only for the fields that it sets."""
 
+    route = "recommend"
+    task = Task.RECOMMEND
+    seeds = NO_KEYS
+    given: Mapping[str, int] = {}
+    """For `rank`: the key of each id, in the order given."""
+    arm = 0
     user = session = scenario = ""
     """The first two are stored names."""
     recent = excluded = shown = NO_KEYS
@@ -42,6 +48,9 @@ class Options:
     boosts: tuple[tuple[Filter, float], ...] = ()
     max_per: tuple[tuple[str, int], ...] = ()
     diversity = 0.0
+
+    def __init__(self, **values: Any) -> None:
+        self.__dict__ = values
 
 
 def _at_most(values: Sized, most: int, path: str) -> None:

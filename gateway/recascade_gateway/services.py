@@ -1,0 +1,29 @@
+"""The candidate and ranking services as the gateway last found them."""
+
+import asyncio
+import logging
+
+from recascade.contracts.cascade import NO_KEYS, CandidateService, CandidateStatus, RankingService
+from recascade.contracts.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+
+class Services:
+    def __init__(self, candidates: CandidateService, ranking: RankingService) -> None:
+        self.candidates, self.ranking = candidates, ranking
+        self.status = CandidateStatus("", NO_KEYS, NO_KEYS, 0, 0, 0.0)
+        """The last that the candidate service told."""
+        self.health = {"candidates": True, "ranking": True}
+
+    async def check_services(self) -> None:
+        told = await asyncio.gather(self.candidates.status(), self.ranking.status(), return_exceptions=True)
+        for name, answer in zip(self.health, told, strict=True):
+            if isinstance(answer, BaseException) and self.health[name]:
+                if isinstance(answer, Unavailable):
+                    log.warning("lists are degraded: %s", answer)
+                else:
+                    log.error("the %s service failed on a bug", name, exc_info=answer)
+            self.health[name] = not isinstance(answer, BaseException)
+        if isinstance(told[0], CandidateStatus):
+            self.status = told[0]
