@@ -9,7 +9,8 @@ import numpy as np
 
 from recascade.contracts.cascade import Task
 from recascade.contracts.errors import Unavailable
-from recascade.contracts.ids import USER, item_key
+from recascade.contracts.ids import item_key, user_name
+from recascade.interactions.profiles import parse_profile
 from recascade.store.protocol import Store
 from recascade.v1 import recommender_pb2 as pb
 from recascade_app.exporting.job import Job, Kind
@@ -55,14 +56,14 @@ class Lister:
         return asyncio.run(self._lists(owners))
 
     async def _lists(self, owners: list[str]) -> Lists:
-        options, run = self._options, self._pipeline.run
-        profiles = await self._profiles.read([] if self._job.similar else [USER + owner for owner in owners])
+        options, run, activity_of = self._options, self._pipeline.run, self._profiles.activity_of
+        profiles = await self._profiles.read([] if self._job.similar else [user_name(owner) for owner in owners])
         if self._job.similar:
             task = Task.TOGETHER if self._job.similar == Kind.BOUGHT_TOGETHER else Task.ALIKE
             similar = partial(Options, **vars(options), route="similar", task=task)
             slates = [run(similar(seeds=np.array([item_key(seed)])), Activity()) for seed in owners]
         else:
-            slates = [run(options, self._profiles.activity([profile])) for profile in profiles]
+            slates = [run(options, activity_of([parse_profile(stored)] if stored else [])) for stored in profiles]
         lengths, scores, item_ids = array("q"), array("f"), []
         # Side by side, so that they share the candidate service's batches.
         for slate in await asyncio.gather(*slates):

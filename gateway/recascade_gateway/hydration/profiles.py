@@ -1,5 +1,6 @@
 """The one read of a request: the visitor's profile, and with it the catalogue's version."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from recascade.contracts.cascade import NO_KEYS, Query, Task
 from recascade.interactions.actions import VIEW
 from recascade.interactions.history import HISTORY_ITEM
 from recascade.interactions.logs import GroupFinder
-from recascade.interactions.records import LAST_INTERACTION, NO_ATTRIBUTES, interactions_start
+from recascade.interactions.profiles import NO_ATTRIBUTES, Profile, parse_profile
+from recascade.interactions.records import IMPRESSION, LAST_INTERACTION
 from recascade.interactions.rules import EventWeights, Rules
 from recascade.serving.batching import Batcher
 from recascade.store.asking import ask
@@ -32,23 +34,29 @@ class Activity(NamedTuple):
     interactions: np.ndarray = _NO_INTERACTIONS
     """LAST_INTERACTION records in time order. Offline, EVENT records will do if no option lets seen items return."""
     groups: np.ndarray = _NO_GROUPS
+    impressions: np.ndarray = np.zeros(0, IMPRESSION)
+    trackings: Sequence[bytes] = ()
+    """What analytics keeps in each profile."""
+    own: np.ndarray | None = None
+    """For a merged session, whose other fields are its user's: the interactions of the session itself."""
     missing: bool = False
     """Whether the store was out of reach."""
 
 
+NO_ACTIVITY = Activity()
+
+
 def views_of(keys: np.ndarray) -> np.ndarray:
-    """Marks for items that a request names, as if they had just been viewed."""
+    """Interactions for items that a request names, as if they had just been viewed."""
     now = now_ms()
-    return np.array([(key, now, np.nan, VIEW, 1) for key in keys.tolist()], LAST_INTERACTION)
+    return np.array(
+        [(key, now, np.nan, VIEW, 1, np.nan, now // 1000, 1, 1, 0) for key in keys.tolist()], LAST_INTERACTION
+    )
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.frombuffer(bytearray(first.tobytes() + second.tobytes()), LAST_INTERACTION)
-
-
-def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    marks = _joined(first, second)
-    return marks.take(np.argsort(marks["time"], kind="stable"))
+    """Many times faster than `np.concatenate`, which compares the records' fields."""
+    return np.frombuffer(bytearray(first.tobytes() + second.tobytes()), first.dtype)
 
 
 class ProfileReader:
@@ -89,17 +97,31 @@ class ProfileReader:
         found = iter(profiles)
         return [([next(found) for _ in own], version) for own in requests]
 
-    def activity(self, profiles: Profiles) -> Activity:
-        """Of a user and their session together."""
-        interactions, groups = _NO_INTERACTIONS, _NO_GROUPS
-        for profile in profiles:
-            if profile:
-                start = interactions_start(profile)
-                own = np.frombuffer(bytearray(profile), LAST_INTERACTION, -1, start)
-                interactions = _merged(interactions, own) if len(interactions) else own
-                if start > len(NO_ATTRIBUTES):
-                    groups = self._groups.of(profile[:start])
-        return Activity(interactions, groups)
+    async def activity(self, names: list[str]) -> Activity:
+        """Of a user, a session or both, in that order. A session that was merged leads to its user."""
+        profiles = [parse_profile(stored) for stored in await self.read(names) if stored]
+        if not profiles or not profiles[-1].alias:
+            return self.activity_of(profiles)
+        session = profiles.pop()
+        if len(names) > 1:
+            return self.activity_of(profiles)
+        (stored,) = await self.read([session.alias])
+        return self.activity_of([parse_profile(stored) if stored else session])._replace(own=session.interactions)
+
+    def activity_of(self, profiles: list[Profile]) -> Activity:
+        if not profiles:
+            return NO_ACTIVITY
+        attributes, interactions, impressions, _, tracking = profiles[0]
+        trackings = [tracking]
+        for other in profiles[1:]:
+            interactions, impressions = (
+                _joined(interactions, other.interactions),
+                _joined(impressions, other.impressions),
+            )
+            interactions = interactions.take(np.argsort(interactions["time"], kind="stable"))
+            trackings.append(other.tracking)
+        groups = _NO_GROUPS if attributes == NO_ATTRIBUTES else self._groups.of(attributes)
+        return Activity(interactions, groups, impressions, trackings)
 
 
 def query_for(

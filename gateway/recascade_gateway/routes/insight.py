@@ -36,7 +36,7 @@ class InsightHandlers:
             user_name(request.user_id, "user_id"),
             checked_keys(request.item_ids, limits.BATCH_LENGTH, "item_ids"),
         )
-        activity = self._profiles.activity(await self._profiles.read([user]))
+        activity = await self._profiles.activity([user])
         event_weights = self._profiles.event_weights
         history = history_of(activity.interactions, event_weights, True)
         history = np.compress(~np.isnan(history["rating"]), history)[:_MOST_RATINGS]

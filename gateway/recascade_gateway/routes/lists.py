@@ -68,11 +68,11 @@ class ListHandlers:
         scenario, options.arm = self._recorder.choose(request)
         self._options.read(request, scenario, options)
         try:
-            profiles = await self._profiles.read([name for name in (options.user, options.session) if name])
+            activity = await self._profiles.activity([name for name in (options.user, options.session) if name])
         except Unavailable:
             _no_store.add()
-            return await self._pipeline.run(options, Activity(missing=True))
-        return await self._pipeline.run(options, self._profiles.activity(profiles))
+            activity = Activity(missing=True)
+        return await self._pipeline.run(options, activity)
 
     def _response(self, slate: Slate) -> dict[str, Any]:
         options = slate.options

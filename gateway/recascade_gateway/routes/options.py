@@ -14,7 +14,7 @@ from recascade.catalogue.values import text_of
 from recascade.contracts import limits
 from recascade.contracts.cascade import NO_KEYS, Task
 from recascade.contracts.errors import InvalidArgument
-from recascade.contracts.ids import SESSION, USER, item_key, item_keys
+from recascade.contracts.ids import SESSION, item_key, item_keys, user_name
 from recascade.interactions.groups import groups_of
 from recascade.interactions.rules import Rules
 from recascade.v1 import recommender_pb2 as pb
@@ -107,7 +107,7 @@ class OptionReader:
             match name := descriptor.name:
                 case "user_id":
                     check_id(value, name)
-                    options.user = USER + value
+                    options.user = user_name(value)
                 case "limit":
                     if not 0 < value <= limits.LIST_LENGTH:
                         raise InvalidArgument(f"limit must be from 1 to {limits.LIST_LENGTH}")
