@@ -43,6 +43,7 @@ from recascade_candidates.cooccurrence.popularity import (
 from recascade_candidates.cooccurrence.rows import Limits, cells_under, compact, merge
 
 _TOUCHES_AT_ONCE, _ROWS_AT_ONCE = 1 << 20, 256
+_MOST_TIMES = 1 << 23
 
 
 @kernel
@@ -70,10 +71,13 @@ def _neighbour_means(
 
 
 class Counts:
-    """One thread uses it. Applying changes may replace the arrays, so read them afresh."""
+    """One thread uses it. Applying changes may replace the arrays, so read them afresh.
 
-    def __init__(self, config: NeighboursConfig, rules: Rules) -> None:
-        self.config, self._rules = config, rules
+    With a `shard` of (i, n), only rows i, i + n, i + 2n... get their pairs, so that n machines can share a rebuild.
+    """
+
+    def __init__(self, config: NeighboursConfig, rules: Rules, shard: tuple[int, int] = (0, 1)) -> None:
+        self.config, self._rules, self._shard = config, rules, shard
         self._budget = int(config.memory_mb * 2**20) // CELL_BYTES
         self.table = KeyTable()
         self.rows = Rows(np.zeros(0, ITEM), np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, CELL))
@@ -123,13 +127,16 @@ class Counts:
 
     def wind(self, popularity_events: Iterable[np.ndarray]) -> None:
         """Start a rebuild: set the clock and admit the groups, so that users may then be applied in any order."""
-        times = [np.zeros(0, np.uint32)]
+        times, stride, total = np.zeros(0, np.uint32), 1, 0
         for part in popularity_events:
             self._admit(part)
-            times.append(part["time"][part["group"] == 0])
-        ordered = np.sort(np.concatenate(times))
-        self.popularity.rates[:] = decay_rates(len(ordered))
-        wind(self.popularity, ordered, int(time.time()))
+            own = np.sort(part["time"][part["group"] == 0])
+            times, total = np.sort(np.concatenate([times, own[::stride]])), total + len(own)
+            while len(times) > _MOST_TIMES:  # From here on, one time stands for `stride` events.
+                times, stride = times[::2], 2 * stride
+        self.popularity.rates[:] = decay_rates(total)
+        for part in np.array_split(times, stride):
+            wind(self.popularity, np.repeat(part, stride), int(time.time()))
 
     def apply(self, changes: Changes, *, wound: bool = False) -> None:
         at_once(self.applying(changes, 1 << 20, wound=wound))
@@ -180,6 +187,8 @@ class Counts:
                 # A row that would be shrunk to almost nothing is not worth its cells.
                 items = self.rows.items
                 owners[(items["users"][owners] < self._rules.groups.shrinkage) & (items["length"][owners] == 0)] = -1
+            if (shards := self._shard[1]) > 1:
+                owners = np.where(owners % shards == self._shard[0], owners, -1)
             yield from expansion.combined(owners, reach, self.places, cells_at_once)
 
     def merging(self, deltas: Deltas, updates: int) -> Steps:
