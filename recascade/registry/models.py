@@ -54,13 +54,11 @@ class ModelRecord(msgspec.Struct):
     latest_event: int
     """Unix milliseconds."""
     erasures: str
-    """The store's mark of user deletions when the events were read."""
-    learned_blend: bool = False
+    """The store's stamp of user deletions when the events were read."""
+    sampled_events: int = 0
+    """How many of the events the models were fitted on."""
     ordered: bool = True
     """Whether the order of a user's events told anything."""
-    verdict: Metrics | None = None
-    rival: Metrics | None = None
-    """The model that was live then, on the same events."""
     rmse: float | None = None
     biases_rmse: float | None = None
     promoted: bool = False
@@ -82,7 +80,6 @@ class Models(msgspec.Struct):
     records: list[ModelRecord] = []
     """Oldest first, like `switches`."""
     switches: list[Switch] = []
-    wanted: float = 0
     requested: float = 0
     """When an operator, or a service that cannot use the live model, asked for a training. 0 once one has ended."""
     failure: str = ""

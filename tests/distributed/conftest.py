@@ -10,6 +10,7 @@ QUICK_TO_MOURN = {
     "health_check_initial_delay_ms": 15_000,  # A node that is slow to start on a busy machine is not dead.
     "health_check_period_ms": 1000,
     "health_check_failure_threshold": 5,
+    "max_direct_call_object_size": 1000,  # The tests' small results stay on their nodes, as large ones do.
 }
 
 

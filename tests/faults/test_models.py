@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from recascade.registry.models import TRAINING_LEASE, file_name, read_models
+from recascade.serving import telemetry
 from recascade.store import open_store
 from recascade.store.documents import LEASE_PREFIX, Lease
 from recascade_app.importing.command import import_files
@@ -85,6 +86,7 @@ async def test_three_servers_retrain_an_old_format_once_although_the_first_train
     with closing(open_store(shop)) as store:
         damage_live_model(store, lambda data: data[:8] + bytes(4) + data[12:])
         before = read_models(store)
+        (publisher := Lease(store, "checkpoint")).wait()  # No training can end before it is released.
         async with (
             in_process(shop, **sections) as api,
             in_process(shop, **sections),
@@ -92,8 +94,12 @@ async def test_three_servers_retrain_an_old_format_once_although_the_first_train
             Load(api) as load,
         ):
             await until(lambda: trainers() and Lease.is_taken(store, TRAINING_LEASE), "a training to begin")
-            await asyncio.sleep(0.2)
+            failures = telemetry.counter("training_failures", "").value
             trainers()[0].kill()
+            publisher.release()
+            await until(lambda: telemetry.gauge("training_failed", "").value, "the failure to show")
+            assert "killed" in read_models(store).failure
+            assert telemetry.counter("training_failures", "").value == failures + 1
             await load.undisturbed("an old format is retrained, and the training killed")
             assert read_models(store).records == before.records and load.versions == {""}
 
@@ -102,7 +108,7 @@ async def test_three_servers_retrain_an_old_format_once_although_the_first_train
             await until(lambda: not trainers() and len(load.versions) == 2, "another server to train")
             await load.undisturbed("another server trains")
         assert len(read_models(store).records) == len(before.records) + 1
-        assert load.versions == {"", read_models(store).live}
+        assert load.versions == {"", read_models(store).live} and not read_models(store).failure
 
 
 def test_nothing_compiles_after_the_warm_up(shop):

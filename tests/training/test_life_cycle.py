@@ -17,7 +17,7 @@ from tests.candidates.support import QUICK, START, Event, World, baskets, neighb
 from tests.harness import ids, in_process
 
 JUDGED = QUICK | {"training": {"held_out": 0.4}, "blend_training": {"least_questions": 10**6}}
-"""Enough questions for a verdict from a small log, and no time spent on a blend."""
+"""Enough questions to judge a model on a small log, and no time spent on a blend."""
 
 
 def trails(users):
@@ -29,6 +29,10 @@ def trails(users):
 
 def arrays_of(world, record):
     return array_file.load(world.store, file_name(record.version)).arrays
+
+
+def result(record):
+    return record.tasks["recommend"]
 
 
 def live(world):
@@ -77,10 +81,10 @@ def test_too_little_data_keeps_the_fixed_blend_and_enough_learns_one(new_world):
     world, events = new_world(**QUICK), trails(500)
     world.add(events[:1500])
     small = world.train()
-    assert not small.learned_blend and "fixed" in TrainingReport(small).summary()
+    assert not result(small).learned and "fixed" in TrainingReport(small).summary()
     world.add(events[1500:])
     large = world.train()
-    assert large.learned_blend and large.promoted and large.verdict.ndcg > 0.8
+    assert result(large).learned and large.promoted and result(large).metrics.ndcg > 0.8
     assert live(world) == large.version
 
 
@@ -89,7 +93,10 @@ def test_a_clearly_worse_model_is_held_back_but_the_counts_are_renewed(world, sp
     spoil(upside_down)
     record = world.train()
     assert not record.promoted and "clearly worse" in TrainingReport(record).summary()
-    assert record.verdict.ndcg < record.rival.ndcg and record.verdict.questions == record.rival.questions
+    assert (
+        result(record).metrics.ndcg < result(record).champion.ndcg
+        and result(record).metrics.questions == result(record).champion.questions
+    )
     assert live(world) == first
     assert [name for name in world.store.list_files() if name.startswith("model")] == [file_name(first)]
     assert world.checkpoints.latest(world.event_weights).generation == 2
@@ -109,13 +116,13 @@ def test_an_old_model_is_not_judged_on_events_that_it_learned(new_world, spoil):
     world.add([Event("late", "t0-0")])
     spoil(upside_down)
     record = world.train()
-    assert record.promoted and record.rival is None
+    assert record.promoted and result(record).champion is None
 
 
 def test_an_old_model_gives_way_when_tastes_move_on(world):
     world.add([e._replace(item=f"new-{e.item}") for e in tasteful(2400, 2, start=400_000, prefix="newest")])
     record = world.train()
-    assert record.promoted and record.verdict.ndcg > 0.2 and record.rival.questions >= 200
+    assert record.promoted and result(record).metrics.ndcg > 0.2 and result(record).champion.questions >= 200
 
 
 def test_a_deleted_user_forces_a_worse_model_in(world, spoil):
@@ -133,12 +140,11 @@ def test_the_same_data_gives_the_same_model_so_a_deleted_user_leaves_no_trace(ne
     with_user = arrays_of(visited, visited.train())
     visited.repository.delete_user("u:gone0")
     expected, found = arrays_of(plain, record := plain.train()), arrays_of(visited, visited.train())
-    assert record.learned_blend and not np.array_equal(with_user["towers"], expected["towers"])
+    assert result(record).learned and not np.array_equal(with_user["towers"], expected["towers"])
     assert [name for name in expected if expected[name].tobytes() != found[name].tobytes()] == []
     assert item_key("20") not in visited.checkpoints.latest(visited.event_weights).counts.neighbours(item_key("0"))[0]
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
     "sections",

@@ -31,7 +31,7 @@ async def test_an_odd_store_trains_and_serves(new_world, name):
     world.put([Item("x", "red shoe"), Item("y", "blue shoe")])
     world.add(ODD[name])
     record = world.train()
-    assert record.promoted and not record.learned_blend and record.events == len(ODD[name])
+    assert record.promoted and not record.tasks["recommend"].learned and record.events == len(ODD[name])
     async with in_process(world.folder) as api:
         for answer in (await api.recommend(user_id="user0"), await api.trending(), await api.similar(item_ids=["x"])):
             assert ids(answer) and all(math.isfinite(item["score"]) for item in answer["items"])

@@ -73,9 +73,10 @@ def counts_of(
     config: NeighboursConfig,
     rules: Rules,
     advance: Callable[[float], None] = lambda events: None,
+    shard: tuple[int, int] = (0, 1),
 ) -> Counts:
     """A rebuild, through the kernels that live events run. It reads `pieces` twice, and `advance` gets events done."""
-    counts = Counts(config, rules)
+    counts = Counts(config, rules, shard)
     counts.wind(contribution(piece, event_weights, rules.links).popularity_events for piece in pieces())
     for piece in pieces():
         counts.apply(contribution(piece, event_weights, rules.links), wound=True)
@@ -149,8 +150,7 @@ class Checkpoints:
         """Make it the checkpoint, unless a later one is there, and trim the feed up to it."""
         store, (counts, offsets, generation) = self._store, snapshot
         with Lease(store, DOCUMENT) as lease:
-            while not lease.acquire():
-                time.sleep(0.05)
+            lease.wait()
             before, held = store.read_document(DOCUMENT), read_checkpoint(store)
             if held and (held.generation, sum(held.offsets)) > (generation, sum(offsets)):
                 return

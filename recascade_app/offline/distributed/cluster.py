@@ -16,6 +16,10 @@ from recascade_app.runtime.stores import opened
 _CONNECT_SECONDS = 5
 
 
+class WorkerLost(Unavailable):
+    """A worker or a node died, and with it results that Ray could not make again."""
+
+
 class Access(NamedTuple):
     """What another process, on any node, needs to open the driver's store."""
 
@@ -81,6 +85,9 @@ def connected(address: str) -> Iterator[Any]:
             cause = cause.cause
         if isinstance(cause, RecascadeError):
             raise cause from None
+        errors = ray.exceptions
+        if isinstance(cause, errors.ObjectLostError | errors.NodeDiedError | errors.WorkerCrashedError):
+            raise WorkerLost(f"the Ray cluster lost a worker ({type(cause).__name__}); check its nodes") from error
         reason = str(cause).strip().rpartition("\n")[2]
         raise Unavailable(
             f"a task failed on the Ray cluster ({type(cause).__name__}: {reason}); "

@@ -1,52 +1,93 @@
-"""Rebuilds the counts on Ray: sharded by user, combined, shuffled, and then sharded by item."""
+"""Reads and counts a log on Ray: read by partition of users, counted by shard of items.
 
-from collections.abc import Iterable
+Every shard streams all the users and expands only its own items' pairs. So the network carries events, which are tens
+of times fewer than pairs, and nothing is shuffled.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-from recascade.interactions.changes import Changes, contribution
-from recascade.interactions.logs import Logs, in_pieces
-from recascade.interactions.rules import EventWeights
+import numpy as np
+
+from recascade.interactions.logs import Logs
+from recascade.interactions.reading import LogReader, in_batches, joined
+from recascade.interactions.rules import EventWeights, Rules
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
-from recascade_app.maintenance.rebuild import synced_catalogue
-from recascade_app.offline.distributed import layers
 from recascade_app.offline.distributed.cluster import Access, connected, cores_of
+from recascade_app.offline.training.sampling import TrainingLog, divided, sampled_share
 from recascade_app.runtime.settings import Settings
-from recascade_candidates.cooccurrence.checkpoints import CountsSnapshot, next_generation
+from recascade_candidates.config import NeighboursConfig
+from recascade_candidates.cooccurrence.checkpoints import counts_of
 from recascade_candidates.cooccurrence.counts import Counts
 
-_MOST_SHARDS = 256
+Arrays = Mapping[str, np.ndarray]
+
+_MOST_SHARDS = 16
+"""Each shard repeats the work that is done for an event rather than for a pair, so more would gain little."""
 
 
-def count_on_ray(address: str, store: Store, settings: Settings) -> CountsSnapshot:
-    """The counts of the whole store, at the offsets where the workers read their partitions."""
+@contextmanager
+def read_on_ray(address: str, store: Store, settings: Settings) -> Iterator[TrainingLog]:
+    """The rest wait in the workers' object stores until they are counted."""
     with connected(address) as ray:
-        generation, catalogue = next_generation(store), synced_catalogue(store, settings)
-        event_weights = ray.put(settings.rules.event_weights(catalogue))
-        read, access = ray.remote(layers.read_partition), Access.to(store, settings)
-        with step("Reading the users on Ray"):
-            parts = ray.get([read.remote(access, partition, event_weights) for partition in range(store.partitions)])
-        with step("Counting neighbours on Ray"):
-            counts = _count(ray, [piece for pieces, _ in parts for piece in pieces], settings)
-        return CountsSnapshot(counts, [offset for _, offset in parts], generation)
+        # Were Ray to run a reader again, two shards could stand at different offsets. So a loss raises WorkerLost.
+        read, access = (
+            ray.remote(max_retries=0, scheduling_strategy="SPREAD")(read_partition),
+            Access.to(store, settings),
+        )
+        with step("Reading the events on Ray"):
+            share = sampled_share(store, settings)
+            readers = [read.remote(access, partition, share) for partition in range(store.partitions)]
+            results = [list(reader) for reader in readers]
+            offsets = ray.get([own[-1] for own in results])
+            samples, others, summaries = ([ref for own in results for ref in own[part:-1:3]] for part in range(3))
+            sample, rest = joined(map(ray.get, samples)), ray.get(summaries)
+        del results, samples
+
+        def count(pieces: Callable[[], Iterable[Logs]], event_weights: EventWeights) -> Counts:
+            shards, config, rules = min(cores_of(ray), _MOST_SHARDS), settings.neighbours, settings.rules
+            given = [*others, *map(ray.put, pieces())], ray.put(event_weights), config, rules
+            tasks = [ray.remote(count_shard).remote(*given, (shard, shards)) for shard in range(shards)]
+            with step("Counting neighbours on Ray"):
+                return assembled(ray.get(tasks), config, rules)
+
+        yield TrainingLog(sample, rest, offsets, count)
 
 
-def count_logs_on_ray(address: str, logs: Iterable[Logs], event_weights: EventWeights, settings: Settings) -> Counts:
-    """The counts of logs that this process holds, such as the past of a split."""
-    with connected(address) as ray:
-        parts = [piece for part in logs for piece in in_pieces(part, layers.EVENTS_PER_TASK)]
-        return _count(ray, [contribution(piece, event_weights, settings.links) for piece in parts], settings)
+def read_partition(access: Access, partition: int, share: float) -> Iterator[object]:
+    """Yields the three results of `divided` for each piece of the partition, and then its offset."""
+    with access.opened() as store:
+        reader = LogReader(store, access.settings.groups, [partition])
+        for piece in reader:
+            for result in divided(piece, share, access.settings):  # noqa: UP028 - Ray calls `send`.
+                yield result
+    yield reader.offsets[0]
 
 
-def _count(ray: Any, pieces: list[Changes], settings: Settings) -> Counts:
-    """The tasks' inputs are the driver's own objects. Were they the readers' results, Ray would make a lost one anew
-    from a later snapshot, and two shards of items would then stand at different offsets."""
-    config, rules = settings.neighbours, settings.rules
-    skeleton = layers.skeleton_of(pieces, config, rules)
-    shared, events = ray.put(skeleton), sum(len(piece.links) for piece in pieces)
-    shards = min(max(cores_of(ray), events // layers.EVENTS_PER_TASK, 2), _MOST_SHARDS)
-    combine, merge = ray.remote(num_returns=shards)(layers.combine), ray.remote(layers.merge)
-    parcels = [combine.remote(shared, layers.without_touches(piece), shards, config, rules) for piece in pieces]
-    merged = [merge.remote(shared, shards, config, rules, *own) for own in zip(*parcels, strict=True)]
-    del parcels
-    return layers.assemble(skeleton, ray.get(merged), config, rules)
+def count_shard(
+    pieces: list[Any], event_weights: EventWeights, config: NeighboursConfig, rules: Rules, shard: tuple[int, int]
+) -> Arrays:
+    """`pieces` are references. Pruning compares two items' rows, which lie in different shards, so it is off."""
+    import ray
+
+    own = config.model_copy(update={"memory_mb": config.memory_mb / shard[1], "pruning_delta": 0})
+    # Ray hands arrays over read-only, for which every kernel would be compiled once more.
+    event_weights = EventWeights(*(part.copy() if isinstance(part, np.ndarray) else part for part in event_weights))
+    return counts_of(lambda: in_batches(map(ray.get, pieces)), event_weights, own, rules, shard=shard).arrays()
+
+
+def assembled(shards: Sequence[Arrays], config: NeighboursConfig, rules: Rules) -> Counts:
+    """Lay the shards' rows end to end in one pool. In all else the shards are equal."""
+    whole = {name: array.copy() for name, array in shards[0].items() if name not in ("columns", "cells")}
+    used = [int(shard["totals"]["used"][0]) for shard in shards]
+    for index, shard in enumerate(shards):
+        own = whole["items"][index :: len(shards)]
+        own[:] = shard["items"][index :: len(shards)]
+        own["start"] += sum(used[:index])
+    for name in ("columns", "cells"):
+        whole[name] = np.concatenate([shard[name][:size] for shard, size in zip(shards, used, strict=True)])
+    totals = np.concatenate([shard["totals"] for shard in shards])
+    whole["totals"][["used", "saved", "cap"]] = sum(used), totals["saved"].sum(), totals["cap"].min()
+    return Counts.from_arrays(whole, config, rules)

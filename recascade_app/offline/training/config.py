@@ -18,8 +18,10 @@ class TrainingConfig(Section):
     """After this long, any new event or deleted user is reason enough to retrain."""
     upkeep_seconds: float = Field(default=60, gt=0)
     """How often, at most, idle sessions are deleted, a checkpoint is written and the feed is trimmed."""
+    sample_events: int = Field(default=8_000_000, ge=1000)
+    """Models are fitted on users with about this many events in all, which bounds memory. Counts cover every event."""
     held_out: float = Field(default=0.3, gt=0, le=0.5)
-    """The share of the events, the latest, that is replayed to learn the blend and to judge the model."""
+    """The share of the sample's events, the latest, that is replayed to learn the blend and to judge the model."""
     most_questions: int = Field(default=45_000, ge=100)
     """A cap on the lists of that replay."""
     kept_models: int = Field(default=3, ge=1)

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from itertools import takewhile
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +12,21 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.errors import DataLoss, FailedPrecondition, NotFound
 from recascade.interactions.actions import infer_scale
 from recascade.interactions.logs import Logs
-from recascade.interactions.reading import read_logs
 from recascade.interactions.repository import ERASURES
 from recascade.registry import array_file
-from recascade.registry.array_file import ArrayFile
-from recascade.registry.models import DOCUMENT, REMEMBERED, TRAINING_LEASE, ModelRecord, Models, file_name, read_models
+from recascade.registry.models import TRAINING_LEASE, ModelRecord, TaskResult, file_name, read_models, seconds_since
 from recascade.serving.background import at_once
-from recascade.store.documents import Lease, read_stamp, update_json
+from recascade.store.documents import Lease, read_stamp
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
 from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.maintenance.upkeep import drop_old_events
+from recascade_app.offline.distributed.cluster import WorkerLost
+from recascade_app.offline.distributed.counting import read_on_ray
 from recascade_app.offline.training.fitting import Fitted, fit
 from recascade_app.offline.training.lessons import Champion
+from recascade_app.offline.training.publishing import publish_model
+from recascade_app.offline.training.sampling import TrainingLog, read_here
 from recascade_app.runtime.settings import Settings
 from recascade_candidates.cooccurrence.checkpoints import Checkpoints, CountsSnapshot, next_generation
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
@@ -32,6 +34,7 @@ from recascade_ranking.ranker import Ranker
 
 _SCALE_RATINGS, _SCALE_RATERS = 20, 5
 """It takes so many ratings, from so many users, to tell a scale."""
+_RETRIES_ON_RAY = 2
 
 
 class TrainingReport(NamedTuple):
@@ -43,72 +46,80 @@ class TrainingReport(NamedTuple):
         lines = [
             f"Model {record.version} {outcome}{record.reason and f': {record.reason}'}.",
             f"Trained on {record.events:,} events and {record.items:,} items in {record.seconds:.0f} s.",
-            "Blend: learned from the latest events."
-            if record.learned_blend
-            else "Blend: fixed, until more events come.",
         ]
+        if record.sampled_events < record.events:
+            lines.append(f"All were counted, and the models were fitted on a sample of {record.sampled_events:,}.")
         if not record.ordered:
             lines.append("The order of a user's events tells nothing here, so it is ignored.")
-        if verdict := record.verdict:
-            lines.append(
-                f"On {verdict.questions:,} held-out events: NDCG@10 {verdict.ndcg:.4f}, "
-                f"coverage {verdict.coverage:.1%}, top-1% share {verdict.top_1_percent_share:.1%}."
-            )
+        lines += [_task_line(task, result) for task, result in record.tasks.items()]
         if record.rmse is not None:
             lines.append(f"On held-out ratings: RMSE {record.rmse:.3f}; biases alone {record.biases_rmse:.3f}.")
         return "\n".join(lines)
 
 
+def _task_line(task: str, result: TaskResult) -> str:
+    line = f"Ranker for {task}: {'learned from the latest events' if result.learned else 'fixed'}."
+    if metrics := result.metrics:
+        counting = "" if result.baseline_ndcg is None else f" (plain counting {result.baseline_ndcg:.4f})"
+        line += (
+            f" On {metrics.questions:,} held-out questions: NDCG@10 {metrics.ndcg:.4f}{counting}, "
+            f"coverage {metrics.coverage:.1%}, top-1% share {metrics.top_1_percent_share:.1%}."
+        )
+    return line
+
+
 def train(store: Store, settings: Settings, ray: str | None = None) -> TrainingReport:
-    """Rebuild the counts, fit a model, and make it live unless the judge objects. One training runs at a time."""
+    """Rebuild the counts, fit a model, and make it live unless it is judged worse. One training runs at a time."""
     with Lease(store, TRAINING_LEASE) as lease:
         with step("Waiting for another training to end"):
-            while not lease.acquire():
-                time.sleep(0.2)
+            lease.wait()
+        for _ in range(_RETRIES_ON_RAY):
+            with suppress(WorkerLost):
+                return train_under(lease, store, settings, ray)
         return train_under(lease, store, settings, ray)
+
+
+def train_after_import(store: Store, settings: Settings, events_before: int) -> str:
+    """For a server that imports its files at each start, which must not undo a rollback. Returns what to print."""
+    models, events = read_models(store), store.totals().events
+    if models.live and not models.requested:
+        last = models.records[-1]
+        unchanged = (events, store.catalogue_version()) == (last.events, last.catalogue_version)
+        if unchanged or (models.switches[-1].rollback and events <= events_before):
+            return f"The files bring no new events, so model {models.live} stays live."
+    return train(store, settings).summary()
 
 
 def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None = None) -> TrainingReport:
     drop_old_events(store, settings)
-    started, erasures = time.time(), read_stamp(store, ERASURES)
-    generation = next_generation(store)
-    with step("Reading the events"):
-        logs, offsets = read_logs(store, settings.groups)
-        _settle_rating_scale(store, settings, logs)
+    started, erasures, generation = time.time(), read_stamp(store, ERASURES), next_generation(store)
+    with read_on_ray(ray, store, settings) if ray else read_here(store, settings) as log:
+        _settle_rating_scale(store, settings, log.sample)
         catalogue = synced_catalogue(store, settings)
-    if not len(logs.events) and not catalogue.count:
-        raise FailedPrecondition("the store is empty; run `recascade import` first, or name another with --store")
-    live = (models := read_models(store)).record(models.live)
-    rival = _rival(store, live, catalogue, settings) if live else None
-    if ray:
-        from recascade_app.offline.distributed.counting import count_logs_on_ray, count_on_ray
-
-        cut, event_weights = (
-            count_on_ray(ray, store, settings),
-            settings.rules.event_weights(catalogue),
-        )
-        fitted = fit(
-            logs,
-            catalogue,
-            settings,
-            rival,
-            lambda split: count_logs_on_ray(ray, split.past(), event_weights, settings),
-        )
-    else:
-        fitted = fit(logs, catalogue, settings, rival)
-        cut = CountsSnapshot(fitted.counts, offsets, generation)
+        if not log.events and not catalogue.count:
+            raise FailedPrecondition("the store is empty; run `recascade import` first, or name another with --store")
+        live = (models := read_models(store)).record(models.live)
+        fitted = _fit(log, catalogue, settings, _champion(store, live, catalogue, settings) if live else None)
     bundle = fitted.embeddings.bundle()
     bundle.arrays.update(fitted.ranker.bundle())
 
-    record = _record(fitted, logs, catalogue, offsets, started, erasures)
+    record = _record(fitted, log, catalogue, started, erasures)
     if record.reason and live and live.erasures != erasures:
         record.promoted, record.reason = True, f"a deleted user had to be forgotten, although {record.reason}"
     if not lease.held:
         raise FailedPrecondition("another training took over while the store was out of reach; its model will count")
     with step("Saving the model"):
-        Checkpoints(store, settings.neighbours, settings.rules).publish(cut)
-        _publish(store, record, bundle, settings.training.kept_models)
+        snapshot = CountsSnapshot(fitted.counts, log.offsets, generation)
+        Checkpoints(store, settings.neighbours, settings.rules).publish(snapshot)
+        publish_model(store, record, bundle, settings.training.kept_models)
     return TrainingReport(record)
+
+
+def _fit(log: TrainingLog, catalogue: Catalogue, settings: Settings, champion: Champion | None) -> Fitted:
+    event_weights = settings.rules.event_weights(catalogue)
+    config = settings.training.model_copy(update={"held_out": min(settings.training.held_out, log.replayable_share())})
+    settings = settings.model_copy(update={"training": config})
+    return fit(log.sample, catalogue, settings, champion, lambda split: log.count(split.past, event_weights))
 
 
 def _settle_rating_scale(store: Store, settings: Settings, logs: Logs) -> None:
@@ -126,7 +137,7 @@ def _settle_rating_scale(store: Store, settings: Settings, logs: Logs) -> None:
     editor.update_facts(rating_scale=infer_scale(min(ends), max(ends)))
 
 
-def _rival(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Settings) -> Champion | None:
+def _champion(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Settings) -> Champion | None:
     try:
         model = array_file.load(store, file_name(live.version))
         embeddings = EmbeddingStore.load(live.version, model, settings.retrieval.exact_up_to)
@@ -137,54 +148,23 @@ def _rival(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Sett
     return Champion(embeddings, ranker, live.latest_event)
 
 
-def _record(
-    fitted: Fitted, logs: Logs, catalogue: Catalogue, offsets: list[int], started: float, erasures: str
-) -> ModelRecord:
-    verdict, rival, rejection_reason = fitted.judgement
+def _record(fitted: Fitted, log: TrainingLog, catalogue: Catalogue, started: float, erasures: str) -> ModelRecord:
+    metrics, champion, rejection_reason = fitted.judgement
     return ModelRecord(
         version=time.strftime("%Y%m%d-%H%M%S-", time.gmtime(started)) + secrets.token_hex(2),
         created=started,
-        seconds=time.time() - started,
-        events=len(logs.events),
+        seconds=seconds_since(started),
+        events=log.events,
+        sampled_events=len(log.sample.events),
         items=catalogue.count,
-        feed_length=sum(offsets),
+        feed_length=sum(log.offsets),
         catalogue_version=catalogue.version,
-        latest_event=int(logs.events["time"].max(initial=0)),
+        latest_event=int(log.sample.events["time"].max(initial=0)),
         erasures=erasures,
-        learned_blend=len(fitted.ranker.weights.network.first) > 0,
+        tasks={"recommend": TaskResult(metrics, champion, learned=len(fitted.ranker.weights.network.first) > 0)},
         ordered=fitted.ordered,
-        verdict=verdict,
-        rival=rival,
         rmse=fitted.ratings.rmse,
         biases_rmse=fitted.ratings.biases_rmse,
         promoted=not rejection_reason,
         reason=rejection_reason,
     )
-
-
-def _publish(store: Store, record: ModelRecord, bundle: ArrayFile, kept_models: int) -> None:
-    record.kept = record.promoted
-    if record.promoted:
-        array_file.save(store, file_name(record.version), bundle)
-
-    def enter(models: Models | None) -> Models:
-        models = models or Models()
-        if record.promoted:
-            # Models that were rolled back from must not be where the next rollback lands.
-            for newer in takewhile(lambda other: other.version != models.live, reversed(models.records)):
-                newer.kept = False
-            models.switch_to(record.version)
-        models.records.append(record)
-        models.requested, models.failure = 0, ""
-        for old in [other for other in models.records if other.kept][:-kept_models]:
-            old.kept = old.version == models.live
-        models.records = [
-            other for i, other in enumerate(models.records) if other.kept or i >= len(models.records) - REMEMBERED
-        ]
-        return models
-
-    models = update_json(store, DOCUMENT, Models, enter) or Models()
-    kept = {file_name(other.version) for other in models.records if other.kept}
-    for name in store.list_files():
-        if name.startswith(file_name("")) and name not in kept:
-            store.delete_file(name)
