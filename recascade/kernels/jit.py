@@ -11,6 +11,8 @@ import numpy as np
 import platformdirs
 from xxhash import xxh3_64_digest
 
+from recascade.contracts.caches import writable_cache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 i64 = cast(Callable[[Any], int], np.int64)
@@ -46,7 +48,7 @@ def _compiled(function: Function, nogil: bool) -> Function:
     """
     default = numba.config.CACHE_DIR
     root = Path(default or platformdirs.user_cache_dir("recascade"))
-    numba.config.CACHE_DIR = str(root / _sources(function.__module__).hex())
+    numba.config.CACHE_DIR = str(writable_cache(root / _sources(function.__module__).hex()))
     try:
         return cast(Function, numba.njit(function, cache=True, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy"))
     finally:
