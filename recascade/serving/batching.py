@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import Context
 from typing import Generic, TypeVar
 
 Request = TypeVar("Request")
@@ -13,6 +14,7 @@ class Batcher(Generic[Request, Response]):
     """Sends what has gathered as soon as a lane is free, so it adds no wait to a lone request.
 
     `send` answers in the order asked. An exception that it returns fails one request; one that it raises, the batch.
+    With `drop_abandoned`, a request whose caller has stopped waiting is not sent.
     """
 
     def __init__(
@@ -21,8 +23,10 @@ class Batcher(Generic[Request, Response]):
         *,
         most: int,
         lanes: int = 1,
+        drop_abandoned: bool = False,
     ) -> None:
         self._send, self._most, self._free_lanes = send, most, lanes
+        self._drop_abandoned = drop_abandoned
         self._waiting: deque[tuple[Request, asyncio.Future[Response]]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._quiet = True
@@ -60,7 +64,8 @@ class Batcher(Generic[Request, Response]):
             self._free_lanes += 1
 
     def _start_draining(self) -> None:
-        task = asyncio.create_task(self._drain())
+        # The batch belongs to no one request, so it takes none of their ids or deadlines.
+        task = asyncio.create_task(self._drain(), context=Context())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -68,6 +73,8 @@ class Batcher(Generic[Request, Response]):
         try:
             while self._waiting:
                 batch = [self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))]
+                if self._drop_abandoned and not (batch := [pair for pair in batch if not pair[1].cancelled()]):
+                    continue
                 self._quiet = len(batch) == 1
                 try:
                     results = await self._send([request for request, _ in batch])

@@ -20,6 +20,11 @@ deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 _random_id = re.compile(r"(?:[0-9a-fA-F]-?){32,}").fullmatch
 
 
+def will_wait(seconds: float) -> None:
+    """Set the deadline from the caller's timeout, keeping a fifth of it for a fallback and the way back."""
+    deadline.set(time.monotonic() + 0.8 * seconds)
+
+
 def seconds_left() -> float:
     return deadline.get() - time.monotonic()
 

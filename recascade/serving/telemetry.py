@@ -1,18 +1,23 @@
-"""This process's counts, kept in plain numbers so that counting costs next to nothing. `exposition` publishes them."""
+"""Prometheus metrics, request ids and the access log."""
 
 import itertools
 import logging
+import os
 import re
 import secrets
-from bisect import bisect_left
-from collections import defaultdict
 from contextvars import ContextVar
+from functools import cache
 from time import perf_counter
+
+import prometheus_client as prometheus
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from recascade.contracts.errors import RecascadeError
 
 LATENCY_BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 """Upper bounds of the latency buckets, in seconds. One more bucket holds the rest."""
+FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+"""Workers that start with it set keep their metrics in that folder, and any of them reports for all."""
 
 request_id: ContextVar[str] = ContextVar("request_id", default="")
 """The public request being served. Every log line carries it."""
@@ -21,83 +26,113 @@ log = logging.getLogger("recascade")
 access_log = logging.getLogger("recascade.access")
 
 _usable_id = re.compile(r"[\w.:/+=-]{1,128}", re.ASCII).fullmatch
-_process = secrets.token_hex(6)
-_serial = itertools.count(1)
+_new_ids = map(f"{secrets.token_hex(6)}-{{}}".format, itertools.count(1))
+
+prometheus.disable_created_metrics()
+_registry = prometheus.CollectorRegistry()
+_answers = prometheus.Counter(
+    "recascade_requests", "Requests answered.", ("transport", "method", "code"), registry=_registry
+)
+_latency = prometheus.Histogram(
+    "recascade_request_seconds",
+    "Time from a request's turn to its answer.",
+    ("transport", "method"),
+    buckets=LATENCY_BOUNDS,
+    registry=_registry,
+)
+
+
+class Counter(prometheus.Counter):
+    add = prometheus.Counter.inc
+
+    @property
+    def value(self) -> float:
+        """This process's count."""
+        return next(iter(self.collect())).samples[0].value
+
+
+counters: dict[str, Counter] = {}
+
+
+def counter(name: str, doc: str) -> Counter:
+    """The counter published as `recascade_<name>_total`, summed over workers."""
+    if name not in counters:
+        counters[name] = Counter(f"recascade_{name}", doc, registry=_registry)
+    return counters[name]
+
+
+@cache
+def gauge(name: str, doc: str) -> prometheus.Gauge:
+    """The gauge published as `recascade_<name>`, with a `worker` label, for as long as this worker lives."""
+    family = prometheus.Gauge(f"recascade_{name}", doc, ("worker",), registry=_registry, multiprocess_mode="livesum")
+    return family.labels(os.getpid())
+
+
+class Calls:
+    """This process's calls of one method over one transport."""
+
+    def __init__(self, transport: str, method: str) -> None:
+        self._labels = transport, method
+        self._by_code: dict[str, prometheus.Counter] = {}
+        self._latency = _latency.labels(transport, method)
+
+    def record(self, code: str, started: float) -> None:
+        """Count a call that began at `started`, by `perf_counter`."""
+        if code not in self._by_code:
+            self._by_code[code] = _answers.labels(*self._labels, code)
+        self._by_code[code].inc()
+        seconds = perf_counter() - started
+        if code != "RESOURCE_EXHAUSTED":
+            self._latency.observe(seconds)
+        if access_log.isEnabledFor(logging.DEBUG):
+            transport, method = self._labels
+            fields = {"transport": transport, "method": method, "code": code, "ms": round(seconds * 1e3, 3)}
+            access_log.debug("request", extra={"fields": fields})
+
+    @property
+    def codes(self) -> dict[str, int]:
+        """Calls by the name of their gRPC status."""
+        return {code: int(next(iter(part.collect())).samples[0].value) for code, part in self._by_code.items()}
+
+    @property
+    def buckets(self) -> list[int]:
+        """Calls by latency, each in one bucket. Shed calls are left out: they would flatter an overloaded server."""
+        totals = [int(sample.value) for sample in next(iter(self._latency.collect())).samples if sample.labels]
+        return [total - below for below, total in itertools.pairwise([0, *totals])]
+
+
+requests: dict[tuple[str, str], Calls] = {}
+"""By transport (`http`, `grpc` or `internal`) and method."""
+
+
+def calls(transport: str, method: str) -> Calls:
+    return requests.setdefault((transport, method), Calls(transport, method))
+
+
+# These three open the library's file for each kind of metric. The variable can then go, so that a worker's own
+# children, such as trainings, leave no files in the folder.
+_bugs = counter("internal_errors", "Requests that failed on a bug, here or in a service behind.")
+gauge("worker_start_time_seconds", "When this worker started, in seconds since 1970.").set_to_current_time()
+unrouted = calls("http", "unrouted")
+_folder = os.environ.pop(FOLDER_VARIABLE, None)
+
+
+def exposition() -> bytes:
+    """The metrics of all the workers, in Prometheus's text format."""
+    return prometheus.generate_latest(MultiProcessCollector(None, _folder) if _folder else _registry)
 
 
 def begin_request(offered_id: str | None) -> str:
     """Set `request_id` to the caller's own if it is safe to echo and log, or else to a new one."""
-    chosen = offered_id if offered_id and _usable_id(offered_id) else f"{_process}-{next(_serial)}"
+    chosen = offered_id if offered_id and _usable_id(offered_id) else next(_new_ids)
     request_id.set(chosen)
     return chosen
 
 
 def reportable(error: Exception) -> RecascadeError:
-    """What the caller is told. A bug is logged here, and none of its detail goes out."""
+    """What the caller is told. A bug is logged and counted here, and none of its detail goes out."""
     if isinstance(error, RecascadeError):
         return error
+    _bugs.add()
     log.error("A request failed on a bug", exc_info=error)
     return RecascadeError("internal error: the server's log has the details under this request's id")
-
-
-class Metric:
-    __slots__ = ("doc", "value")
-
-    def __init__(self, doc: str) -> None:
-        self.doc = doc
-        self.value: float = 0
-
-    def add(self, amount: float = 1) -> None:
-        self.value += amount
-
-
-class Gauge(Metric):
-    __slots__ = ()
-
-    def set(self, value: float) -> None:
-        self.value = value
-
-
-class Calls:
-    """The calls of one method over one transport since the process started."""
-
-    __slots__ = ("buckets", "codes", "method", "seconds", "transport")
-
-    def __init__(self, transport: str, method: str) -> None:
-        self.transport, self.method = transport, method
-        self.codes: defaultdict[str, int] = defaultdict(int)
-        """Calls by the name of their gRPC status."""
-        self.buckets = [0] * (len(LATENCY_BOUNDS) + 1)
-        """Calls by latency, each in one bucket. Shed calls are left out: they would flatter an overloaded server."""
-        self.seconds = 0.0
-
-    def record(self, code: str, started: float) -> None:
-        """Count a call that began at `started`, by `perf_counter`."""
-        self.codes[code] += 1
-        seconds = perf_counter() - started
-        if code != "RESOURCE_EXHAUSTED":
-            self.buckets[bisect_left(LATENCY_BOUNDS, seconds)] += 1
-            self.seconds += seconds
-        if access_log.isEnabledFor(logging.DEBUG):
-            fields = {"transport": self.transport, "method": self.method, "code": code, "ms": round(seconds * 1e3, 3)}
-            access_log.debug("request", extra={"fields": fields})
-
-
-counters: dict[str, Metric] = {}
-gauges: dict[str, Gauge] = {}
-requests: dict[tuple[str, str], Calls] = {}
-"""By transport (`http`, `grpc` or `internal`) and method."""
-
-
-def counter(name: str, doc: str) -> Metric:
-    """The counter published as `recascade_<name>_total`, summed over workers."""
-    return counters.setdefault(name, Metric(doc))
-
-
-def gauge(name: str, doc: str) -> Gauge:
-    """The gauge published as `recascade_<name>`, with a `worker` label."""
-    return gauges.setdefault(name, Gauge(doc))
-
-
-def calls(transport: str, method: str) -> Calls:
-    return requests.setdefault((transport, method), Calls(transport, method))

@@ -4,9 +4,11 @@ import ctypes
 import multiprocessing
 import os
 import platform
+import resource
 import signal
 import threading
 import time
+from contextlib import suppress
 
 SPAWN = multiprocessing.get_context("spawn")
 """gRPC's threads do not survive a fork."""
@@ -36,6 +38,13 @@ def give_back_large_blocks() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 2**20)
         mallopt(_M_TRIM_THRESHOLD, 4 * 2**20)
+
+
+def allow_many_connections() -> None:
+    """Raise the soft limit on open files, often 1,024 or less, which a few idle visitors' connections would reach."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
 
 
 def end_with_parent(grace_seconds: float) -> None:

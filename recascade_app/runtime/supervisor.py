@@ -1,6 +1,7 @@
 """Runs several workers on the same ports, and replaces any that dies."""
 
 import multiprocessing
+import os
 import shutil
 import signal
 import tempfile
@@ -10,9 +11,11 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from prometheus_client.multiprocess import mark_process_dead
+
 from recascade.contracts.errors import RecascadeError
 from recascade.serving.logs import start_logging
-from recascade.serving.telemetry import log
+from recascade.serving.telemetry import FOLDER_VARIABLE, log
 from recascade_app.runtime.processes import SPAWN, end_with_parent
 from recascade_app.runtime.worker import Worker
 
@@ -35,6 +38,7 @@ class Supervisor:
         """Serve until SIGTERM or Ctrl-C. A worker that fails before all have been ready fails the whole."""
         signal.signal(signal.SIGTERM, self._stop)
         with tempfile.TemporaryDirectory(prefix="recascade-") as metrics:
+            os.environ[FOLDER_VARIABLE] = metrics
             try:
                 for _ in range(self._worker.settings.workers):
                     self._spawn(Path(metrics))
@@ -79,6 +83,7 @@ class Supervisor:
             for child in [child for child in self._children if not child.is_alive()]:
                 log.error("Worker %s ended with code %s; starting another", child.pid, child.exitcode)
                 self._children.remove(child)
+                mark_process_dead(child.pid)
             if len(self._children) < self._worker.settings.workers and time.monotonic() >= next_start:
                 self._spawn(metrics)
                 next_start = time.monotonic() + _RESTART_SECONDS
@@ -100,11 +105,8 @@ def _grace(worker: Worker) -> float:
 
 
 def _work(worker: Worker, metrics: Path, parent: Connection) -> None:
-    from recascade.serving.exposition import exposition
-
     end_with_parent(_grace(worker))
     start_logging(worker.settings.logging)
-    exposition.folder = metrics
     try:
         worker.run(lambda: parent.send(None))
     except RecascadeError as error:

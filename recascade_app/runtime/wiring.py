@@ -9,8 +9,9 @@ from typing import Any
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import CandidateService, RankingService
 from recascade.contracts.errors import Unavailable
+from recascade.serving.rpc.channels import Mount
 from recascade.serving.rpc.clients import RemoteCandidates, RemoteRanking
-from recascade.serving.rpc.servers import Mount, candidates_mount, ranking_mount
+from recascade.serving.rpc.servers import candidates_mount, ranking_mount
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
 from recascade_app.maintenance.rebuild import synced_catalogue
@@ -88,7 +89,7 @@ async def _wire(
         )
         (candidates, ranking), local = remotes, []
         for remote in remotes:
-            stack.push_async_callback(remote.hop.channel.close, None)
+            stack.push_async_callback(remote.peer.channel.close, None)
     gateway = Gateway(store, catalogue, candidates, ranking, settings.gateway, applied)
     stack.push_async_callback(gateway.close)
     await gateway.cascade.check_services()

@@ -11,7 +11,7 @@ from typing import Any
 
 import uvloop
 
-from recascade_app.runtime.processes import give_back_large_blocks
+from recascade_app.runtime.processes import allow_many_connections, give_back_large_blocks
 from recascade_app.runtime.settings import Settings
 from recascade_gateway.transport.ports import Ports
 
@@ -49,6 +49,7 @@ class Worker:
     def run(self, on_ready: Callable[[], None]) -> None:
         """Serve until SIGTERM or Ctrl-C, then drain."""
         give_back_large_blocks()
+        allow_many_connections()
         uvloop.run(self._run(on_ready))
 
     async def _run(self, on_ready: Callable[[], None]) -> None:
@@ -73,7 +74,6 @@ class Worker:
             await serving
 
     async def _serve(self, on_ready: Callable[[], None], warm: asyncio.Event, stopping: asyncio.Event) -> None:
-        from recascade.serving.exposition import exposition
         from recascade_gateway.dashboard import pages
         from recascade_gateway.transport.listeners import Listeners
 
@@ -84,7 +84,6 @@ class Worker:
                 await listeners.answer_probes()
             async with self.open_node(settings, self.role) as node:
                 warm.set()
-                flushing = asyncio.create_task(exposition.keep_flushing())
                 try:
                     # What exists by now lives as long as the process: spare each collection the walk over it.
                     gc.freeze()
@@ -93,4 +92,3 @@ class Worker:
                     await stopping.wait()
                 finally:
                     await listeners.drain()
-                    flushing.cancel()

@@ -14,7 +14,7 @@ import pytest
 import uvloop
 
 from recascade.contracts import errors
-from recascade.serving import telemetry
+from recascade.serving import caller, telemetry
 from recascade.serving.security import SecurityConfig
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
 from recascade_gateway.transport.admission import ServerConfig
@@ -27,8 +27,13 @@ class Handlers:
         self.last = None
         self.entered, self.released = threading.Event(), threading.Event()
 
-    async def recommend(self, request):
+    def _note(self, request):
         self.last = request
+        self.from_page, self.address = caller.from_page.get(), caller.address.get()
+        self.seconds_left = caller.seconds_left()
+
+    async def recommend(self, request):
+        self._note(request)
         if request.scenario == "bug":
             raise ValueError("a private detail")
         if request.scenario == "busy":
@@ -48,7 +53,7 @@ class Handlers:
         return {"items": []}
 
     async def write_events(self, request):
-        self.last = request
+        self._note(request)
         rejected = [{"index": i, "message": "empty"} for i, event in enumerate(request.events) if not event.item_id]
         return {"accepted": len(request.events) - len(rejected), "duplicates": 0, "rejected": rejected}
 

@@ -28,7 +28,7 @@ def grpc_status(call, request, headers):
     [
         (None, [401, 401, 401], 401),
         ("wrong", [401, 401, 401], 401),
-        ("page", [200, 403, 403], 403),
+        ("page", [200, 200, 403], 403),
         ("read", [200, 403, 403], 403),
         ("events", [200, 200, 403], 403),
         ("admin", [200, 200, 200], 200),
@@ -49,12 +49,24 @@ def test_roles_guard_both_transports_alike(keyed, role, statuses, metrics):
     assert keyed.http.get("/metrics", headers=headers).status_code == metrics
 
 
-@pytest.mark.parametrize(("role", "status"), [("page", 403), ("read", 200)])
-def test_a_page_key_can_name_no_user_and_read_no_item(keyed, role, status):
+@pytest.mark.parametrize("role", ["page", "read"])
+def test_the_handler_learns_whether_a_page_is_calling(keyed, role):
     headers = {"authorization": f"Bearer {KEYS[role]}"}
-    assert keyed.http.get("/v1/recommend?user_id=7", headers=headers).status_code == status
-    assert grpc_status(keyed.stub.Recommend, pb.RecommendRequest(user_id="7"), headers) == status
-    assert (keyed.http.get("/v1/items/7", headers=headers).status_code == 403) == (status == 403)
+    expected = (True, "127.0.0.1") if role == "page" else (False, "")
+    keyed.http.get("/v1/recommend", headers=headers)
+    assert (keyed.handlers.from_page, keyed.handlers.address) == expected
+    keyed.handlers.from_page = None
+    grpc_status(keyed.stub.Recommend, pb.RecommendRequest(), headers)
+    assert (keyed.handlers.from_page, keyed.handlers.address) == expected
+    assert keyed.http.get("/v1/items/7", headers=headers).status_code == (403 if role == "page" else 200)
+
+
+def test_only_a_page_key_may_go_in_the_address(keyed):
+    def post(key):
+        return keyed.http.post(f"/v1/events?key={key}", content="{}", headers={"origin": SHOP})
+
+    assert post(KEYS["page"]).headers["access-control-allow-origin"] == SHOP and keyed.handlers.from_page
+    assert [post(KEYS[role]).status_code for role in ("page", "admin", "wrong")] == [200, 403, 401]
 
 
 def test_only_probes_and_pages_need_no_key(keyed):

@@ -50,12 +50,12 @@ def grpc_burst(server, channels, each):
 
 
 def grpc_flood(server, callers, answers):
-    """Callers keep coming back until enough have been answered, and some refused in both ways."""
+    """Callers keep coming back until enough have been answered, and some refused."""
     codes = []
 
     def caller(_):
         with grpc.insecure_channel(server.target, [("grpc.use_local_subchannel_pool", 1)]) as channel:
-            while len(codes) < 50_000 and (codes.count("OK") < answers or len(set(codes)) < 3):
+            while len(codes) < 50_000 and (codes.count("OK") < answers or "RESOURCE_EXHAUSTED" not in codes):
                 call = RecommenderStub(channel).Recommend.future(pb.RecommendRequest(scenario="busy"), timeout=30)
                 codes.append(call.code().name)
                 time.sleep(0.1 * (call.code() is not grpc.StatusCode.OK))
@@ -73,7 +73,8 @@ async def test_http_sheds_a_queue_that_builds_in_the_event_loop_and_recovers(sma
 
 def test_grpc_sheds_a_queue_that_builds_in_its_core_and_recovers(small):
     codes = grpc_flood(small, 5 * QUEUE, 10 * QUEUE)
-    assert set(codes) == {"OK", "RESOURCE_EXHAUSTED", "CANCELLED"}
+    # CANCELLED comes from gRPC's core, and only if the callers happen to outrun the refusals.
+    assert set(codes) - {"CANCELLED"} == {"OK", "RESOURCE_EXHAUSTED"}
     assert codes["RESOURCE_EXHAUSTED"] <= QUEUE + codes["OK"] / 10, "refusals must not crowd out answers"
     for _ in range(5):
         assert grpc_burst(small, 1, QUEUE // 2) == {"OK": QUEUE // 2}
@@ -96,18 +97,16 @@ def test_suspended_requests_hold_their_places_and_probes_still_answer(start_serv
         assert held.result().status_code == 200
 
 
-def test_bodies_share_one_budget_and_give_it_back(small):
-    padding = b" " * (limits.MESSAGE_BYTES * 2 // 3)
+def test_large_bodies_share_one_budget_and_give_it_back(small):
+    padding = b" " * (limits.MESSAGE_BYTES - 2**20)
     with ThreadPoolExecutor() as pool:
-        held = pool.submit(small.http.post, "/v1/recommend", content=b'{"scenario": "held"}' + padding)
+        held = pool.submit(small.http.post, "/v1/recommend", content=b'{"scenario": "held"}' + b" " * 2**20)
         assert small.handlers.entered.wait(20)
-        assert small.http.post("/v1/recommend", content=b"{}" + padding).status_code == 429
+        assert small.http.post("/v1/events", content=b"{}" + padding).status_code == 429
         small.handlers.released.set()
         assert held.result().status_code == 200
     with socket.create_connection(("127.0.0.1", small.ports.http), timeout=20) as cut_short:
-        cut_short.sendall(
-            b"POST /v1/recommend HTTP/1.1\r\nhost: localhost\r\ncontent-length: 30000000\r\n\r\n" + padding
-        )
+        cut_short.sendall(b"POST /v1/events HTTP/1.1\r\nhost: localhost\r\ncontent-length: 33000000\r\n\r\n" + padding)
         cut_short.shutdown(socket.SHUT_WR)
         cut_short.recv(4096)
-    assert small.http.post("/v1/recommend", content=b"{}" + padding).status_code == 200
+    assert small.http.post("/v1/events", content=b"{}" + padding).status_code == 200

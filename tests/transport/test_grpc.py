@@ -73,3 +73,13 @@ def test_a_drain_lets_a_request_in_flight_finish(start_server, transport):
         statuses.cancel()
     with pytest.raises(httpx.ConnectError):
         httpx.get(f"{server.url}/readyz", trust_env=False)
+
+
+def test_millions_of_empty_entries_are_refused_before_they_are_parsed(server):
+    """The last byte is no protobuf, so a refusal that came after parsing would say that instead."""
+    filters = pb.RecommendRequest(filters=[{}]).SerializeToString() * 1_100_000 + b"\xff"
+    assert "larger than 2 MiB" in failure(server.channel.unary_unary("/recascade.v1.Recommender/Recommend"), filters)[1]
+    events = pb.WriteEventsRequest(events=[{}]).SerializeToString() * 1_100_000 + b"\xff"
+    assert "10,000 entries" in failure(server.channel.unary_unary("/recascade.v1.Recommender/WriteEvents"), events)[1]
+    full = pb.WriteEventsRequest(events=[{"item_id": "x" * 300}] * limits.BATCH_LENGTH, skip_invalid=True)
+    assert server.stub.WriteEvents(full).accepted == limits.BATCH_LENGTH

@@ -209,3 +209,20 @@ def test_the_openapi_document_has_the_protos_routes_and_comments(server):
     assert "Unset means now" in document["components"]["schemas"]["Event"]["properties"]["timestamp"]["description"]
     schemathesis = pytest.importorskip("schemathesis", reason="it checks the document against the OpenAPI schema")
     schemathesis.openapi.from_dict(document).validate()
+
+
+def test_a_callers_timeout_becomes_the_handlers_deadline(server):
+    server.http.get("/v1/recommend")
+    assert server.handlers.seconds_left == float("inf")
+    server.http.get("/v1/recommend", headers={"x-timeout-ms": "1000000"})
+    assert 700 < server.handlers.seconds_left <= 800
+    server.stub.Recommend(pb.RecommendRequest(), timeout=100)
+    assert 50 < server.handlers.seconds_left < 90
+    assert "milliseconds" in refusal(server.http.get("/v1/recommend", headers={"x-timeout-ms": "1s"}))
+
+
+def test_a_list_request_has_a_size_limit_of_its_own(server):
+    most = json.dumps({"exclude_item_ids": [f"product-{n}" for n in range(limits.EXCLUSIONS)]})
+    assert server.http.post("/v1/recommend", content=most).status_code == 200
+    chunks = iter([b"{}", b" " * limits.LIST_REQUEST_BYTES])
+    assert "larger than 2 MiB" in refusal(server.http.post("/v1/recommend", content=chunks))

@@ -32,9 +32,10 @@ def test_metrics_count_requests_by_transport_and_code(server):
 
 
 def test_a_log_line_is_json_with_the_request_id(caplog):
-    calls = telemetry.Calls("http", "Recommend")
+    calls = telemetry.Calls("test", "Recommend")
     calls.record("OK", time.perf_counter())
     assert not caplog.records
+    assert calls.codes["OK"] == sum(calls.buckets) == 1 and len(calls.buckets) == len(telemetry.LATENCY_BOUNDS) + 1
     with caplog.at_level(logging.DEBUG, "recascade.access"):
         calls.record("OK", time.perf_counter())
     token = telemetry.request_id.set("abc")

@@ -8,7 +8,7 @@ from recascade.serving.security import SecurityConfig, is_loopback
 
 Headers = list[tuple[str, str]]
 
-PAGE_HEADERS = [
+_PAGE_HEADERS = [
     (
         "content-security-policy",
         # Pictures may come from anywhere, because items name their own.
@@ -17,13 +17,17 @@ PAGE_HEADERS = [
     ),
     ("x-content-type-options", "nosniff"),
     ("referrer-policy", "same-origin"),
-    ("cache-control", "no-cache"),
 ]
 PREFLIGHT_HEADERS = [
     ("access-control-allow-methods", "GET, POST, PUT, PATCH, DELETE"),
     ("access-control-allow-headers", "authorization, content-type, x-request-id, x-timeout-ms"),
     ("access-control-max-age", "7200"),
 ]
+
+
+def page_headers(path: str) -> Headers:
+    """Every page of a shop loads the script, so browsers may keep it. The dashboard must match its server."""
+    return [*_PAGE_HEADERS, ("cache-control", "max-age=3600" if path == "/recascade.js" else "no-cache")]
 
 
 class BrowserPolicy:

@@ -1,7 +1,9 @@
 """The gRPC port: the public services, the internal ones, health and reflection."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from time import perf_counter
+from typing import Any
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -9,24 +11,23 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from recascade.contracts import limits
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
 from recascade.serving import caller, telemetry
 from recascade.serving.rpc import channels
-from recascade.serving.security import Keyring, SecurityConfig
-from recascade_gateway.transport.admission import OVERLOADED, Admission, ServerConfig
-from recascade_gateway.transport.endpoints import Endpoint, Handler, access_to
+from recascade.serving.security import SecurityConfig
+from recascade_gateway.transport.admission import OVERLOADED, ServerConfig
+from recascade_gateway.transport.endpoints import Endpoint, access_to
+from recascade_gateway.transport.gate import Gate
 from recascade_gateway.transport.grpc_backlog import Backlog
-
-InternalService = tuple[str, Callable[[grpc.aio.Server], None]]
-"""A service's full name, and what adds its servicer."""
 
 _SPARE_PLACES = 16
 """For probes and markers, beside all the calls that one connection may have in flight."""
 
 
 class GrpcServer:
-    def __init__(self, config: ServerConfig, security: SecurityConfig, admission: Admission) -> None:
-        self._security, self._keyring, self._admission = security, Keyring(security), admission
+    def __init__(self, config: ServerConfig, security: SecurityConfig, gate: Gate) -> None:
+        self._security, self._gate = security, gate
         streams = 2 * config.max_queue
         options = (
             *channels.SERVER_OPTIONS,
@@ -39,7 +40,7 @@ class GrpcServer:
         self._backlog = Backlog(self._server, config.max_queue)
         self._health = health.aio.HealthServicer()
 
-    async def start(self, address: str, endpoints: list[Endpoint], internal: Sequence[InternalService]) -> None:
+    async def start(self, address: str, endpoints: list[Endpoint], internal: Sequence[channels.Mount]) -> None:
         services: dict[str, dict[str, grpc.RpcMethodHandler]] = {}
         for endpoint in endpoints:
             methods = services.setdefault(endpoint.method.containing_service.full_name, {})
@@ -83,35 +84,67 @@ class GrpcServer:
         access, calls = access_to(method), telemetry.calls("grpc", method.name)
         response_type = GetMessageClass(method.output_type)
         parse = GetMessageClass(method.input_type).FromString
-        check_key, admission, backlog = self._keyring.check, self._admission, self._backlog
+        gate, backlog = self._gate, self._backlog
 
-        async def answer(wire: bytes, handler: Handler) -> bytes:
-            admission.hold(len(wire))
+        def decode(wire: bytes) -> Any:
+            if len(wire) > limits.LIST_REQUEST_BYTES:
+                _check_batch_length(wire)
             try:
-                try:
-                    request = parse(wire)
-                except DecodeError:
-                    raise InvalidArgument(f"the request is not a valid {method.input_type.name}") from None
-                return response_type(**await handler(request)).SerializeToString()
-            finally:
-                admission.release(len(wire))
+                return parse(wire)
+            except DecodeError:
+                raise InvalidArgument(f"the request is not a valid {method.input_type.name}") from None
 
         async def call(wire: bytes, context: grpc.aio.ServicerContext) -> bytes:
-            started, headers = perf_counter(), channels.headers_of(context)
+            started, headers, admission = perf_counter(), channels.headers_of(context), gate.back_ends
             context.set_trailing_metadata((("x-request-id", telemetry.begin_request(headers.get("x-request-id"))),))
             try:
-                caller.from_page.set(check_key(headers.get("authorization"), *access[:2]))
-                if backlog.too_long() or not admission.enter():
+                if gate.keyring.check(headers.get("authorization"), access.role, access.open_to_pages):
+                    peer = unquote(context.peer().partition(":")[2])
+                    admission = gate.admit_page(peer, context.invocation_metadata() or ())
+                admission.check_size(len(wire), access.max_bytes)
+                if backlog.too_long():
                     raise ResourceExhausted(OVERLOADED)
+                if (seconds := context.time_remaining()) is not None:
+                    caller.will_wait(seconds)
+                admission.hold(len(wire))
                 try:
-                    if backlog.group:
-                        await backlog.gather()
-                    response = await answer(wire, handler)
+                    admission.enter()
+                    try:
+                        if backlog.group:
+                            await backlog.gather()
+                        response = response_type(**await handler(decode(wire))).SerializeToString()
+                    finally:
+                        admission.leave()
                 finally:
-                    admission.leave()
+                    admission.release(len(wire))
             except Exception as error:
                 await channels.refuse(context, error, calls, started)
             calls.record("OK", started)
             return response
 
         return grpc.unary_unary_rpc_method_handler(call)
+
+
+def _check_batch_length(wire: bytes) -> None:
+    """Count a large message's entries without parsing it. An empty one takes 2 bytes here and about 100 once parsed."""
+    at = 0
+    for _ in range(limits.BATCH_LENGTH + 16):  # The rest is for a batch's options.
+        if at >= len(wire):
+            return
+        tag, at = _varint(wire, at)
+        if tag & 7 in (0, 2):
+            number, at = _varint(wire, at)
+            at += number * (tag & 7 == 2)
+        else:
+            at += 8 if tag & 7 == 1 else 4
+    raise InvalidArgument(f"the batch has more than {limits.BATCH_LENGTH:,} entries: split it")
+
+
+def _varint(wire: bytes, at: int) -> tuple[int, int]:
+    """The number at `at` in protobuf's encoding, and where it ends."""
+    number = 0
+    for length, byte in enumerate(wire[at : at + 10]):
+        number |= (byte & 127) << 7 * length
+        if byte < 128:
+            return number, at + length + 1
+    return 0, len(wire)

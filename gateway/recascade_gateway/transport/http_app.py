@@ -1,31 +1,32 @@
 """The HTTP bridge, as an RSGI application."""
 
-import asyncio
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 from granian.rsgi import RSGIProtocolClosed, RSGIReadError
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from recascade.contracts import limits
-from recascade.contracts.errors import InvalidArgument, NotFound, RecascadeError, ResourceExhausted, Unavailable
+from recascade.contracts.errors import InvalidArgument, NotFound, PermissionDenied, RecascadeError, Unavailable
 from recascade.serving import caller, telemetry
-from recascade.serving.exposition import exposition
-from recascade.serving.security import Keyring, Role, SecurityConfig
-from recascade_gateway.transport.admission import OVERLOADED, Admission
-from recascade_gateway.transport.browsers import PAGE_HEADERS, PREFLIGHT_HEADERS, BrowserPolicy, Headers
+from recascade.serving.security import Role, SecurityConfig
+from recascade_gateway.transport.admission import Admission
+from recascade_gateway.transport.browsers import PREFLIGHT_HEADERS, BrowserPolicy, Headers, page_headers
 from recascade_gateway.transport.codec import Codec
 from recascade_gateway.transport.endpoints import PATH_FIELD, Access, Endpoint, Handler, access_to, bindings
+from recascade_gateway.transport.gate import Gate
 from recascade_gateway.transport.openapi import openapi_document
 
 Pages = Mapping[str, tuple[str, bytes]]
 """Static files by path: content type and content. They need no key, so they must hold no data."""
 
-BODY_SECONDS = 60
-_SMALL_BODY = 64 * 1024
+_SMALL_BODY = limits.PAGE_REQUEST_BYTES
+"""Bodies up to this size are read in one step. The bound on requests bounds their memory."""
 _JSON = ("content-type", "application/json")
 _NO_FIELDS: Mapping[str, str] = {}
 _STATUSES = {
@@ -40,13 +41,6 @@ _STATUSES = {
     "DEADLINE_EXCEEDED": 504,
 }
 _STATUS_HEADERS = {401: [("www-authenticate", "Bearer")], 429: [("retry-after", "1")]}
-
-
-def _error_body(error: RecascadeError) -> bytes:
-    return msgspec.json.encode({"error": {"code": error.code, "message": str(error)}})
-
-
-_OVERLOADED_BODY = _error_body(ResourceExhausted(OVERLOADED))
 
 
 class WrongMethod(RecascadeError):
@@ -64,16 +58,14 @@ class Route(NamedTuple):
 class HttpApp:
     """Answers probes from the start, and the API once `open` has been called."""
 
-    def __init__(self, security: SecurityConfig, admission: Admission) -> None:
+    def __init__(self, security: SecurityConfig, gate: Gate) -> None:
         self.ready = False
-        self._keyring, self._keyless, self._browsers = Keyring(security), security.keyless, BrowserPolicy(security)
-        self._admission = admission
+        self._gate, self._keyless, self._browsers = gate, security.keyless, BrowserPolicy(security)
         self._exact: dict[str, dict[str, Route]] = {}
         self._patterns: dict[re.Pattern[str], dict[str, Route]] = {}
         self._pages: Pages = {}
         self._health: Callable[[], dict[str, bool]] = dict
         self._openapi: Callable[[], bytes] | None = None
-        self._unrouted = telemetry.calls("http", "unrouted")
 
     def open(self, endpoints: list[Endpoint], health: Callable[[], dict[str, bool]], pages: Pages) -> None:
         for method, handler in endpoints:
@@ -93,7 +85,7 @@ class HttpApp:
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         started, headers, path = perf_counter(), scope.headers, scope.path
         reply_headers = [_JSON, ("x-request-id", telemetry.begin_request(headers.get("x-request-id")))]
-        calls = self._unrouted
+        calls = telemetry.unrouted
         try:
             routes, from_path = self._exact.get(path), _NO_FIELDS
             if routes is None:
@@ -101,25 +93,30 @@ class HttpApp:
             if (route := routes.get(scope.method)) is None:
                 protocol.write_bytes(*self._answer_other(scope, routes, reply_headers))
                 return
-            calls = route.calls
+            handler, codec, access, has_body, calls = route
             self._browsers.check(scope, headers, reply_headers)
-            if self._admission.full and not route.has_body:
-                # The usual way out, by an exception, would cost a flooded server a tenth of its answers.
-                protocol.write_bytes(429, reply_headers + _STATUS_HEADERS[429], _OVERLOADED_BODY)
-                calls.record(ResourceExhausted.code, started)
-                return
-            if not self._keyless and self._keyring.check(headers.get("authorization"), *route.access[:2]):
-                caller.from_page.set(True)
-            if route.has_body:
-                body = await self._call_with_body(route, scope, protocol, from_path, reply_headers)
-            else:
-                body = await self._call(route, scope.query_string, from_path)
+            admission = self._admit(route, scope, headers)
+            # A request takes its place in the queue only once its body is in, so slow senders hold up nobody.
+            sent = await _read_body(protocol, headers, access, admission, reply_headers) if has_body else b""
+            try:
+                admission.enter()
+                try:
+                    if has_body:
+                        request, unreadable = codec.from_body(sent, from_path)
+                    else:
+                        request, unreadable = codec.from_query(scope.query_string, from_path), None
+                    body = codec.to_body(await handler(request), unreadable)
+                finally:
+                    admission.leave()
+            finally:
+                if len(sent) > _SMALL_BODY:
+                    admission.release(len(sent))
             status, code = 200, "OK"
         except Exception as error:
             told = telemetry.reportable(error)
             status, code = _STATUSES.get(told.code, 500), told.code
             reply_headers += _STATUS_HEADERS.get(status, ())
-            body = _error_body(told)
+            body = msgspec.json.encode({"error": {"code": code, "message": str(told)}})
         protocol.write_bytes(status, reply_headers, body)
         calls.record(code, started)
 
@@ -129,62 +126,26 @@ class HttpApp:
                 return routes, match.groupdict()
         return {}, _NO_FIELDS
 
-    async def _call(self, route: Route, given: str | bytes, from_path: Mapping[str, str]) -> bytes:
-        """Answer a query string or a body."""
-        if not self._admission.enter():
-            raise ResourceExhausted(OVERLOADED)
-        try:
-            if isinstance(given, str):
-                return route.codec.to_body(await route.handler(route.codec.from_query(given, from_path)))
-            request, unreadable = route.codec.from_body(given, from_path)
-            return route.codec.to_body(await route.handler(request), unreadable)
-        finally:
-            self._admission.leave()
+    def _admit(self, route: Route, scope: Any, headers: Any) -> Admission:
+        """Check the key, note the caller's timeout, and return the budget that this caller draws on.
 
-    async def _call_with_body(
-        self, route: Route, scope: Any, protocol: Any, from_path: Mapping[str, str], reply_headers: Headers
-    ) -> bytes:
-        """A request takes its place in the queue only once its body is in, so slow senders hold up nobody."""
-        if scope.query_string:
+        A page may give its key as `?key=`. Its POST then needs no preflight, which a closing page cannot wait for.
+        """
+        if timeout := headers.get("x-timeout-ms"):
+            if not (timeout.isascii() and timeout.isdigit() and len(timeout) < 10):
+                raise InvalidArgument("x-timeout-ms is not a whole number of milliseconds")
+            caller.will_wait(int(timeout) / 1000)
+        query = scope.query_string if route.has_body else ""
+        if query and (not query.startswith("key=") or "&" in query):
             raise InvalidArgument(f"a {scope.method} takes its fields in the JSON body, not in the query string")
-        length = scope.headers.get("content-length")
-        if length is not None and int(length) <= _SMALL_BODY and "transfer-encoding" not in scope.headers:
-            size = int(length)
-            self._admission.hold(size)
-            try:
-                return await self._call(route, await protocol.read(), from_path)
-            except (RSGIReadError, RSGIProtocolClosed):
-                raise InvalidArgument("the body was cut short") from None
-            finally:
-                self._admission.release(size)
-        try:
-            _check_size(int(length or 0))
-            body = await self._read_in_chunks(protocol)
-        except RecascadeError:
-            # The rest of the body is never read, so the client must not send its next request behind it.
-            reply_headers.append(("connection", "close"))
-            raise
-        try:
-            return await self._call(route, body, from_path)
-        finally:
-            self._admission.release(len(body))
-
-    async def _read_in_chunks(self, protocol: Any) -> bytes:
-        """The bytes returned are still held against the budget."""
-        chunks, size = [], 0
-        try:
-            async with asyncio.timeout(BODY_SECONDS):
-                async for chunk in protocol.reader():
-                    _check_size(size + len(chunk))
-                    self._admission.hold(len(chunk))
-                    size += len(chunk)
-                    chunks.append(chunk)
-        except BaseException as error:
-            self._admission.release(size)
-            if isinstance(error, TimeoutError | RSGIReadError | RSGIProtocolClosed):
-                raise InvalidArgument(f"the body was cut short, or took more than {BODY_SECONDS} seconds") from None
-            raise
-        return b"".join(chunks)
+        if self._keyless:
+            return self._gate.back_ends
+        authorization = f"Bearer {unquote(query[4:])}" if query else headers.get("authorization")
+        if self._gate.keyring.check(authorization, route.access.role, route.access.open_to_pages):
+            return self._gate.admit_page(scope.client, headers.items())
+        if query:
+            raise PermissionDenied("only a page key may go in the address, which logs keep: use the header")
+        return self._gate.back_ends
 
     def _answer_other(self, scope: Any, routes: dict[str, Route], headers: Headers) -> tuple[int, Headers, bytes]:
         """Whatever is not an RPC: probes, pages, metrics, the OpenAPI document, preflights and wrong turns."""
@@ -197,14 +158,14 @@ class HttpApp:
             return 200, headers, msgspec.json.encode({"status": "ready", "services": self._health()})
         if reading and path in self._pages:
             content_type, content = self._pages[path]
-            return 200, [("content-type", content_type), *PAGE_HEADERS], content
+            return 200, [("content-type", content_type), *page_headers(path)], content
         if self._browsers.check(scope, scope.headers, headers) and scope.method == "OPTIONS":
             return 204, headers[1:] + PREFLIGHT_HEADERS, b""
         if reading and path == "/metrics":
-            self._keyring.check(scope.headers.get("authorization"), Role.INTERNAL)
-            return 200, [("content-type", exposition.CONTENT_TYPE), *headers[1:]], exposition.render()
+            self._gate.keyring.check(scope.headers.get("authorization"), Role.INTERNAL)
+            return 200, [("content-type", CONTENT_TYPE_LATEST), *headers[1:]], telemetry.exposition()
         if reading and path == "/openapi.json" and self._openapi:
-            self._keyring.check(scope.headers.get("authorization"), Role.READ)
+            self._gate.keyring.check(scope.headers.get("authorization"), Role.READ)
             return 200, headers, self._openapi()
         if (
             routes
@@ -221,6 +182,35 @@ class HttpApp:
         )
 
 
-def _check_size(size: int) -> None:
-    if size > limits.MESSAGE_BYTES:
-        raise InvalidArgument(f"the body is larger than {limits.MESSAGE_BYTES // 2**20} MiB: send smaller batches")
+async def _read_body(
+    protocol: Any, headers: Any, access: Access, admission: Admission, reply_headers: Headers
+) -> bytes:
+    """A body over `_SMALL_BODY` is still held against the budget when this returns."""
+    try:
+        length = int(headers.get("content-length") or 0)
+        admission.check_size(length, access.max_bytes)
+        if 0 < length <= _SMALL_BODY and "transfer-encoding" not in headers:
+            return await admission.upload(protocol.read())
+        return await admission.upload(_read_in_chunks(protocol, access, admission))
+    except (RSGIReadError, RSGIProtocolClosed):
+        raise InvalidArgument("the body was cut short") from None
+    except RecascadeError:
+        # The rest of the body is never read, so the client must not send its next request behind it.
+        reply_headers.append(("connection", "close"))
+        raise
+
+
+async def _read_in_chunks(protocol: Any, access: Access, admission: Admission) -> bytes:
+    chunks, size = [], 0
+    try:
+        async for chunk in protocol.reader():
+            admission.check_size(size + len(chunk), access.max_bytes)
+            admission.hold(len(chunk))
+            size += len(chunk)
+            chunks.append(chunk)
+    except BaseException:
+        admission.release(size)
+        raise
+    if size <= _SMALL_BODY:
+        admission.release(size)
+    return b"".join(chunks)

@@ -10,10 +10,12 @@ from granian.http import HTTP2Settings
 from granian.log import LogLevels
 from granian.server.embed.asyncio import Server
 
+from recascade.serving.rpc.channels import Mount
 from recascade.serving.security import SecurityConfig
-from recascade_gateway.transport.admission import Admission, ServerConfig
-from recascade_gateway.transport.endpoints import find_endpoints
-from recascade_gateway.transport.grpc_server import GrpcServer, InternalService
+from recascade_gateway.transport.admission import ServerConfig
+from recascade_gateway.transport.endpoints import Endpoint, find_endpoints
+from recascade_gateway.transport.gate import Gate
+from recascade_gateway.transport.grpc_server import GrpcServer
 from recascade_gateway.transport.http_app import HttpApp, Pages
 from recascade_gateway.transport.ports import Ports
 
@@ -26,8 +28,8 @@ _LAST_CALLS_SECONDS = 0.5
 class Listeners:
     def __init__(self, ports: Ports, config: ServerConfig, security: SecurityConfig) -> None:
         self._ports, self._config, self._security = ports, config, security
-        self._admission = Admission(config)
-        self._app = HttpApp(security, self._admission)
+        self._gate = Gate(config, security)
+        self._app = HttpApp(security, self._gate)
         self._grpc: GrpcServer | None = None
         self._http: tuple[Server, asyncio.Task[None]] | None = None
 
@@ -62,13 +64,16 @@ class Listeners:
     async def open(
         self,
         handlers: Iterable[object],
-        internal: Sequence[InternalService] = (),
+        internal: Sequence[Mount] = (),
         health: Callable[[], dict[str, bool]] = dict,
         pages: Pages | None = None,
     ) -> None:
         """Serve the API on both ports."""
-        endpoints = find_endpoints(list(handlers))
-        self._grpc = GrpcServer(self._config, self._security, self._admission)
+        endpoints = [
+            Endpoint(method, self._gate.rate_limited(handler) if method.name == "WriteEvents" else handler)
+            for method, handler in find_endpoints(list(handlers))
+        ]
+        self._grpc = GrpcServer(self._config, self._security, self._gate)
         await self._grpc.start(self._ports.address(self._ports.grpc), endpoints, internal)
         self._app.open(endpoints, health, pages or {})
         await self.answer_probes()
@@ -84,7 +89,7 @@ class Listeners:
             http[0].stop()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._config.drain_seconds):
-                while self._admission.busy:
+                while self._gate.busy:
                     await asyncio.sleep(0.01)
         # Health watches and idle connections never end by themselves, so the servers get only a moment more.
         if grpc:

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -39,7 +40,7 @@ class Ports(NamedTuple):
 
 @contextmanager
 def reserve_ports(host: str, http: int, grpc: int) -> Iterator[Ports]:
-    """Keep both ports from other programs, and from another Recascade, while our own workers can share them."""
+    """Check that both ports are free. On Linux, also keep them from other programs while our workers share them."""
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -56,6 +57,9 @@ def _hold(holder: socket.socket, ip: str, port: int, flag: str) -> int:
     try:
         with socket.create_server((ip, port), family=holder.family) as probe:
             port = probe.getsockname()[1]
+        if sys.platform != "linux":
+            # On macOS and the BSDs a socket that is only bound can be handed the listener's connections.
+            return port
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         holder.bind((ip, port))

@@ -1,4 +1,4 @@
-"""Both ends of a gRPC hop between services."""
+"""gRPC between services: the channel, and what wraps each method of a server."""
 
 import json
 import socket
@@ -15,6 +15,9 @@ from recascade.serving.security import Keyring, Role, SecurityConfig
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
+
+Mount = tuple[str, Callable[[grpc.aio.Server], None]]
+"""A service's full name, and how to add it to a server."""
 
 _KEEPALIVE_MS = 1000
 _SERVICE_CONFIG = {

@@ -1,30 +1,26 @@
-"""The services' end of each hop: it decodes, calls and encodes."""
+"""The internal services' gRPC methods. Each decodes, calls and encodes."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-import grpc
-
 from recascade.contracts.cascade import Candidates, CandidateService, Query, Ranked, RankingService
 from recascade.interactions.history import HISTORY_ITEM
 from recascade.serving import telemetry
 from recascade.serving.rpc import channels, packing
+from recascade.serving.rpc.channels import Mount
 from recascade.serving.rpc.packing import array_of, keys_of
 from recascade.serving.security import SecurityConfig
 from recascade.serving.telemetry import request_id
 from recascade.v1 import internal_pb2 as pb
 from recascade.v1 import internal_pb2_grpc as stubs
 
-Mount = tuple[str, Callable[[grpc.aio.Server], None]]
-"""A service's full name, and how to add it to a server."""
-
 
 def _add_results(
     queries: Iterable[Any], answers: Iterable[Any], results: Any, pack: Callable[[Any], dict[str, Any]]
 ) -> None:
-    """One bad request must not fail those that shared its hop."""
+    """One bad request must not fail those that shared its batch."""
     for query, answer in zip(queries, answers, strict=True):
         request_id.set(query.request_id)
         if isinstance(answer, Exception):
