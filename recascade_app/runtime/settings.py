@@ -11,6 +11,7 @@ from recascade.serving.logs import LoggingConfig
 from recascade.serving.rpc.config import ServicesConfig
 from recascade.serving.security import SecurityConfig
 from recascade.store import StoreConfig
+from recascade_app.importing.config import SourceConfig
 from recascade_app.offline.training.config import TrainingConfig
 from recascade_app.runtime.settings_sources import load
 from recascade_candidates.config import ContentConfig, NeighboursConfig, RetrievalConfig, TowersConfig
@@ -43,6 +44,8 @@ class Settings(Section):
     """Presets of list options, by the name that a request gives as `scenario`."""
     experiments: dict[str, Experiment] = Field(default_factory=dict)
     """A/B tests by name. Each splits the users of one scenario between arms that get other scenarios' options."""
+    sources: dict[str, SourceConfig] = Field(default_factory=dict)
+    """Files, URLs and databases by name, which `serve` and `train --watch` import again at an interval."""
     quality: QualityConfig = QualityConfig()
     staging: StagingConfig = StagingConfig()
     neighbours: NeighboursConfig = NeighboursConfig()

@@ -1,17 +1,17 @@
-"""Reads settings from flags, the environment and a TOML file, and says exactly what is wrong with them."""
+"""Reads settings with pydantic-settings, and says exactly what is wrong with them."""
 
 import difflib
 import json
 import os
+import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from collections.abc import Set as AbstractSet
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Any, TypeVar, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
+from pydantic_settings import BaseSettings, EnvSettingsSource, InitSettingsSource, SettingsConfigDict
 
 from recascade.contracts.errors import InvalidArgument
 
@@ -20,18 +20,53 @@ KeyPath = tuple[str, ...]
 
 PREFIX = "RECASCADE_"
 CONFIG_VARIABLE = "RECASCADE_CONFIG"
+_SERVICE_LINK = re.compile(r"\w+_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_(TCP|UDP|SCTP)\w*=|PORT=(tcp|udp|sctp)://)")
+"""What Kubernetes sets in every pod for a Service named recascade or recascade-something."""
 
 
 def load(model: type[Model], config_file: Path | None, flags: Mapping[str, object]) -> Model:
+    """`model` itself stays a plain one, so that only this function reads the environment."""
     file = config_file or os.environ.get(CONFIG_VARIABLE)
-    values = _read_toml(Path(file)) if file else {}
-    _overlay(values, _read_environment(model))
-    _overlay(values, flags)
+
+    class Loader(BaseSettings, model):  # type: ignore[valid-type, misc]
+        model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", validate_default=False)
+
+        @classmethod
+        def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> Any:
+            from_file = InitSettingsSource(settings_cls, _read_toml(Path(file)) if file else {})
+            return init_settings, _Environment(settings_cls), from_file
+
     try:
-        return model.model_validate(values)
+        loaded = Loader(**_given(flags))
     except ValidationError as error:
         # Built by hand, because pydantic's own text quotes the input, which may be a key.
         raise InvalidArgument("; ".join(_explain(model, problem) for problem in error.errors()[:5])) from None
+    return model.model_construct(loaded.model_fields_set, **dict(loaded))
+
+
+class _Environment(EnvSettingsSource):
+    """Also refuses a misspelt variable, and reads a list with commas."""
+
+    def __init__(self, model: type[BaseSettings]) -> None:
+        super().__init__(model)
+        known = {variable(path): field for path, field in leaves(model)}
+        tables = tuple(f"{name}__" for name, field in known.items() if get_origin(field.annotation) is dict)
+        self.env_vars = {}
+        for name, text in os.environ.items():
+            if not name.startswith(PREFIX) or name == CONFIG_VARIABLE or _SERVICE_LINK.match(f"{name}={text}"):
+                continue
+            if name not in known and not name.startswith(tables):
+                raise InvalidArgument(f"{name} is not a setting: {_suggest(name, [*known, CONFIG_VARIABLE])}")
+            empty_list = not text and name in known and self.field_is_complex(known[name])
+            self.env_vars[name.lower()] = "[]" if empty_list else text
+
+    def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
+        if value.lstrip()[:1] != "{" and (value[:1], value[-1:]) != ("[", "]"):
+            return [part.strip() for part in value.split(",") if part.strip()]
+        try:
+            return json.loads(value)
+        except ValueError as error:
+            raise InvalidArgument(f"the {PREFIX} variable for {field_name} is not valid JSON: {error}") from None
 
 
 def leaves(model: type[BaseModel], above: KeyPath = ()) -> Iterator[tuple[KeyPath, FieldInfo]]:
@@ -47,6 +82,10 @@ def variable(path: KeyPath) -> str:
     return PREFIX + "__".join(path).upper()
 
 
+def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _given(flag) if isinstance(flag, Mapping) else flag for key, flag in flags.items() if flag is not None}
+
+
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -56,47 +95,6 @@ def _read_toml(file: Path) -> dict[str, Any]:
         raise InvalidArgument(f"the config file {file} is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
         raise InvalidArgument(f"{file} is not valid TOML: {error}") from None
-
-
-def _read_environment(model: type[BaseModel]) -> dict[str, Any]:
-    known = {variable(path): (path, field) for path, field in leaves(model)}
-    values: dict[str, Any] = {}
-    for name, text in os.environ.items():
-        if not name.startswith(PREFIX) or name == CONFIG_VARIABLE:
-            continue
-        if name not in known:
-            raise InvalidArgument(f"{name} is not a setting: {_suggest(name, [*known, CONFIG_VARIABLE])}")
-        (*sections, key), field = known[name]
-        table = values
-        for section in sections:
-            table = table.setdefault(section, {})
-        table[key] = _parse(name, text, field.annotation)
-    return values
-
-
-def _parse(name: str, text: str, annotation: Any) -> object:
-    """Lists are comma-separated or JSON, and tables are JSON. Pydantic reads the rest from text."""
-    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
-    first = get_args(options[0])[0] if get_origin(options[0]) is Annotated else options[0]
-    kind = get_origin(first) or first
-    if not isinstance(kind, type) or kind is str or not issubclass(kind, Sequence | AbstractSet | Mapping | BaseModel):
-        return text
-    if issubclass(kind, Mapping | BaseModel) or (text.startswith("[") and text.endswith("]")):
-        try:
-            return json.loads(text)
-        except ValueError as error:
-            raise InvalidArgument(f"{name} is not valid JSON: {error}") from None
-    return [part.strip() for part in text.split(",") if part.strip()]
-
-
-def _overlay(values: dict[str, Any], over: Mapping[str, Any]) -> None:
-    for key, value in over.items():
-        if isinstance(value, Mapping):
-            if not isinstance(values.get(key), dict):
-                values[key] = {}
-            _overlay(values[key], value)
-        elif value is not None:
-            values[key] = value
 
 
 def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:

@@ -31,6 +31,7 @@ def describe(settings: BaseModel) -> str:
 def mask_password(text: str) -> str:
     """A user's name may hold an @, and a mistyped URL may lack a slash or have one in its password."""
     text = re.sub(r"(:/+(?:[^:/]*:)?).+@", rf"\1{MASK}@", text)
+    text = re.sub(r"^(https?://[^?]*\?).+", rf"\1{MASK}", text)  # A feed's query often holds its token.
     return re.sub(r"([?&]\w*password=)[^&]*", rf"\1{MASK}", text)
 
 

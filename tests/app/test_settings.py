@@ -106,3 +106,35 @@ def test_every_setting_has_a_meaning_and_the_listing_loads_again():
 def test_a_url_is_no_service_address():
     with pytest.raises(InvalidArgument, match="host:port"):
         load_settings(services={"ranking": ["http://ranking:50053"]})
+
+
+def test_what_kubernetes_sets_for_a_service_of_our_name_is_ignored(monkeypatch):
+    for service in ("RECASCADE", "RECASCADE_HTTP", "RECASCADE_GATEWAY"):
+        for name in ("SERVICE_HOST", "SERVICE_PORT", "SERVICE_PORT_GRPC", "PORT_8080_TCP", "PORT_8080_TCP_ADDR"):
+            monkeypatch.setenv(f"{service}_{name}", "10")
+        monkeypatch.setenv(f"{service}_PORT", "tcp://10.0.0.1:8080")
+    assert load_settings() == Settings()
+    monkeypatch.setenv("RECASCADE_PORT", "9000")
+    with pytest.raises(InvalidArgument, match="RECASCADE_PORT is not a setting"):
+        load_settings()
+
+
+def test_an_empty_variable_empties_a_list_and_tables_are_json(tmp_path, monkeypatch):
+    file = config_file(tmp_path, f"[security]\npage_keys = ['{KEY}']\n[scenarios.Home]\nlimit = 3")
+    monkeypatch.setenv("RECASCADE_SECURITY__PAGE_KEYS", "")
+    monkeypatch.setenv("RECASCADE_SCENARIOS", '{"Cart": {"limit": 4}}')
+    monkeypatch.setenv("RECASCADE_EVENTS__RATING_SCALE", "1,10")
+    settings = load_settings(file)
+    assert settings.security.page_keys == () and settings.events.rating_scale == (1, 10)
+    assert {name: scenario.limit for name, scenario in settings.scenarios.items()} == {"Home": 3, "Cart": 4}
+    monkeypatch.setenv("RECASCADE_SCENARIOS", "{Cart}")
+    with pytest.raises(InvalidArgument, match="scenarios is not valid JSON"):
+        load_settings()
+
+
+def test_a_sources_secret_can_come_from_the_environment_and_is_not_shown(tmp_path, monkeypatch):
+    text = "[sources.shop]\nitems_query = 'select 1'\n[sources.feed]\nitems = 'https://shop.example/feed?token=secret'"
+    monkeypatch.setenv("RECASCADE_SOURCES__SHOP__DATABASE", "postgresql://me:secret@db/shop")
+    settings = load_settings(config_file(tmp_path, text))
+    assert settings.sources["shop"].database.get_secret_value() == "postgresql://me:secret@db/shop"
+    assert "secret" not in describe(settings)
