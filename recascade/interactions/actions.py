@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 from recascade.contracts.ids import short_hash
 from recascade.contracts.settings import Section
 
+_LOOKING = ("view", "click", "browse", "watch", "play", "read", "listen")
 BUILT_IN = {
-    **dict.fromkeys(("view", "click", "browse", "watch", "play", "read", "listen"), 1.0),
+    **dict.fromkeys(_LOOKING, 1.0),
     **dict.fromkeys(("like", "favorite", "comment", "share"), 3.0),
     "cart": 4.0,
     "purchase": 5.0,
@@ -21,20 +22,25 @@ DISLIKE, IMPRESSED = map(short_hash, ("dislike", "impression"))
 RATING = short_hash("rating")
 """The action of a rating that came with none."""
 
+BROWSING = tuple(map(short_hash, (*_LOOKING, "cart")))
+"""What a page may write besides impressions, and all that a merged session keeps of its own."""
+
 _UNWEIGHTED = ("dislike", "impression", "rating")
 _OTHER_SPELLINGS = {
-    "view": "viewed viewitem productview productviewed viewedproduct pageview detailpageview",
-    "click": "clicked selectitem productclick productclicked",
+    "view": "viewed viewitem productview productviewed viewedproduct pageview detailpageview detailview pv "
+    "articleviewed contentviewed",
+    "click": "clicked selectitem productclick productclicked selectcontent",
     "watch": "watched",
     "play": "played",
     "listen": "listened",
-    "like": "liked",
-    "dislike": "disliked",
-    "favorite": "favourite wishlist addtowishlist productaddedtowishlist",
+    "like": "liked thumbsup upvote",
+    "dislike": "disliked thumbsdown downvote",
+    "favorite": "favourite favorited favourited fav star starred wishlist addtowishlist productaddedtowishlist",
     "share": "shared productshared",
-    "cart": "addtocart addedtocart addtobasket productadded productaddedtocart",
-    "purchase": "purchased buy bought order transaction ordercompleted orderedproduct",
-    "impression": "impressions productimpression viewitemlist productlistviewed",
+    "cart": "addtocart addedtocart addtobasket productadded productaddedtocart addcart wishlistproductaddedtocart",
+    "purchase": "purchased buy bought order transaction ordercompleted completedorder orderedproduct ecommercepurchase",
+    "impression": "impressions impressed productimpression viewitemlist productlistviewed productlistfiltered",
+    "rating": "rate rated productrated",
 }
 """What shops and trackers call the built-in actions, in letters and digits only."""
 _MEANT = {word: action for action, words in _OTHER_SPELLINGS.items() for word in (action, *words.split())}
@@ -89,12 +95,11 @@ class EventsConfig(Section):
 def infer_scale(lowest: float, highest: float) -> tuple[float, float]:
     """The usual scale that holds these ratings: 1 to 5 even if nobody gave a 1, and likewise to 10, 20, 100 or 1000.
 
-    A scale with negative ratings reaches as far below 0 as above.
+    Ratings within 0 to 1 get that scale. A scale with negative ratings reaches as far below 0 as above.
     """
     reach = max(-lowest, highest)
-    tops = (1, 5, 10, 20, 100, LARGEST_RATING) if lowest <= 0 else (5, 10, 20, 100, LARGEST_RATING)
-    top = next((float(top) for top in tops if reach <= top), reach)
-    return -top if lowest < 0 else min(lowest, 1.0), top
+    top = next((float(top) for top in (1, 5, 10, 20, 100, LARGEST_RATING) if reach <= top), reach)
+    return -top if lowest < 0 else 0.0 if top == 1 else min(lowest, 1.0), top
 
 
 def rating_bounds(scale: tuple[float, float] | None) -> tuple[float, float]:

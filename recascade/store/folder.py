@@ -4,7 +4,6 @@ import fcntl
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,9 +11,6 @@ from typing import IO
 from urllib.parse import quote, unquote
 
 from recascade.contracts.errors import NotFound, Unavailable
-
-ABANDONED_SECONDS = 3600
-"""A part-written file that has not grown for this long belongs to a process that died."""
 
 
 @contextmanager
@@ -28,13 +24,15 @@ def disk_errors(doing: str) -> Iterator[None]:
 @contextmanager
 def written_whole(path: Path) -> Iterator[IO[bytes]]:
     """An owner-only file that durably takes the place of `path` if the block ends well."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".part")
+    _drop_abandoned(path.parent)
+    descriptor, name = tempfile.mkstemp(".part", ".recascade-", path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield file
             file.flush()
             os.fsync(descriptor)
-        Path(name).replace(path)
+            Path(name).replace(path)
     finally:
         Path(name).unlink(missing_ok=True)
     directory = os.open(path.parent, os.O_RDONLY)
@@ -42,6 +40,15 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
         os.fsync(directory)
     finally:
         os.close(directory)
+
+
+def _drop_abandoned(directory: Path) -> None:
+    """A writer locks its file before the first byte, so one that has bytes and no lock was left by a killed process."""
+    for path in directory.glob(".recascade-*.part"):
+        with suppress(OSError), path.open("rb") as file:
+            if file.read(1):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path.unlink()
 
 
 @contextmanager
@@ -73,7 +80,6 @@ class Folder:
     def writing(self, name: str) -> Iterator[IO[bytes]]:
         with disk_errors(f"write the file {name!r} in {self._directory}"):
             self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._drop_abandoned()
             with written_whole(self.path(name)) as file:
                 yield file
 
@@ -87,9 +93,3 @@ class Folder:
 
     def names(self) -> list[str]:
         return sorted(unquote(path.name.removesuffix(".bin")) for path in self._directory.glob("*.bin"))
-
-    def _drop_abandoned(self) -> None:
-        for path in self._directory.glob("*.part"):
-            with suppress(FileNotFoundError):
-                if path.stat().st_mtime < time.time() - ABANDONED_SECONDS:
-                    path.unlink()

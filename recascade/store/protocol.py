@@ -5,19 +5,25 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-FORMAT = 1
-"""The version of everything a store holds. A store with a higher one is refused."""
+FORMAT = 2
+"""The version of everything a store holds. A store with a higher one is refused, and a lower one is migrated."""
+STAMP_BITS = 24
+"""A revision is a catalogue version and then so many bits that tell its write from any other with that version."""
+
+
+def version_of(revision: int) -> int:
+    return revision >> STAMP_BITS
 
 
 class UserRecord(NamedTuple):
     user: str
-    """The stored name: `ids.USER` or `ids.SESSION`, then the id."""
+    """The stored name: `ids.USER` or `ids.SESSION`, then the id. Other names are of records about visitors."""
     version: int
     """The feed offset of the commit that last wrote this user. In a commit, the version expected; 0 for none."""
     profile: bytes
     """What requests read. In a commit, empty bytes delete the user."""
     log: bytes
-    """Every event. Requests never read it."""
+    """The events that the counts include. Requests never read it."""
     expires_at: int = 0
     """Unix seconds after which `expired_users` names this user; 0 for never."""
 
@@ -29,6 +35,13 @@ class Commit(NamedTuple):
     """The feed entry, which may be empty."""
     events: int
     """How many events the commit adds, or removes if negative."""
+    appends: Sequence[UserRecord] = ()
+    """Other users, who exist. Each `profile` is added to the end of theirs, at a cost that does not depend on its size.
+
+    An `expires_at` of 0 leaves theirs. Only the first append since a user was written whole may give another.
+    """
+    erasing: bool = False
+    """Whether it is part of a deletion, which a Redis that is out of memory must still take."""
 
 
 class FeedEntry(NamedTuple):
@@ -68,6 +81,10 @@ class Store(Protocol):
     write durable. One that cannot reach or write the store raises `Unavailable` and is never retried here.
     """
 
+    format: int
+    """`FORMAT`, or a lower one in a store that must be migrated before it serves."""
+    most_users: int
+    """How many users one commit may hold."""
     partitions: int
     """Fixed when the store is created."""
     local: bool
@@ -75,10 +92,22 @@ class Store(Protocol):
 
     def close(self) -> None: ...
 
+    def raise_format(self) -> None:
+        """Mark the store as `FORMAT`. No write of a process that knows only a lower one succeeds after this."""
+
+    def size(self) -> tuple[int, int | None]:
+        """About how many bytes the store takes, files aside if they lie apart, and how many more it may, if known."""
+
     def read_profiles(self, users: Sequence[str]) -> tuple[list[bytes | None], int]:
-        """Each user's profile, and the catalogue version. This is the one read of a request."""
+        """Each user's profile, and the catalogue's revision. This is the one read of a request."""
 
     def read_users(self, users: Sequence[str]) -> list[UserRecord | None]: ...
+
+    def read_appended(self, lengths: Mapping[str, int]) -> list[UserRecord | None]:
+        """Each user with no log, and with only what has been appended as their profile.
+
+        `lengths` are the profiles' lengths as last written whole. A wrong one gives unspecified bytes.
+        """
 
     def commit(self, commits: Sequence[Commit]) -> list[bool]:
         """Apply each commit, at most one per partition, whole if all its users are at the expected versions.
@@ -86,11 +115,11 @@ class Store(Protocol):
         A commit that is applied appends one feed entry; one that is not changes nothing and gives False.
         """
 
-    def snapshot(self, partition: int) -> AbstractContextManager[Snapshot]:
-        """Each user of a partition once, as they stood at one offset, while commits go on."""
+    def snapshot(self, partition: int, everything: bool = False) -> AbstractContextManager[Snapshot]:
+        """Each visitor of a partition, or each record, once, as they stood at one offset, while commits go on."""
 
     def sample_users(self, limit: int) -> list[str]:
-        """Up to `limit` distinct stored names, in no promised order."""
+        """Up to `limit` distinct visitors' names, in no promised order."""
 
     def expired_users(self, now: int, limit: int) -> list[str]:
         """Up to `limit` names whose `expires_at` is set and at most `now`."""
@@ -110,6 +139,12 @@ class Store(Protocol):
         """Remove what deleted users left in the store's own files. It is slow, and others read and write meanwhile."""
 
     def catalogue_version(self) -> int: ...
+
+    def catalogue_revision(self) -> int:
+        """Differs after every write of items, even one that reuses the version of a write lost in a failover."""
+
+    def has_revision(self, revision: int) -> bool:
+        """Whether the catalogue descends from that revision. It may say False of one 10,000 writes old."""
 
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         """Up to `limit` items last written after catalogue version `after`, oldest write first."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from recascade.store.protocol import FeedEntry, FeedTrimmed
 from recascade.store.redis_layout import Tag
-from recascade.store.redis_link import Link, StoreGone
+from recascade.store.redis_link import RedisLink, StoreGone
 from recascade.store.rules import check_unbroken, unread_spans
 
 
@@ -15,7 +15,7 @@ class RedisFeed:
     names the one that it follows, and a reader whose last entry was replaced is sent back to a checkpoint.
     """
 
-    def __init__(self, link: Link, tags: Sequence[Tag]) -> None:
+    def __init__(self, link: RedisLink, tags: Sequence[Tag]) -> None:
         self._link = link
         self._tags = tags
         self._head_keys = [(tag.slot, [tag.manifest_key, tag.start + "head"]) for tag in tags]

@@ -1,6 +1,7 @@
 """Large files as chunks in Redis, with a copy on each machine that reads them."""
 
 import secrets
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from recascade.store import redis_scripts as scripts
 from recascade.store.config import StoreConfig
 from recascade.store.folder import Folder, disk_errors, no_such_file, taking_turns
 from recascade.store.redis_layout import Tag
-from recascade.store.redis_link import Link
+from recascade.store.redis_link import RedisLink
 
 CHUNK_BYTES = 512 * 1024
 """Small enough that requests hardly wait behind one."""
@@ -28,7 +29,7 @@ class _Description(msgspec.Struct):
 
 
 class RedisFiles:
-    def __init__(self, link: Link, tag: Tag, config: StoreConfig) -> None:
+    def __init__(self, link: RedisLink, tag: Tag, config: StoreConfig) -> None:
         self._link = link
         self._tag = tag
         root = config.cache_directory or platformdirs.user_cache_path("recascade")
@@ -36,7 +37,16 @@ class RedisFiles:
         self._copies = Folder(self._directory)
 
     def put(self, name: str, source: Path) -> None:
-        upload, digest, chunks = f"upload:{secrets.token_hex(8)}", xxh3_128(), 0
+        upload = f"upload:{secrets.token_hex(8)}"
+        try:
+            self._upload(name, source, upload)
+        except Unavailable:
+            with suppress(Unavailable):  # It expires by itself, but a Redis that it has filled needs the room now.
+                self._link.one(self._tag.command("UNLINK", upload))
+            raise
+
+    def _upload(self, name: str, source: Path, upload: str) -> None:
+        digest, chunks = xxh3_128(), 0
         with source.open("rb") as file:
             for chunk in iter(partial(file.read, CHUNK_BYTES), b""):
                 self._link.one(self._tag.script(scripts.UPLOAD_CHUNK, [upload], (UPLOAD_SECONDS, chunks, chunk)))

@@ -11,12 +11,13 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from recascade.contracts.errors import FailedPrecondition
 from recascade.store.config import StoreConfig
-from recascade.store.protocol import FORMAT
-from recascade.store.redis_link import Call, Link, StoreGone
-from recascade.store.redis_scripts import COMMAND
+from recascade.store.protocol import FORMAT, STAMP_BITS
+from recascade.store.redis_link import Call, RedisLink, StoreGone
+from recascade.store.redis_scripts import COMMAND, RAISE_FORMAT
 from recascade.store.rules import check_format
 
 OLDEST_REDIS = (6, 2)
+REVISION_KEYS = ("catalogue-version", "catalogue-revision", "catalogue-revisions")
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +43,11 @@ class Tag:
         return self.script(COMMAND, [key], (name, *arguments))
 
 
-class Layout(NamedTuple):
+class StoreKeys(NamedTuple):
     shared: Tag
     """The catalogue, documents and files."""
     partitions: list[Tag]
+    format: int
 
 
 class _Format(msgspec.Struct):
@@ -67,7 +69,7 @@ def partition_tags(partitions: int) -> list[str]:
     return [tags[partition] for partition in range(partitions)]
 
 
-def open_layout(link: Link, config: StoreConfig) -> Layout:
+def open_layout(link: RedisLink, config: StoreConfig) -> StoreKeys:
     for host, port in link.masters():
         _check_server(f"Redis at {host}:{port}", link.info((host, port)))
     shared = Tag(config.prefix, "shared")
@@ -78,20 +80,44 @@ def open_layout(link: Link, config: StoreConfig) -> Layout:
         link.one((shared.slot, ("SET", shared.manifest_key, proposal, "NX")))
         (manifest,) = link.get([(shared.slot, [shared.manifest_key])])
     shared.manifest = manifest
-    partitions = _partition_count(manifest, f"the store under the prefix {config.prefix!r} in {link.where}")
-    tags = [Tag(config.prefix, name, manifest) for name in partition_tags(partitions)]
+    found = _decoded(manifest, f"the store under the prefix {config.prefix!r} in {link.where}")
+    tags = [Tag(config.prefix, name, manifest) for name in partition_tags(found.partitions)]
     if not created:  # Any process may finish what another began.
         link.run([(tag.slot, ("SET", tag.manifest_key, manifest, "NX")) for tag in tags])
         link.one((shared.slot, ("SET", created_key, 1)))
-    if set(link.get([(tag.slot, [tag.manifest_key]) for tag in tags])) != {manifest}:
-        raise StoreGone(link.where)
-    return Layout(shared, tags)
+    _spread_manifest(link, tags)
+    return StoreKeys(shared, tags, found.format)
 
 
-def _partition_count(manifest: bytes, what: str) -> int:
+def raise_format(link: RedisLink, shared: Tag, tags: Sequence[Tag]) -> None:
+    """An older process finds that the manifest has changed, and stops reading and writing."""
+    manifest = _in_format(shared.manifest, FORMAT)
+    if manifest != shared.manifest:
+        link.one(shared.script(RAISE_FORMAT, REVISION_KEYS, (manifest, 1 << STAMP_BITS)))
+    for tag in (shared, *tags):
+        tag.manifest = manifest
+    _spread_manifest(link, tags)
+
+
+def _in_format(manifest: bytes, number: int) -> bytes:
+    return msgspec.json.encode(msgspec.structs.replace(msgspec.json.decode(manifest, type=_Manifest), format=number))
+
+
+def _spread_manifest(link: RedisLink, tags: Sequence[Tag]) -> None:
+    """Check each partition's copy. One in an earlier format was not reached by a migration, which this finishes."""
+    manifest = tags[0].manifest
+    earlier = [_in_format(manifest, number) for number in range(1, msgspec.json.decode(manifest, type=_Format).format)]
+    for tag, held in zip(tags, link.get([(tag.slot, [tag.manifest_key]) for tag in tags]), strict=True):
+        if held in earlier:
+            link.one((tag.slot, ("SET", tag.manifest_key, manifest)))
+        elif held != manifest:
+            raise StoreGone(link.where)
+
+
+def _decoded(manifest: bytes, what: str) -> _Manifest:
     try:
         check_format(msgspec.json.decode(manifest, type=_Format).format, what)
-        return msgspec.json.decode(manifest, type=_Manifest).partitions
+        return msgspec.json.decode(manifest, type=_Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise FailedPrecondition(f"{what} is corrupt or not Recascade's; choose another prefix") from error
 
@@ -99,6 +125,8 @@ def _partition_count(manifest: bytes, what: str) -> int:
 def _check_server(where: str, info: dict[str, str]) -> None:
     """From INFO, since managed servers often forbid CONFIG."""
     version = info["redis_version"]
+    if "maxmemory_policy" not in info:
+        log.warning("%s does not show its eviction policy in INFO; make sure that it is not an allkeys one", where)
     if tuple(map(int, version.split(".")[:2])) < OLDEST_REDIS:
         raise FailedPrecondition(f"{where} is version {version}; use {'.'.join(map(str, OLDEST_REDIS))} or later")
     # The volatile policies are safe: only uploads and snapshots in progress have a lifetime, and they notice a loss.

@@ -44,7 +44,8 @@ class StoreGone(Unavailable):
 
 
 _REMEDIES: dict[type[Exception] | tuple[type[Exception], ...], str] = {
-    (exceptions.AuthenticationError, exceptions.NoPermissionError): "check the user and password in the store's URL",
+    exceptions.AuthenticationError: "check the user and password in the store's URL",
+    exceptions.NoPermissionError: "the password is right, but this user's ACL must allow that command or key",
     exceptions.OutOfMemoryError: "it is out of memory, so raise its maxmemory",
     exceptions.ReadOnlyError: "the store's URL must lead to the primary",
     (exceptions.AskError, exceptions.TryAgainError): "a slot is being moved, so try again",
@@ -75,7 +76,7 @@ def _connection(options: dict[str, Any], **address: Any) -> Connection:
     return options.pop("connection_class")(**options)
 
 
-class Link:
+class RedisLink:
     """Safe from any thread: each call borrows its own connections."""
 
     def __init__(self, url: str, timeout: float) -> None:
@@ -103,7 +104,16 @@ class Link:
         return set(self._owners)
 
     def info(self, address: Address) -> dict[str, str]:
-        lines = self._ask(address, ("INFO",)).decode(errors="replace").splitlines()
+        """INFO's fields or, where an ACL denies it, those two that HELLO gives to every user."""
+        (reply,) = self._exchange({address: [("INFO",)]})[address]
+        if not isinstance(reply, bytes):
+            greeting = self._ask(address, ("HELLO", 2))
+            said = dict(zip(greeting[::2], greeting[1::2], strict=True))
+            return {
+                "redis_version": said[b"version"].decode(),
+                "cluster_enabled": str(int(said[b"mode"] == b"cluster")),
+            }
+        lines = reply.decode(errors="replace").splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
     def one(self, call: Call) -> Any:

@@ -1,22 +1,23 @@
 """The shared back end: plain Redis or Valkey, one node or a cluster."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from recascade.contracts.errors import Unavailable
-from recascade.contracts.ids import partition_of
+from recascade.contracts.ids import is_visitor, partition_of
 from recascade.store import redis_scripts as scripts
 from recascade.store.config import StoreConfig
-from recascade.store.protocol import Commit, FeedEntry, ItemRecord, Snapshot, Totals, UserRecord
+from recascade.store.protocol import FORMAT, STAMP_BITS, Commit, FeedEntry, ItemRecord, Snapshot, Totals, UserRecord
 from recascade.store.redis_feed import RedisFeed
 from recascade.store.redis_files import RedisFiles
-from recascade.store.redis_layout import Tag, open_layout
-from recascade.store.redis_link import Call, Link, StoreGone
-from recascade.store.rules import growth
+from recascade.store.redis_layout import REVISION_KEYS, Tag, open_layout, raise_format
+from recascade.store.redis_link import Call, RedisLink, StoreGone
+from recascade.store.rules import growth, only_visitors
 
 PROFILE = "p:"
 """A profile is a key of its own, so that one MGET reads users of any partitions."""
@@ -45,40 +46,58 @@ class RedisStore:
     """See `Store` for what each method promises."""
 
     local = False
+    most_users = 600
+    """A commit takes six arguments a user, and ElastiCache Serverless refuses a command with more than 3,999."""
 
     def __init__(self, url: str, config: StoreConfig) -> None:
-        self._link = Link(url, config.timeout_seconds)
-        self._shared, self._tags = open_layout(self._link, config)
+        self._link = RedisLink(url, config.timeout_seconds)
+        self._shared, self._tags, self.format = open_layout(self._link, config)
         self.partitions = len(self._tags)
         self._feed = RedisFeed(self._link, self._tags)
         self._files = RedisFiles(self._link, self._shared, config)
         self._profile_starts = [tag.start + PROFILE for tag in self._tags]
-        self._version_keys = (self._shared.slot, [self._shared.manifest_key, self._shared.start + "catalogue-version"])
+        self._revision_keys = (
+            self._shared.slot,
+            [self._shared.manifest_key, self._shared.start + "catalogue-revision"],
+        )
 
     def close(self) -> None:
         self._link.close()
+
+    def raise_format(self) -> None:
+        raise_format(self._link, self._shared, self._tags)
+        self.format = FORMAT
+
+    def size(self) -> tuple[int, int | None]:
+        """Of the whole Redis, with the room that its fullest node has, as if each had no more."""
+        memory = [
+            (int(info.get("used_memory", 0)), int(info.get("maxmemory", 0)))
+            for info in map(self._link.info, self._link.masters())
+        ]
+        room = [(most - used) * len(memory) for used, most in memory if most]
+        return sum(used for used, _ in memory), min(room, default=None)
 
     def read_profiles(self, users: Sequence[str]) -> tuple[list[bytes | None], int]:
         if self._link.clustered:
             return self._read_profiles_by_slot(users)
         keys = [self._profile_starts[partition_of(user, self.partitions)] + user for user in users]
-        manifest, version, *profiles = self._link.get([self._version_keys, (0, keys)])
+        manifest, revision, *profiles = self._link.get([self._revision_keys, (0, keys)])
         self._check(manifest)
-        return profiles, int(version or 0)
+        return profiles, int(revision or 0)
 
     def _read_profiles_by_slot(self, users: Sequence[str]) -> tuple[list[bytes | None], int]:
         groups = self._by_partition(users)
         keys = [
             (tag.slot, [tag.manifest_key, *(tag.start + PROFILE + user for user in names)]) for tag, names in groups
         ]
-        values = iter(self._link.get([*keys, self._version_keys]))
+        values = iter(self._link.get([*keys, self._revision_keys]))
         found: dict[str, bytes | None] = {}
         for _, names in groups:
             self._check(next(values))
             found.update(zip(names, values, strict=False))
-        manifest, version = values
+        manifest, revision = values
         self._check(manifest)
-        return [found[user] for user in users], int(version or 0)
+        return [found[user] for user in users], int(revision or 0)
 
     def _check(self, manifest: bytes | None) -> None:
         if manifest != self._shared.manifest:
@@ -88,7 +107,11 @@ class RedisStore:
         groups: dict[int, list[str]] = {}
         for user in users:
             groups.setdefault(partition_of(user, self.partitions), []).append(user)
-        return [(self._tags[partition], names) for partition, names in groups.items()]
+        return [
+            (self._tags[partition], names[start : start + self.most_users])
+            for partition, names in groups.items()
+            for start in range(0, len(names), self.most_users)
+        ]
 
     def read_users(self, users: Sequence[str]) -> list[UserRecord | None]:
         groups = self._by_partition(users)
@@ -104,46 +127,75 @@ class RedisStore:
         }
         return [found.get(user) for user in users]
 
+    def read_appended(self, lengths: Mapping[str, int]) -> list[UserRecord | None]:
+        groups = self._by_partition(list(lengths))
+        calls = [
+            tag.script(
+                scripts.READ_APPENDED,
+                ["versions", "expiry", *[PROFILE + user for user in names]],
+                [*names, *map(lengths.get, names)],
+            )
+            for tag, names in groups
+        ]
+        found = {
+            user: UserRecord(user, int(version), appended, b"", int(expires_at or 0))
+            for (_, names), columns in zip(groups, self._link.run(calls, only_reads=True), strict=True)
+            for user, version, appended, expires_at in zip(names, *columns, strict=True)
+            if version is not None
+        }
+        return [found.get(user) for user in lengths]
+
     def commit(self, commits: Sequence[Commit]) -> list[bool]:
         stamp = secrets.token_hex(8)
         return [bool(applied) for applied in self._link.run([self._commit_call(commit, stamp) for commit in commits])]
 
     def _commit_call(self, commit: Commit, stamp: str) -> Call:
-        keys = [*_USER_KEYS, "head", "totals", "feed", "snapshots", *[PROFILE + record.user for record in commit.users]]
-        arguments = chain((stamp, commit.change), growth(commit), *zip(*commit.users, strict=True))
-        return self._tags[commit.partition].script(scripts.COMMIT, keys, arguments)
+        users = [*commit.users, *commit.appends]
+        keys = [*_USER_KEYS, "head", "totals", "feed", *scripts.SNAPSHOT_KEYS, *[PROFILE + user for user, *_ in users]]
+        erasing = commit.erasing or (bool(users) and not any(record.profile for record in users))
+        start = (stamp, commit.change, *growth(commit), int(erasing), len(commit.users))
+        return self._tags[commit.partition].script(scripts.COMMIT, keys, chain(start, *zip(*users, strict=True)))
 
     @contextmanager
-    def snapshot(self, partition: int) -> Iterator[Snapshot]:
-        tag, key = self._tags[partition], f"snapshot:{secrets.token_hex(8)}"
-        offset = int(self._link.one(tag.script(scripts.OPEN_SNAPSHOT, [key, "snapshots", "head"], [SNAPSHOT_SECONDS])))
-        try:
-            yield Snapshot(offset, self._scan(tag, key, offset))
-        finally:
-            with suppress(Unavailable):  # It expires by itself.
-                self._link.one(tag.script(scripts.CLOSE_SNAPSHOT, [key, "snapshots"]))
+    def snapshot(self, partition: int, everything: bool = False) -> Iterator[Snapshot]:
+        tag, owned = self._tags[partition], (secrets.token_hex(8), SNAPSHOT_SECONDS)
+        while not (
+            opened := self._link.one(tag.script(scripts.OPEN_SNAPSHOT, ["head", *scripts.SNAPSHOT_KEYS], owned))
+        ):
+            time.sleep(0.1)  # All are taken, until a reader ends or a dead one's expires.
+        key, offset = scripts.SNAPSHOT_KEYS[opened[0]], int(opened[1])
 
-    def _scan(self, tag: Tag, key: str, offset: int) -> Iterator[list[UserRecord]]:
         def step(script: str, keys: Sequence[str], *arguments: Any) -> Any:
-            reply = self._link.one(tag.script(script, [key, *keys], (SNAPSHOT_SECONDS, *arguments)))
+            reply = self._link.one(tag.script(script, [key, *keys], (*owned, *arguments)))
             if reply is None:
                 raise Unavailable(f"{self._link.where} dropped a snapshot of users while it was being read; try again")
             return reply
 
-        read = 0
+        try:
+            chunks = self._scan(step, offset)
+            yield Snapshot(offset, chunks if everything else only_visitors(chunks))
+        finally:
+            with suppress(Unavailable):  # It expires by itself.
+                step(scripts.CLOSE_SNAPSHOT, ())
+
+    def _scan(self, step: Callable[..., Any], offset: int) -> Iterator[list[UserRecord]]:
+        """A user who is overwritten just after they were read is in the snapshot's list too, so names are noted."""
+        read, met = 0, set[str]()
         while read < offset:
-            through, entries = step(scripts.SCAN_SNAPSHOT, _USER_KEYS, read, SNAPSHOT_CHUNK, tag.start + PROFILE)
-            read = int(through)
-            if entries:
-                yield _records(entries)
+            through, names = step(scripts.SCAN_SNAPSHOT, ["versions"], read, SNAPSHOT_CHUNK)
+            read, found = int(through), self.read_users([name.decode() for name in names])
+            if records := [record for record in found if record and record.version <= offset]:
+                met.update(record.user for record in records)
+                yield records
         span = SNAPSHOT_CHUNK * _FIELDS
-        for first in count(2, span):
+        for first in count(3, span):
             if not (entries := step(scripts.OVERWRITTEN_USERS, (), first, first + span - 1)):
                 return
-            yield _records(entries)
+            if records := [record for record in _records(entries) if record.user not in met]:
+                yield records
 
     def sample_users(self, limit: int) -> list[str]:
-        return self._names("versions", "+inf", limit)
+        return list(filter(is_visitor, self._names("versions", "+inf", limit)))
 
     def expired_users(self, now: int, limit: int) -> list[str]:
         return self._names("expiry", now, limit)
@@ -180,19 +232,29 @@ class RedisStore:
         """Redis's files are its own: it drops deleted values when it next rewrites them."""
 
     def catalogue_version(self) -> int:
-        _, version = self.read_profiles([])
-        return version
+        return int(self._link.one(self._shared.command("GET", "catalogue-version")) or 0)
+
+    def catalogue_revision(self) -> int:
+        return self.read_profiles([])[1]
+
+    def has_revision(self, revision: int) -> bool:
+        return (
+            not revision or self._link.one(self._shared.command("ZSCORE", "catalogue-revisions", revision)) is not None
+        )
 
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         columns = self._on_shared(scripts.READ_ITEMS, _ITEM_KEYS, (after, limit))
         return [ItemRecord(int(key), int(version), data) for key, version, data in zip(*columns, strict=True)]
 
     def write_items(self, items: Mapping[int, bytes], expected: int) -> bool:
-        arguments = chain([expected], *items.items())
-        return bool(self._on_shared(scripts.WRITE_ITEMS, [*_ITEM_KEYS, "catalogue-version"], arguments))
+        revision = (expected + len(items)) << STAMP_BITS | secrets.randbits(STAMP_BITS)
+        packed = b"".join([len(part).to_bytes(4) + part for key, data in items.items() for part in (b"%d" % key, data)])
+        return bool(self._on_shared(scripts.WRITE_ITEMS, [*_ITEM_KEYS, *REVISION_KEYS], (expected, revision, packed)))
 
     def purge_items(self, versions: Mapping[int, int]) -> None:
-        self._on_shared(scripts.PURGE_ITEMS, _ITEM_KEYS, chain(*versions.items()))
+        pairs = list(versions.items())
+        for start in range(0, len(pairs), self.most_users):
+            self._on_shared(scripts.PURGE_ITEMS, _ITEM_KEYS, chain(*pairs[start : start + self.most_users]))
 
     def read_document(self, name: str) -> bytes | None:
         return self._link.one(self._shared.command("HGET", "documents", name))

@@ -1,10 +1,10 @@
 """What both back ends decide in the same way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from recascade.contracts.errors import FailedPrecondition
-from recascade.contracts.ids import SESSION
-from recascade.store.protocol import FORMAT, Commit, FeedEntry, FeedTrimmed, Totals
+from recascade.contracts.ids import SESSION, USER, is_visitor
+from recascade.store.protocol import FORMAT, Commit, FeedEntry, FeedTrimmed, Totals, UserRecord
 
 
 def check_format(found: int, what: str) -> None:
@@ -18,12 +18,14 @@ def growth(commit: Commit) -> Totals:
     """What a commit adds to the totals. It applies only at the expected versions, so those say who existed."""
     users = sessions = 0
     for user, version, profile, _, _ in commit.users:
-        if step := bool(profile) - bool(version):
-            if user.startswith(SESSION):
-                sessions += step
-            else:
-                users += step
+        step = bool(profile) - bool(version)
+        users += step * user.startswith(USER)
+        sessions += step * user.startswith(SESSION)
     return Totals(users, sessions, commit.events)
+
+
+def only_visitors(chunks: Iterable[list[UserRecord]]) -> Iterator[list[UserRecord]]:
+    return filter(None, ([record for record in chunk if is_visitor(record.user)] for chunk in chunks))
 
 
 def unread_spans(after: Sequence[int], heads: Sequence[int], limit: int) -> list[tuple[int, int, int]]:

@@ -4,11 +4,13 @@ Python's sqlite3 gives up the GIL for every row and column that it reads and eve
 busy event loop, getting it back costs far more than the work, so rows go in and come out in bulk.
 """
 
+import fcntl
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
@@ -17,11 +19,16 @@ from typing import Any
 import msgspec
 
 from recascade.contracts.errors import DataLoss, RecascadeError, Unavailable
+from recascade.store.folder import disk_errors
+from recascade.store.rules import check_format
 
 ROWS_PER_STATEMENT = 1024
 SCRUB_WAIT_MS = 20
 """How long emptying the write-ahead log waits for readers. Writers wait behind it."""
 SCRUB_RETRY_SECONDS = 1.0
+FENCE = "this_store_was_migrated_so_stop_this_older_recascade"
+"""An SQL function that only this version defines. A migrated store's triggers name it, so older writes fail."""
+_POLL_SECONDS = 0.0003
 
 _PRAGMAS = """
     PRAGMA synchronous = FULL;
@@ -52,6 +59,14 @@ def _locked(path: Path) -> Unavailable:
     return Unavailable(f"{path} is locked by another writer; try again, or raise the store's lock_seconds")
 
 
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 @cache
 def _values(count: int, width: int) -> str:
     return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
@@ -80,10 +95,10 @@ def _folded(query: str, numbers: tuple[str, ...], blobs: tuple[str, ...]) -> str
     return f"SELECT {', '.join(lists + joined)} FROM ({query})"
 
 
-class Link:
+class SqliteLink:
     """One connection. It closes when its last user lets go, so no thread can close it under another."""
 
-    def __init__(self, path: Path, lock_seconds: float) -> None:
+    def __init__(self, path: Path, lock_seconds: float, setup: str) -> None:
         self._path = path
         try:
             self._connection = sqlite3.connect(
@@ -94,7 +109,8 @@ class Link:
                 check_same_thread=False,
                 cached_statements=256,
             )
-            self._connection.executescript(_PRAGMAS)
+            self._connection.create_function(FENCE, 0, int)
+            self._connection.executescript(_PRAGMAS + setup)
         except sqlite3.Error as error:
             raise _explained(error, path) from None
 
@@ -147,6 +163,7 @@ class Database:
         self.path = path
         self._lock_seconds = lock_seconds
         self._threads = threading.local()
+        self._setup = ""
         self._closed = False
         # SQLite waits for its own lock by sleeping and polling. Threads of one process queue here instead.
         self._writer = threading.Lock()
@@ -154,14 +171,18 @@ class Database:
 
     def close(self) -> None:
         self._closed = True
-        self._threads = threading.local()
+        self.reconnect("")
 
-    def connect(self) -> Link:
+    def reconnect(self, setup: str) -> None:
+        """From now on each thread has a new connection, which has run that SQL."""
+        self._setup, self._threads = setup, threading.local()
+
+    def connect(self) -> SqliteLink:
         if self._closed:
             raise Unavailable("the store is closed")
-        return Link(self.path, self._lock_seconds)
+        return SqliteLink(self.path, self._lock_seconds, self._setup)
 
-    def link(self) -> Link:
+    def link(self) -> SqliteLink:
         try:
             return self._threads.link
         except AttributeError:
@@ -169,23 +190,48 @@ class Database:
             return link
 
     @contextmanager
-    def write(self) -> Iterator[Link]:
+    def write(self) -> Iterator[SqliteLink]:
         link = self.link()
-        if not self._writer.acquire(timeout=self._lock_seconds):
-            raise _locked(self.path)
-        try:
+        with self._sole_writer():
             with link.transaction("BEGIN IMMEDIATE"):
+                check_format(link.run("PRAGMA user_version")[0][0], f"the store at {self.path.parent}")
                 yield link
             if self._scrub_at is not None and self._scrub_at <= time.monotonic():
                 self._scrub(link)
-        finally:
-            self._writer.release()
+
+    @contextmanager
+    def _sole_writer(self) -> Iterator[None]:
+        """SQLite before 3.51.3 can corrupt a database if one connection commits while another checkpoints.
+
+        That is its "WAL-reset bug". A checkpoint runs inside a COMMIT, but after SQLite has let go of its own write
+        lock, so this lock keeps every other thread and process out until both are over.
+        """
+        deadline = time.monotonic() + self._lock_seconds
+        with ExitStack() as held:
+            if not self._writer.acquire(timeout=self._lock_seconds):
+                raise _locked(self.path)
+            held.callback(self._writer.release)
+            with disk_errors(f"write to {self.path}"):
+                descriptor = os.open(f"{self.path}-lock", os.O_RDONLY | os.O_CREAT, 0o600)
+            held.callback(os.close, descriptor)
+            while not _try_lock(descriptor):
+                if time.monotonic() > deadline:
+                    raise _locked(self.path)
+                time.sleep(_POLL_SECONDS)
+            yield
+
+    def used_bytes(self) -> tuple[int, int]:
+        """The bytes of the file that are in use, and those that are free for reuse."""
+        return self.link().run(
+            "SELECT (page_count - freelist_count) * page_size, freelist_count * page_size "
+            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        )[0]
 
     def scrub_after_write(self) -> None:
         """Empty the write-ahead log when this write ends: `secure_delete` leaves old copies of pages there."""
         self._scrub_at = self._scrub_at or time.monotonic()
 
-    def _scrub(self, link: Link) -> None:
+    def _scrub(self, link: SqliteLink) -> None:
         self._scrub_at = time.monotonic() + SCRUB_RETRY_SECONDS
         link.run(f"PRAGMA busy_timeout = {SCRUB_WAIT_MS}")
         # The write is already durable, so a long reader or a full disk only puts this off to a later write.

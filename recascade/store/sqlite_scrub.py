@@ -10,7 +10,7 @@ import shutil
 import time
 
 from recascade.contracts.errors import Unavailable
-from recascade.store.sqlite_link import Database, Link
+from recascade.store.sqlite_link import Database, SqliteLink
 from recascade.store.sqlite_schema import create_users
 
 USERS_AT_ONCE = 500
@@ -43,17 +43,14 @@ def rewrite_users(database: Database) -> None:
 
 def _check_room(database: Database) -> None:
     """The copy must not take the space that events need."""
-    ((size, free),) = database.link().run(
-        "SELECT page_count * page_size, freelist_count * page_size "
-        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    )
-    if (lacking := 2 * (size - free) - free - shutil.disk_usage(database.path).free) > 0:
+    used, free = database.used_bytes()
+    if (lacking := 2 * used - free - shutil.disk_usage(database.path).free) > 0:
         raise Unavailable(
             f"removing deleted users' fragments from {database.path} needs {lacking // 2**20 + 1:,} MiB more free space"
         )
 
 
-def _set_triggers(link: Link, actions: dict[str, str]) -> None:
+def _set_triggers(link: SqliteLink, actions: dict[str, str]) -> None:
     for event in _WHILE_FILLING:
         link.run(f"DROP TRIGGER IF EXISTS spare_{event}")
     for event, action in actions.items():

@@ -25,12 +25,13 @@ def put(store, profiles, expires_at=0):
         UserRecord(user, old.version if old else 0, profile, profile, expires_at)
         for (user, profile), old in zip(profiles.items(), store.read_users(list(profiles)), strict=True)
     ]
-    assert all(store.commit(commits_of(store, records)))
+    for start in range(0, len(records), store.most_users):
+        assert all(store.commit(commits_of(store, records[start : start + store.most_users])))
 
 
-def all_users(store):
+def all_users(store, everything=False):
     users = {}
     for partition in range(store.partitions):
-        with store.snapshot(partition) as snapshot:
+        with store.snapshot(partition, everything) as snapshot:
             users.update((record.user, record) for chunk in snapshot.chunks for record in chunk)
     return users

@@ -7,7 +7,7 @@ import pytest
 
 from recascade.contracts.errors import NotFound
 from recascade.contracts.ids import partition_of
-from recascade.store.protocol import Commit, FeedEntry, FeedTrimmed, ItemRecord, Totals, UserRecord
+from recascade.store.protocol import Commit, FeedEntry, FeedTrimmed, ItemRecord, Totals, UserRecord, version_of
 from tests.store.support import all_users, commits_of, in_partition, put
 
 ODD = [
@@ -162,7 +162,7 @@ def test_overlapping_snapshots_each_show_their_own_moment(store):
                 for chunk in chunks:
                     seen += chunk
                     churn()
-    assert (first.offset, second.offset) == (1, 2)
+    assert 0 < first.offset < second.offset
     assert sorted(seen_first) == expected_first
     assert sorted(seen_second) == expected_second
 
@@ -178,7 +178,44 @@ def test_items_come_in_order_of_their_last_write(store):
     store.purge_items({big: 1, 7: 3, 99: 4})
     store.purge_items({})
     assert [item.key for item in store.read_items(0, 10)] == [0, big]
-    assert store.read_profiles(["u:a"])[1] == store.read_profiles(["u:a", "u:b"])[1] == 4
+    assert store.read_profiles(["u:a"])[1] == store.read_profiles(["u:a", "u:b"])[1] == store.catalogue_revision()
+    assert version_of(store.catalogue_revision()) == store.catalogue_version() == 4
+
+
+def test_a_catalogue_descends_from_its_earlier_revisions(store):
+    revisions = [store.catalogue_revision()]
+    for version in range(3):
+        store.write_items({1: b"item"}, version)
+        revisions.append(store.catalogue_revision())
+    assert len(set(revisions)) == 4
+    assert all(map(store.has_revision, revisions))
+    assert not store.has_revision(2 * revisions[-1])
+
+
+def test_appended_bytes_are_part_of_the_profile_until_it_is_written_whole(store):
+    (user,) = in_partition(store, 0, 1)
+    put(store, {user: b"\0base"}, expires_at=900)
+
+    def append(version, data, expires_at=0):
+        return store.commit([Commit(0, [], b"", 0, [UserRecord(user, version, data, b"", expires_at)])])
+
+    assert store.read_appended({user: 5, "u:none": 0}) == [UserRecord(user, 1, b"", b"", 900), None]
+    with store.snapshot(0) as before:
+        assert append(1, b"\0\xff", 50) + append(1, b"stale") + append(2, b"two") == [True, False, True]
+        assert list(before.chunks) == [[UserRecord(user, 1, b"\0base", b"\0base", 900)]]
+    whole = UserRecord(user, 3, b"\0base\0\xfftwo", b"\0base", 50)
+    assert store.read_users([user]) == list(all_users(store).values()) == [whole]
+    assert store.read_profiles([user])[0] == store.read_profiles([user, "u:none"])[0][:1] == [whole.profile]
+    assert store.read_appended({user: 5}) == [UserRecord(user, 3, b"\0\xfftwo", b"", 50)]
+    assert store.expired_users(50, 9) == store.expired_users(900, 9) == [user]
+    put(store, {user: b"new"})
+    assert (store.read_profiles([user])[0], store.expired_users(900, 9)) == ([b"new"], [])
+
+
+def test_records_that_are_no_visitors_are_stored_but_not_counted_or_listed(store):
+    put(store, {"e:1": b"about", "u:a": b"a"})
+    assert (store.totals(), store.sample_users(9), list(all_users(store))) == (Totals(1, 0, 0), ["u:a"], ["u:a"])
+    assert all_users(store, everything=True).keys() == {"e:1", "u:a"}
 
 
 def test_a_large_batch_of_items_is_written_and_purged(store):

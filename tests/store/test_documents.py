@@ -1,6 +1,5 @@
 """JSON documents and leases."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -43,16 +42,15 @@ def test_a_lease_has_one_holder_until_it_is_released(store):
 def test_a_lease_is_renewed_while_its_holder_lives_and_expires_after(opener, tmp_path):
     dying, store = opener(tmp_path / "store"), opener(tmp_path / "store")
     with Lease(dying, "job", seconds=0.4) as first, Lease(store, "job") as second:
-        claimed = read_json(store, "lease/job", dict)["until"]
-        wait_until(lambda: read_json(store, "lease/job", dict)["until"] > claimed, "a renewal")
+        claimed = read_json(store, "lease/job", dict)["renewal"]
+        wait_until(lambda: read_json(store, "lease/job", dict)["renewal"] > claimed, "a renewal")
         dying.close()
         wait_until(second.acquire, "the lease to expire")
-        assert time.time() >= claimed
         assert not first.held
 
 
 def test_a_holder_learns_that_it_lost_the_lease_and_leaves_the_new_claim_alone(opener, tmp_path, caplog):
-    store, theirs = opener(tmp_path / "store"), {"holder": "another", "until": time.time() + 60}
+    store, theirs = opener(tmp_path / "store"), {"holder": "another", "seconds": 60, "renewal": 0}
     with Lease(store, "job", seconds=0.4) as lease:
         update_json(store, "lease/job", dict, lambda _: theirs)
         wait_until(lambda: "lease/job was lost" in caplog.text, "the loss to be seen")

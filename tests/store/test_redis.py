@@ -14,6 +14,7 @@ from recascade.contracts.errors import DataLoss, FailedPrecondition, InvalidArgu
 from recascade.store import redis_files
 from recascade.store.protocol import Commit, FeedTrimmed
 from recascade.store.redis_layout import partition_tags
+from recascade.store.redis_scripts import SOURCES
 from tests.redis_servers import DURABLE, RedisCluster, RedisServer, free_ports, wait_until
 from tests.store.support import all_users, in_partition, put
 
@@ -174,6 +175,70 @@ def test_a_full_redis_refuses_a_commit_whole_but_still_reads_and_deletes(opener,
     assert (store.read_profiles(["u:a"])[0], sum(store.heads())) == ([b"a"], 1)
     put(store, {"u:a": b""})
     assert store.totals().users == 0
+
+
+def test_a_file_that_does_not_fit_leaves_no_upload(opener, server, tmp_path):
+    store = opener(server.url)
+    (tmp_path / "counts").write_bytes(bytes(8_000_000))
+    server.client.config_set("maxmemory", server.client.info()["used_memory"] + 4_000_000)
+    with pytest.raises(Unavailable, match="raise its maxmemory"):
+        store.put_file("counts", tmp_path / "counts")
+    assert server.client.keys("*:upload:*") == []
+
+
+def test_a_lost_catalogue_write_is_noticed_even_once_its_version_is_reused(opener, tmp_path):
+    with RedisServer(tmp_path) as server:
+        store = opener(server.url)
+        store.write_items({1: b"kept"}, 0)
+        kept = store.catalogue_revision()
+        server.client.save()
+        store.write_items({2: b"lost"}, 1)
+        lost = store.catalogue_revision()
+        server.restart()
+        store.write_items({3: b"new"}, 1)
+        assert store.catalogue_revision() != lost
+        assert (store.has_revision(kept), store.has_revision(lost)) == (True, False)
+
+
+def test_an_acl_that_denies_info_is_served_and_one_that_denies_more_is_named(opener, server, caplog):
+    server.client.execute_command("ACL", "SETUSER", "app", "on", ">secret", "~*", "+@all", "-@dangerous")
+    store = opener(f"redis://app:secret@127.0.0.1:{server.port}")
+    put(store, {"u:a": b"a"})
+    assert "eviction policy" in caplog.text
+    server.client.execute_command("ACL", "SETUSER", "app", "-mget")
+    with pytest.raises(Unavailable, match="ACL must allow"):
+        store.read_profiles(["u:a"])
+
+
+def test_commands_are_short_and_scripts_use_only_the_keys_that_they_declare(opener, redis_cluster, monkeypatch):
+    """As ElastiCache Serverless demands. Each script is run with a `redis.call` that checks its key."""
+    guard = """
+        local declared, real = {}, redis
+        for _, key in ipairs(KEYS) do declared[key] = true end
+        local redis = {error_reply = real.error_reply}
+        function redis.call(command, key, ...) assert(declared[key], key) return real.call(command, key, ...) end
+    """
+    store, lengths = opener(redis_cluster.url, partitions=1), []
+    run = store._link.run
+
+    def checked(calls, **options):
+        lengths.extend(len(command) for _, command in calls)
+        guarded = [
+            (slot, ("EVAL", guard + SOURCES[command[1]], *command[2:]) if command[0] == "EVALSHA" else command)
+            for slot, command in calls
+        ]
+        return run(guarded, **options)
+
+    monkeypatch.setattr(store._link, "run", checked)
+    users = {f"u:{n}": b"p" for n in range(4500)}
+    put(store, users)
+    with store.snapshot(0) as snapshot:
+        put(store, {"u:1": b"q"})
+        assert sum(map(len, snapshot.chunks)) == len(store.read_profiles(list(users))[0]) == 4500
+    assert store.write_items(dict.fromkeys(range(4500), b"item"), 0)
+    store.purge_items({key: key + 1 for key in range(4500)})
+    assert store.read_items(0, 10) == []
+    assert max(lengths) <= 3999
 
 
 def test_a_snapshot_has_a_lifetime_and_says_when_it_was_dropped(opener, redis_url, redis_server):

@@ -181,12 +181,28 @@ def test_a_held_lock_stops_writes_but_not_reads_or_opening(opener, directory):
     put(store, {"u:a": b"b"})
 
 
+def test_no_other_connection_writes_until_a_commit_and_its_checkpoint_are_over(opener, directory, monkeypatch):
+    """SQLite's own lock is free during a checkpoint, which is when its WAL-reset bug strikes."""
+    store, other, refusals = opener(directory), opener(directory, lock_seconds=0.01), []
+    put(store, {"u:a": b"a"})
+
+    def during_checkpoint(link):
+        with pytest.raises(Unavailable, match="locked") as refusal:
+            put(other, {"u:b": b"b"})
+        refusals.append(refusal)
+
+    monkeypatch.setattr(store._database, "_scrub", during_checkpoint)
+    put(store, {"u:a": b""})
+    assert refusals
+
+
 def test_a_newer_format_is_refused_by_name(opener, directory):
-    opener(directory).close()
+    store = opener(directory)
     with by_hand(directory) as connection:
         connection.execute("PRAGMA user_version = 9")
-    with pytest.raises(FailedPrecondition, match=r"format 9.*upgrade"):
-        opener(directory)
+    for use in (lambda: opener(directory), lambda: put(store, {"u:a": b"a"})):
+        with pytest.raises(FailedPrecondition, match=r"format 9.*upgrade"):
+            use()
 
 
 def test_what_is_not_a_store_is_named_and_left_alone(opener, directory):
