@@ -5,7 +5,7 @@ import numpy as np
 from recascade.kernels.key_table import KeyTable
 from recascade_candidates.cooccurrence.counts import Counts
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
-from recascade_candidates.signals import likeness_of
+from recascade_candidates.encoders.similarity import diversity_embeddings
 
 _REASONS, _HISTORY_ITEMS = 3, 40
 _LEAST_LIKENESS = 0.35
@@ -18,7 +18,7 @@ def reasons_for(keys: np.ndarray, history: np.ndarray, counts: Counts, embedding
     """
     seeds, places = history["key"][:_HISTORY_ITEMS], KeyTable(keys)
     own, theirs = (
-        likeness_of(embeddings.vectors, embeddings.rows_of(part)) / np.float32(127) for part in (keys, seeds)
+        diversity_embeddings(embeddings.items, embeddings.rows_of(part)) / np.float32(127) for part in (keys, seeds)
     )
     strengths = np.zeros((len(keys), len(seeds) + _REASONS))
     strengths[:, : len(seeds)] = 0.2 * (own @ theirs.T - _LEAST_LIKENESS).clip(0)
@@ -26,6 +26,6 @@ def reasons_for(keys: np.ndarray, history: np.ndarray, counts: Counts, embedding
         neighbours, similarities, _ = counts.neighbours(seed)
         found = places.find(neighbours)
         strengths[found[found >= 0], step] += similarities[found >= 0]
-        strengths[:, step] *= embeddings.slow_decay**step * (keys != seed)
+        strengths[:, step] *= (0.96 if embeddings.ordered else 0.995) ** step * (keys != seed)
     best = np.argsort(-strengths, axis=1, kind="stable")[:, :_REASONS]
     return np.r_[seeds, [0] * _REASONS][best] * (np.take_along_axis(strengths, best, axis=1) > 0)

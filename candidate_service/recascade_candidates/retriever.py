@@ -1,51 +1,69 @@
-"""From queries to their candidates and their signals."""
+"""From queries to their candidates: the task's sources retrieve them, and every feature is measured for each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import is_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from recascade.catalogue.filters import Filter
 from recascade.catalogue.mirror import Allowed, Catalogue
-from recascade.contracts.cascade import Candidates, Query, Task
+from recascade.contracts.cascade import COLD, NO_KEYS, Candidates, Query
 from recascade.contracts.errors import InvalidArgument
-from recascade.kernels.box import Box, boxed
-from recascade_candidates.config import MOST_CELLS, Quotas, RetrievalConfig
+from recascade.contracts.tasks import TASKS, Source, Task
+from recascade.interactions.history import HISTORY_ITEM
+from recascade.kernels.box import bound, boxed
+from recascade.kernels.jit import request_kernel
+from recascade_candidates.config import MOST_CELLS, RetrievalConfig
 from recascade_candidates.cooccurrence.counts import Counts
+from recascade_candidates.cooccurrence.scan import new_scan
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
 from recascade_candidates.encoders.index import MOST_RESULTS
-from recascade_candidates.gathering import Stock, aim, gather
-from recascade_candidates.neighbour_scan import new_scan
-from recascade_candidates.picking import Counted, Shelf
+from recascade_candidates.encoders.similarity import (
+    BATCH,
+    CONTENT_INDEX,
+    ENCODER_INDEX,
+    embed_content,
+    mean_vector,
+    new_user_embeddings,
+)
+from recascade_candidates.features import feature_groups
 from recascade_candidates.reasons import reasons_for
-from recascade_candidates.taste import BATCH, new_aims, new_words
+from recascade_candidates.request import Request, RetrievalState, begin, locate, restrict, results, take_given
+from recascade_candidates.sources import source_of
 
-_SCANNED = 1500
+_FEW_ITEMS = 1500
 """With a filter that leaves this few items, all are compared and no index is searched."""
-
-
-_SEED_QUOTAS = {
-    Task.ALIKE: Quotas(neighbours=0.3, towers=0.25, content=0.35),
-    Task.TOGETHER: Quotas(neighbours=0.7, towers=0.1, content=0.1),
-}
-_HOT_ONLY = Quotas(neighbours=0, towers=0, content=0)
-
-
 _BUSY_VISITOR = 40
 """With more items blocked than this, searches go deeper."""
-_MOST_SHELVES = 64
+_DECAYS = {True: np.array([0.96, 0.6], np.float32), False: np.array([0.995, 0.98], np.float32)}
+"""`RetrievalState.decays` for logs in which the order of events means something, and for the others."""
+
+
+class Plan(NamedTuple):
+    """How a kind of query is answered."""
+
+    sizes: np.ndarray
+    """The candidates wanted and needed, the neighbour cells to read, and whether all eligible items are compared."""
+    sources: list[tuple[Callable[[Request, int], None], int]]
+    """Each source's kernel and quota."""
+    depths: tuple[int, int]
+    """The results wanted from the encoder's index and from the content's."""
+
+
+@request_kernel
+def _embed_content(request: Request, slot: int, history: np.ndarray, evenly: bool) -> np.ndarray:
+    return embed_content(request.state.users, slot, request.state.items, history, evenly)
 
 
 class Retriever:
-    """One thread uses it: it keeps scratch arrays between calls."""
+    """One thread uses it, since it reuses arrays between calls."""
 
     def __init__(self, config: RetrievalConfig, shrinkage: float) -> None:
-        self._config, self._aims = config, new_aims()
-        self._words, self._scan, self._shrinkage = new_words(), new_scan(0), float(shrinkage)
-        self._parts: tuple[object, ...] = ()
-        self._shelves: dict[tuple[Filter, ...], tuple[Allowed, Box[Shelf]]] = {}
+        self._config, self._shrinkage, self._users = config, float(shrinkage), new_user_embeddings()
+        self._scan = new_scan(0)
+        self._arrays: tuple[object, ...] = ()
+        self._allowed: Allowed | None = None
         self._plan = lru_cache(maxsize=1024)(self._planned)
 
     def retrieve(self, query: Query, catalogue: Catalogue, counts: Counts, embeddings: EmbeddingStore) -> Candidates:
@@ -58,52 +76,63 @@ class Retriever:
         self, queries: Sequence[Query], catalogue: Catalogue, counts: Counts, embeddings: EmbeddingStore
     ) -> list[Candidates | Exception]:
         """Queries of one kind share their vector searches. One that is invalid fails alone."""
-        results: list[Any] = [None] * len(queries)
-        kinds: dict[tuple[Any, ...], list[tuple[int, Box[Shelf]]]] = {}
+        self._follow(counts, embeddings)
+        found: list[Any] = [None] * len(queries)
+        kinds: dict[tuple[Any, ...], list[tuple[int, Query, Allowed]]] = {}
         for place, query in enumerate(queries):
             try:
-                allowed, shelf = self._shelf(catalogue, query.filters)
+                allowed = catalogue.allowed(query.filters)
             except InvalidArgument as error:
-                results[place] = error
+                found[place] = error
                 continue
             eligible = len(allowed.rows)
             thinning = (
-                0 if eligible <= _SCANNED or len(query.given) else (len(allowed.mask) + eligible // 2) // eligible
+                0 if eligible <= _FEW_ITEMS or len(query.given) else (len(allowed.mask) + eligible // 2) // eligible
             )
             kind = query.mode, query.stage, query.limit, thinning, len(query.blocked) > _BUSY_VISITOR
-            kinds.setdefault(kind, []).append((place, shelf))
-        stock = self._stock(counts, embeddings)
+            kinds.setdefault(kind, []).append((place, query, allowed))
         for kind, members in kinds.items():
-            plan = self._plan(*kind, embeddings.trained, embeddings.content_index.size > 0)
+            plan = self._plan(*kind, embeddings.encoder is not None, embeddings.content_index.size > 0)
             for start in range(0, len(members), BATCH):
-                self._answer(queries, members[start : start + BATCH], results, plan, stock, embeddings)
+                batch = members[start : start + BATCH]
+                self._search(batch, plan, embeddings)
+                for slot, (place, query, allowed) in enumerate(batch):
+                    if allowed is not self._allowed:
+                        restrict(self._request, catalogue.table.slots, catalogue.table.keys, allowed.mask, allowed.rows)
+                        self._allowed = allowed
+                    found[place] = Candidates(*self._candidates(slot, query, plan), embeddings.version)
         for place, query in enumerate(queries):
-            if (query.boosted or query.explain) and not isinstance(results[place], Exception):
-                results[place] = self._completed(results[place], query, catalogue, counts, embeddings)
-        return results
+            if (query.boosted or query.explain) and not isinstance(found[place], Exception):
+                found[place] = self._completed(found[place], query, catalogue, counts, embeddings)
+        return found
 
-    def _answer(
-        self,
-        queries: Sequence[Query],
-        members: list[tuple[int, Box[Shelf]]],
-        results: list[Any],
-        plan: np.ndarray,
-        stock: Box[Stock],
-        embeddings: EmbeddingStore,
-    ) -> None:
-        aims, mode, (towers, content) = self._aims, int(queries[members[0][0]].mode), plan[-2:].tolist()
-        for slot, (place, _) in enumerate(members):
-            aim(stock, slot, queries[place].history, queries[place].groups, mode)
-        if towers:
-            embeddings.tower_index.search(aims.users[: len(members)], towers, aims.found[0])
-        if content:
-            embeddings.content_index.search(aims.contents[: len(members)], content, aims.found[1])
-        for slot, (place, shelf) in enumerate(members):
-            query = queries[place]
-            arrays = gather(
-                stock, shelf, plan, slot, query.history, query.known, query.groups, mode, query.blocked, query.given
-            )
-            results[place] = Candidates(*arrays, embeddings.version)  # type: ignore[call-arg, arg-type]
+    def _search(self, batch: list[tuple[int, Query, Allowed]], plan: Plan, embeddings: EmbeddingStore) -> None:
+        """Turn each history into vectors, and search both indexes once for the whole batch."""
+        users, encoded, (encoder_depth, content_depth) = self._users, embeddings.items.encoded, plan.depths
+        for slot, (_, query, _) in enumerate(batch):
+            seeds = query.mode != Task.RECOMMEND
+            rows = self._embed_content(self._request, slot, query.history, seeds)
+            if embeddings.encoder and not seeds:
+                embeddings.encoder.encode_user(encoded, rows, query.history, query.groups, users.encoded[slot])
+            else:
+                mean_vector(encoded, rows, users.encoded[slot])
+        users.depths[:] = plan.depths
+        if encoder_depth:
+            embeddings.encoder_index.search(users.encoded[: len(batch)], encoder_depth, users.found[ENCODER_INDEX])
+        if content_depth:
+            embeddings.content_index.search(users.content[: len(batch)], content_depth, users.found[CONTENT_INDEX])
+
+    def _candidates(self, slot: int, query: Query, plan: Plan) -> tuple[Any, Any, Any, Any, Any]:
+        request = self._request
+        self._begin(request, slot, query.mode, query.history, query.known, query.groups, query.blocked, plan.sizes)
+        if len(query.given):
+            take_given(request, query.given, Source.CATALOGUE.value)
+        else:
+            for retrieve, quota in plan.sources:
+                retrieve(request, quota)
+        for measure in self._measures:
+            measure(request)
+        return self._results(request)
 
     def _completed(
         self, found: Candidates, query: Query, catalogue: Catalogue, counts: Counts, embeddings: EmbeddingStore
@@ -118,46 +147,61 @@ class Retriever:
             found = found._replace(
                 keys=np.concatenate((found.keys, more.keys)),
                 sources=np.concatenate((found.sources, more.sources)),
-                signals=np.concatenate((found.signals, more.signals), axis=1),
+                features=np.concatenate((found.features, more.features), axis=1),
                 diversity_embeddings=np.concatenate((found.diversity_embeddings, more.diversity_embeddings)),
             )
-        return (
-            found._replace(reasons=reasons_for(found.keys, query.history, counts, embeddings))
-            if query.explain
-            else found
-        )
+        if query.explain:
+            return found._replace(reasons=reasons_for(found.keys, query.history, counts, embeddings))
+        return found
 
     def _planned(
-        self, mode: Task, stage: int, limit: int, thinning: int, busy: bool, trained: bool, has_content: bool
-    ) -> np.ndarray:
-        """A `gathering.PLAN`. One item in `thinning` is eligible, or with 0, so few that all are compared."""
+        self, task: Task, stage: int, limit: int, thinning: int, busy: bool, trained: bool, has_content: bool
+    ) -> Plan:
+        """One item in `thinning` is eligible, or with 0, so few that all are compared."""
         config, effort = self._config, min(max(limit / 10, 1), 2)
-        count = max(int(effort * config.candidates), 3 * limit)
-        shares = _SEED_QUOTAS.get(mode, (_HOT_ONLY, config.sparse, config.dense)[stage])
-        towers, content = (shares.towers, shares.content) if trained else (0, shares.towers + shares.content)
-        quotas = int(count * towers), int(count * content * has_content)
-        # Enough that the quota is left after other sources' finds, seen items and the filter have gone.
-        depths = (min(quota * (3 + busy) * thinning, max(4 * quota, 1000), MOST_RESULTS) for quota in quotas)
-        cells = min(int(effort * config.neighbour_cells), MOST_CELLS)
-        return np.array(
-            [count, 2 * limit, cells, int(count * shares.neighbours), *quotas, not thinning, *depths], np.int64
+        count, cells = (
+            max(int(effort * config.candidates), 3 * limit),
+            min(int(effort * config.neighbour_cells), MOST_CELLS),
+        )
+        by_stage = {} if stage == COLD else (config.sparse, config.dense)[stage - 1].model_dump()
+        shares = {
+            source: by_stage.get(str(source.name).lower(), 0) if share is None else share
+            for source, share in TASKS[task].sources.items()
+        }
+        if not trained and Source.CONTENT in shares:
+            shares[Source.CONTENT] += shares.pop(Source.TOWERS, 0)
+        if not has_content:
+            shares.pop(Source.CONTENT, 0)
+        quotas = {source: quota for source, share in shares.items() if (quota := int(count * share))}
+
+        def depth(source: Source) -> int:
+            """Enough that the quota is left after other sources' finds, seen items and the filter have gone."""
+            quota = quotas.get(source, 0)
+            return min(quota * (3 + busy) * thinning, max(4 * quota, 1000), MOST_RESULTS)
+
+        return Plan(
+            np.array([count, 2 * limit, cells, not thinning], np.int64),
+            [(bound(source_of(source).retrieve, self._request, quota), quota) for source, quota in quotas.items()],
+            (depth(Source.TOWERS), depth(Source.CONTENT)),
         )
 
-    def _shelf(self, catalogue: Catalogue, filters: tuple[Filter, ...]) -> tuple[Allowed, Box[Shelf]]:
-        allowed, held = catalogue.allowed(filters), self._shelves.get(filters)
-        if held is None or held[0] is not allowed:
-            if len(self._shelves) >= _MOST_SHELVES:
-                self._shelves.clear()
-            held = self._shelves[filters] = allowed, boxed(Shelf(catalogue.table.slots, catalogue.table.keys, *allowed))
-        return held
-
-    def _stock(self, counts: Counts, embeddings: EmbeddingStore) -> Box[Stock]:
-        table, indexes = counts.table, (embeddings.tower_index.rows, embeddings.content_index.rows)
-        parts = counts.rows, counts.places, counts.popularity, embeddings.vectors, embeddings.user_tower, *indexes
-        if not self._parts or not all(map(is_, (table.slots, *parts), self._parts)):
-            self._parts = table.slots, *parts
-            if len(self._scan.sums) < len(counts.places):
-                self._scan = new_scan(len(counts.places))
-            scratch = self._aims, self._words, self._scan, self._shrinkage
-            self._box = boxed(Stock(Counted(table.slots, table.keys, counts.rows.items), *parts, *scratch))
-        return self._box
+    def _follow(self, counts: Counts, embeddings: EmbeddingStore) -> None:
+        """Box the state again if any of its arrays has been replaced."""
+        table, indexes = counts.table, (embeddings.encoder_index.rows, embeddings.content_index.rows)
+        arrays = table.slots, counts.rows, counts.places, counts.popularity, embeddings.items, *indexes
+        if self._arrays and all(map(is_, arrays, self._arrays)):
+            return
+        if len(self._scan.sums) < len(counts.places):
+            self._scan = new_scan(len(counts.places))
+        state = RetrievalState(
+            table.slots, table.keys, counts.rows, counts.places, counts.popularity, self._shrinkage, embeddings.items,
+            _DECAYS[embeddings.ordered], *indexes, self._users, self._scan,
+        )  # fmt: skip
+        self._request, self._allowed = boxed(Request(boxed(state))), None
+        if not self._arrays:
+            request, history, groups = self._request, np.zeros(0, HISTORY_ITEM), np.zeros(0, np.uint32)
+            self._embed_content = bound(_embed_content, request, 0, history, False)
+            self._begin = bound(begin, request, 0, 0, history, 0, groups, NO_KEYS, NO_KEYS)
+            self._measures = [bound(step, request) for step in (locate, *(group.measure for group in feature_groups()))]
+            self._results = bound(results, request)
+        self._arrays = arrays

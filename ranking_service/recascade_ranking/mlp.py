@@ -1,41 +1,16 @@
-"""Blends the signals into one relevance per candidate: by a small learned network, or by fixed weights."""
+"""A small network that scores each candidate from its features and the visitor's."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from recascade.contracts.cascade import (
-    CO_USERS,
-    COLD,
-    CONFIDENCE,
-    CONTENT,
-    DENSE,
-    FORWARD,
-    FRESH_PAIRS,
-    GROUP_HOT,
-    GROUP_NEIGHBOURS,
-    GROUP_TRUST,
-    HOT_1,
-    HOT_2,
-    NEIGHBOURS,
-    RECENT_CONTENT,
-    SIGNAL_COUNT,
-    SIGNALS,
-    SITUATION,
-    SPARSE,
-    TOGETHER,
-    TOWERS,
-    Task,
-)
+from recascade.contracts.features import COUNT, ITEM_FEATURES, ITEM_SCALINGS, LOG, USER_FEATURES, USER_SCALINGS
 from recascade.kernels.jit import kernel
 
-ALL_SIGNALS = (*SIGNALS, "factors")
-"""The candidate service's signals, and then the ranker's own, from matrix factorisation."""
-FACTORS = SIGNAL_COUNT
-FEATURES = (2 * len(ALL_SIGNALS) + 3) // 4 * 4
-"""Each signal raw and relative to the request's best, padded to a multiple of four."""
-CONTEXT = SITUATION + 2
+INPUTS = (2 * len(ITEM_FEATURES) + 3) // 4 * 4
+"""Each feature gives two, and they are padded to a multiple of four."""
+CONTEXT = len(USER_FEATURES)
 
 
 class Network(NamedTuple):
@@ -58,37 +33,36 @@ def no_network() -> Network:
 
 
 @kernel
-def features_of(signals: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Shape (FEATURES, candidates). A count gives its log and its ratio to the best; a score, itself and its gap."""
-    count = signals.shape[1]
-    out, shifted = np.zeros((FEATURES, count), np.float32), np.empty(count, np.float32)
+def inputs_of(features: np.ndarray) -> np.ndarray:
+    """Shape (INPUTS, candidates). A count gives its log and its ratio to the best; a score, itself and its gap."""
+    count = features.shape[1]
+    out, shifted = np.zeros((INPUTS, count), np.float32), np.empty(count, np.float32)
     bits = shifted.view(np.int32)
-    for signal in range(SIGNAL_COUNT + 1):
-        values = signals[signal] if signal < SIGNAL_COUNT else factors
+    for feature in range(len(features)):
+        values = features[feature]
         best = np.float32(-1e30)
         for i in range(count):
             best = values[i] if values[i] > best else best
-        if signal < TOWERS:
+        if ITEM_SCALINGS[feature] == COUNT.value:
             inverse = np.float32(1) / (best + np.float32(1e-12))
             for i in range(count):
                 shifted[i] = values[i] + np.float32(0.004)
-                out[2 * signal + 1, i] = values[i] * inverse
+                out[2 * feature + 1, i] = values[i] * inverse
             # A float's bits are its base-2 logarithm, near enough, and this loop vectorises where log does not.
             for i in range(count):
-                out[2 * signal, i] = np.float32(bits[i] - np.int32(127 << 23)) * np.float32(2.0**-23)
+                out[2 * feature, i] = np.float32(bits[i] - np.int32(127 << 23)) * np.float32(2.0**-23)
         else:
             for i in range(count):
-                out[2 * signal, i], out[2 * signal + 1, i] = values[i], values[i] - best
+                out[2 * feature, i], out[2 * feature + 1, i] = values[i], values[i] - best
     return out
 
 
 @kernel
-def context_of(user_features: np.ndarray, stage: int) -> np.ndarray:
-    context = np.empty(CONTEXT, np.float32)
-    for i in range(SITUATION):
-        context[i] = user_features[i]
-    context[CONFIDENCE] = math.log1p(user_features[CONFIDENCE])
-    context[SITUATION], context[SITUATION + 1] = stage == SPARSE, stage == DENSE
+def context_of(user_features: np.ndarray) -> np.ndarray:
+    context = user_features.copy()
+    for i in range(CONTEXT):
+        if USER_SCALINGS[i] == LOG.value:
+            context[i] = math.log1p(np.float64(user_features[i]))
     return context
 
 
@@ -135,38 +109,3 @@ def learned(network: Network, features: np.ndarray, context: np.ndarray) -> np.n
     for i in range(len(logits)):
         logits[i] = math.exp(max(logits[i] - best, np.float32(-60)))
     return logits
-
-
-@kernel
-def fixed(
-    features: np.ndarray, signals: np.ndarray, user_features: np.ndarray, mode: int, stage: int, doubt: float
-) -> np.ndarray:
-    """The confidence-weighted blend. Neighbours weigh c / (c + doubt), for c co-users, and content has the rest.
-
-    It serves until a network has been learned, and always for similar and trending items.
-    """
-    grouped = 0.2 + 0.7 * user_features[GROUP_TRUST]
-    relevance, most_content = np.empty(features.shape[1], np.float32), 0.05
-    for i in range(len(relevance)):
-        most_content = max(most_content, (signals[RECENT_CONTENT, i] + signals[CONTENT, i]) / 2)
-    for i in range(len(relevance)):
-        share = features[1::2, i]
-        hot = (1 - grouped) * (0.4 * share[HOT_1] + 0.6 * share[HOT_2]) + grouped * share[GROUP_HOT]
-        content = max(signals[RECENT_CONTENT, i] + signals[CONTENT, i], 0) / 2 / most_content
-        trust = signals[CO_USERS, i] / (signals[CO_USERS, i] + doubt)
-        towers = math.exp(6 * share[TOWERS]) if signals[TOWERS, i] > 0 else 0.0
-        linked = 0.5 * share[NEIGHBOURS] + 0.5 * share[GROUP_NEIGHBOURS]
-        if mode == Task.ALIKE.value:
-            score = 0.6 * trust * linked + content + 0.5 * towers + 0.01 * hot
-        elif mode == Task.TOGETHER.value:
-            score = share[TOGETHER] * (0.3 + linked) + 0.1 * trust * linked + 0.02 * (content + towers) + 0.005 * hot
-        elif mode == Task.TRENDING.value or stage == COLD:
-            score = hot
-        else:
-            linked = 0.7 * linked + 0.15 * share[FORWARD] + 0.15 * share[FRESH_PAIRS]
-            factors = max(1 + share[FACTORS] / max(features[2 * FACTORS, i] - share[FACTORS], 1e-9), 0)
-            factors *= features[2 * FACTORS, i] > 0
-            models = (0.3 if stage == DENSE else 0.2) * towers + 0.1 * factors
-            score = trust * linked + (1 - trust) * (0.3 if stage == DENSE else 0.5) * content + models + 0.15 * hot
-        relevance[i] = score * score + 1e-9
-    return relevance

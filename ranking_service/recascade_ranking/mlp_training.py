@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade_ranking.config import BlendTrainingConfig
-from recascade_ranking.mlp import CONTEXT, FEATURES, Network
+from recascade_ranking.mlp import CONTEXT, INPUTS, Network
 
 _BATCH = 48
 
@@ -16,7 +16,7 @@ class RankingDataset(NamedTuple):
     """Questions whose answer was among the candidates."""
 
     features: np.ndarray
-    """Shape (questions, candidates, FEATURES). The answer is candidate 0."""
+    """Shape (questions, candidates, INPUTS). The answer is candidate 0."""
     sizes: np.ndarray
     """How many candidates each question has. The rest is padding."""
     contexts: np.ndarray
@@ -37,7 +37,7 @@ def _scaling(values: np.ndarray) -> _Scaling:
 
 def _gradients(weights: Network, features: np.ndarray, absent: np.ndarray, contexts: np.ndarray) -> Network:
     questions, count, _ = features.shape
-    inputs = features.reshape(-1, FEATURES)
+    inputs = features.reshape(-1, INPUTS)
     first = inputs @ weights.first.T
     first.reshape(questions, count, -1)[:] += (contexts @ weights.context.T + weights.bias)[:, None]
     np.maximum(first, 0, out=first)
@@ -82,7 +82,7 @@ class BlendTrainer:
 
         biases = np.full(units, 0.1, np.float32)
         self._weights = Network(
-            noise(units, FEATURES),
+            noise(units, INPUTS),
             noise(units, CONTEXT) / 2,
             biases,
             noise(half, units),

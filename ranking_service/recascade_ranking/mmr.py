@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recascade.contracts.cascade import LIKENESS
+from recascade.contracts.features import EMBEDDING_WIDTH
 from recascade.kernels.jit import kernel
 
 
@@ -46,7 +46,7 @@ def diversify(
             continue
         for picked in order[compared[leader] : size]:
             dot = np.int32(0)
-            for d in range(LIKENESS):
+            for d in range(EMBEDDING_WIDTH):
                 dot = np.int32(
                     dot + np.int32(diversity_embeddings[leader, d]) * np.int32(diversity_embeddings[picked, d])
                 )

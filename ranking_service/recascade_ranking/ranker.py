@@ -1,17 +1,20 @@
 """The ranking service's part of a model: matrix factorisation, then the blend, then diversification."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from recascade.contracts.cascade import Ranked, RankQuery, Task
-from recascade.kernels.box import Box, boxed
+from recascade.contracts.cascade import DENSE, SPARSE, Ranked, RankQuery, Task
+from recascade.contracts.features import ITEM, USER
+from recascade.kernels.box import boxed
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import KeyTable, row_of
 from recascade.registry.array_file import ArrayFile, prefixed
 from recascade_ranking.als import Factors, fold_in
 from recascade_ranking.config import BlendConfig
-from recascade_ranking.mlp import Network, context_of, features_of, fixed, learned, no_network
+from recascade_ranking.heuristic import fixed_blend
+from recascade_ranking.mlp import Network, context_of, inputs_of, learned, no_network
 from recascade_ranking.mmr import diversify, weight_of
 
 _RECOMMEND = Task.RECOMMEND.value
@@ -19,7 +22,8 @@ _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
 
 
-class Weights(NamedTuple):
+@dataclass
+class Weights:
     slots: np.ndarray
     implicit: Factors
     network: Network
@@ -58,14 +62,13 @@ def _factor_scores(
 def _features(
     slots: np.ndarray, model: Factors, history: np.ndarray, keys: np.ndarray, signals: np.ndarray
 ) -> np.ndarray:
-    factors = np.zeros(len(keys), np.float32)
-    _factor_scores(model, slots, history[:_RANKING_ITEMS], keys, i64(_RANKING_STEPS), factors)
-    return features_of(signals, factors)
+    _factor_scores(model, slots, history[:_RANKING_ITEMS], keys, i64(_RANKING_STEPS), signals[ITEM.factors])
+    return inputs_of(signals)
 
 
 @kernel
 def _relevance(
-    box: Box[Weights],
+    box: Weights,
     history: np.ndarray,
     keys: np.ndarray,
     signals: np.ndarray,
@@ -74,16 +77,17 @@ def _relevance(
     stage: int,
     doubt: float,
 ) -> np.ndarray:
-    slots, model, network, _ = box.held
+    slots, model, network = box.slots, box.implicit, box.network
+    user_features[USER.sparse], user_features[USER.dense] = stage == SPARSE, stage == DENSE
     features = _features(slots, model, history[: len(history) * (mode == _RECOMMEND)], keys, signals)
     if mode == _RECOMMEND and len(network.first):
-        return learned(network, features, context_of(user_features, stage))
-    return fixed(features, signals, user_features, mode, stage, doubt)
+        return learned(network, features, context_of(user_features))
+    return fixed_blend(features, signals, user_features, mode, stage, doubt)
 
 
 @request_kernel
 def _ranked(
-    box: Box[Weights],
+    box: Weights,
     history: np.ndarray,
     keys: np.ndarray,
     signals: np.ndarray,
@@ -147,8 +151,11 @@ class Ranker:
     def features(self, query: RankQuery) -> tuple[np.ndarray, np.ndarray]:
         """What the blend reads: the candidates' features and the request's context."""
         candidates = query.candidates
-        features = _features(*self.weights[:2], query.history, candidates.keys, candidates.signals)
-        return features, context_of(candidates.user_features, query.stage)
+        features = _features(
+            self.weights.slots, self.weights.implicit, query.history, candidates.keys, candidates.features
+        )
+        candidates.user_features[[USER.sparse, USER.dense]] = query.stage == SPARSE, query.stage == DENSE
+        return features, context_of(candidates.user_features)
 
     def relevance(self, query: RankQuery) -> np.ndarray:
         keys, _, signals, user_features = query.candidates[:4]

@@ -1,11 +1,12 @@
 """What passes between the gateway and the two services, whether they share a process or not."""
 
-from enum import IntEnum, IntFlag
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from recascade.catalogue.filters import Filter
+from recascade.contracts.tasks import Source as Source
+from recascade.contracts.tasks import Task as Task
 
 COLD, SPARSE, DENSE = 0, 1, 2
 STAGES = ("COLD", "SPARSE", "DENSE")
@@ -14,77 +15,6 @@ HEAD = 128
 """A query carries this many of the user's latest items."""
 
 
-class Task(IntEnum):
-    RECOMMEND = 0
-    ALIKE = 1
-    TOGETHER = 2
-    TRENDING = 3
-    AGAIN = 4
-
-
-class Source(IntFlag):
-    NEIGHBOURS = 1
-    TOWERS = 2
-    CONTENT = 4
-    HOT = 8
-    GROUP = 16
-    CATALOGUE = 32
-    """Makes up the number, or was given by the caller."""
-    EXPLORATION = 64
-    HABIT = 128
-
-
-SIGNALS = (
-    # Counts, which are compared by ratio.
-    "neighbours",
-    "recent_neighbours",
-    "sitting_neighbours",
-    "forward",
-    "fresh_pairs",
-    "together",
-    "strong_neighbours",
-    "co_users",
-    "group_neighbours",
-    "hot_0",
-    "hot_1",
-    "hot_2",
-    "hot_3",
-    "popularity",
-    "group_hot",
-    "age",
-    # Scores, which are compared by difference.
-    "towers",
-    "recent_content",
-    "content",
-)
-(
-    NEIGHBOURS,
-    RECENT_NEIGHBOURS,
-    SITTING_NEIGHBOURS,
-    FORWARD,
-    FRESH_PAIRS,
-    TOGETHER,
-    STRONG_NEIGHBOURS,
-    CO_USERS,
-    GROUP_NEIGHBOURS,
-    HOT_0,
-    HOT_1,
-    HOT_2,
-    HOT_3,
-    POPULARITY,
-    GROUP_HOT,
-    AGE,
-    TOWERS,
-    RECENT_CONTENT,
-    CONTENT,
-) = range(len(SIGNALS))
-SIGNAL_COUNT = len(SIGNALS)
-
-SITUATION = 20
-"""How many numbers describe the visitor as a whole. The first is the confidence of their history, and the
-last how far their groups' hot lists are trusted, from 0 to 1."""
-CONFIDENCE, GROUP_TRUST = 0, SITUATION - 1
-LIKENESS = 64
 NO_KEYS = np.zeros(0, np.int64)
 
 
@@ -117,13 +47,13 @@ class Candidates(NamedTuple):
 
     keys: np.ndarray
     sources: np.ndarray
-    """uint8 `Source` flags."""
-    signals: np.ndarray
-    """float32, shape (len(SIGNALS), items)."""
+    """uint16 `Source` flags."""
+    features: np.ndarray
+    """float32, shape (len(ITEM_FEATURES), items), not yet scaled."""
     user_features: np.ndarray
-    """float32, shape (SITUATION,)."""
+    """float32, shape (len(USER_FEATURES),)."""
     diversity_embeddings: np.ndarray
-    """int8 vectors of length 127, shape (items, LIKENESS), for diversification."""
+    """int8 vectors of length 127, shape (items, EMBEDDING_WIDTH)."""
     model_version: str
     reasons: np.ndarray = NO_KEYS
     """With `explain`, shape (items, 3): the history keys behind each item, padded with 0."""

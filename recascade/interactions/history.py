@@ -1,11 +1,16 @@
 """From a user's events to one weight per item: r(u, p), the largest action weight of u on p."""
 
+import math
+
 import numpy as np
 
 from recascade.interactions.actions import CART, DISLIKE, PURCHASE, RATING
 from recascade.interactions.rules import EventWeights
-from recascade.kernels.jit import kernel
+from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import put, row_of, scratch_slots
+
+VISIT_SECONDS = 3600
+"""Events this close belong to one visit."""
 
 HISTORY_ITEM = np.dtype(
     [
@@ -80,3 +85,9 @@ def history_of(events: np.ndarray, event_weights: EventWeights, newest_first: bo
             items[kept] = item
             kept += 1
     return items[:kept]
+
+
+@kernel
+def visit_weight(history: np.ndarray, step: int) -> np.float32:
+    """Recency in time: 1 for what came with the latest event, a half for an hour before, a tenth for four days."""
+    return np.float32(1 / math.sqrt(1 + math.sqrt(max(i64(history[0].last) - i64(history[step].last), 0)) / 8))

@@ -4,14 +4,17 @@ Numba checks and unpacks every array of every call, which for the forty that ret
 retrieval. A box holds them unpacked. It shares their memory, so it goes stale only if an array is replaced.
 """
 
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
+import numba
 from numba.core.types.containers import StructRef
 from numba.experimental import structref
+from numba.extending import overload
 
 from recascade.kernels.jit import kernel
 
-Held = TypeVar("Held")
+Record = TypeVar("Record")
 
 
 @structref.register
@@ -19,15 +22,39 @@ class _BoxType(StructRef):
     pass
 
 
-class Box(structref.StructRefProxy, Generic[Held]):
-    held: Held
-    """For kernels only."""
+class _Box(structref.StructRefProxy):
+    pass
 
 
-structref.define_proxy(Box, _BoxType, ["held"])
+structref.define_boxing(_BoxType, _Box)
+
+
+def _filled(kind: Any, values: tuple[Any, ...]) -> Any:
+    """In a kernel: a new box of this type, with these values in its fields."""
+
+
+@overload(_filled)
+def _compile_filled(kind: Any, values: Any) -> Any:
+    fields, scope = (
+        ", ".join(f"box.{name}" for name in kind.instance_type.field_dict),
+        {"new": structref.new, "Any": Any},
+    )
+    exec(f"def filled(kind: Any, values: Any):\n box = new(kind)\n {fields}, = values\n return box", scope)
+    return scope["filled"]
 
 
 @kernel
-def boxed(held: Held) -> Box[Held]:
-    box: Any = Box(held)
-    return box
+def _new_box(kind: Any, values: tuple[Any, ...]) -> Any:
+    return _filled(kind, values)
+
+
+def boxed(record: Record) -> Record:
+    """A dataclass as kernels take it. They read and set its fields by name; Python cannot."""
+    fields = vars(record)
+    kind = _BoxType([(name, numba.typeof(value)) for name, value in fields.items()])
+    return cast(Record, _new_box(kind, tuple(fields.values())))
+
+
+def bound(function: Any, *example: object) -> Callable[..., Any]:
+    """A kernel for arguments of exactly the example's types, which spares each call the look-up of a box's type."""
+    return function.compile(tuple(map(numba.typeof, example)))

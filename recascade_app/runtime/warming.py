@@ -47,7 +47,6 @@ def warm_up() -> None:
         last_interactions_of(logs.events, logs.bounds)[0][:2], groups[0], event_weights, NO_KEYS, seen_since=0
     )
     embeddings = EmbeddingStore.untrained(catalogue, "", 0)
-    embeddings.warm()
     query = Query(Task.RECOMMEND, SPARSE, *visitor[:4], limit=10, explain=True)
     found = Retriever(RetrievalConfig(), 1).retrieve(query, catalogue, counts, embeddings)
     ranker = Ranker.untrained(BlendConfig())

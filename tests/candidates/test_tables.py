@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from recascade_candidates.picking import _by_merit
 
 from recascade.kernels.key_table import KeyTable, grown
 from recascade.kernels.ordering import rough_order
-from recascade_candidates.picking import _by_merit
 
 
 @pytest.mark.parametrize("stride", [1, 1 << 40])

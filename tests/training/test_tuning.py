@@ -5,7 +5,7 @@ from recascade.interactions.logs import owners_of
 from recascade_app.offline.training.config import TrainingConfig
 from recascade_app.offline.training.judging import Showing, gain_of, rejection_reason
 from recascade_app.offline.training.tuning import fit_ratings, order_matters
-from recascade_candidates.encoders.tower_training import Sequences
+from recascade_candidates.encoders.encoder import Sequences
 from recascade_ranking.als import Feedback, fit_implicit
 from recascade_ranking.config import FactorsConfig
 

@@ -198,3 +198,10 @@ def heat(
             item.hot[horizon] += gain
             masses[which] += gain
             _promote(lists, which, rows[i], item.hot[horizon])
+
+
+@kernel
+def decay_to_now(popularity: Popularity, horizon: int) -> float:
+    """What turns a stored hot count, which is as of the base tick, into the present one."""
+    now = popularity.clock[0]
+    return math.exp2((now.base - now.tick) * popularity.rates[horizon])

@@ -7,27 +7,30 @@ import numpy as np
 
 from recascade.catalogue.item import Item
 from recascade.catalogue.mirror import Catalogue
-from recascade.kernels.key_table import SLOT, KeyTable, grown
+from recascade.contracts.features import EMBEDDING_WIDTH
+from recascade.kernels.key_table import KeyTable, grown
 from recascade.registry.array_file import ArrayFile, prefixed
 from recascade_candidates.encoders.content import FEATURES, Content, describe
 from recascade_candidates.encoders.content import WIDTH as CONTENT_WIDTH
+from recascade_candidates.encoders.encoder import Encoder
 from recascade_candidates.encoders.index import VectorIndex
 from recascade_candidates.encoders.sentences import encoder_named
-from recascade_candidates.encoders.towers import ORDERED, WIDTH, ItemTower, UserTower
+from recascade_candidates.encoders.towers import TwoTowers
 
 
-class Vectors(NamedTuple):
-    """What kernels read, by the space's own rows."""
+class ItemEmbeddings(NamedTuple):
+    """What kernels read, by the store's own rows."""
 
     slots: np.ndarray
     keys: np.ndarray
     tokens: np.ndarray
     content: np.ndarray
     embedded: np.ndarray
-    towers: np.ndarray
+    encoded: np.ndarray
+    """The encoder's vectors. All zero before the first training."""
 
 
-class Described(NamedTuple):
+class CatalogueContent(NamedTuple):
     """A catalogue's content at one version."""
 
     keys: np.ndarray
@@ -37,84 +40,95 @@ class Described(NamedTuple):
     text_model: str
 
 
-class Towers(NamedTuple):
+class Encoded(NamedTuple):
+    """What training adds to the content."""
+
+    encoder: Encoder
     vectors: np.ndarray
-    item: ItemTower
-    user: UserTower
+    ordered: bool
+    """Whether the order of a user's events tells anything."""
 
 
-def describe_catalogue(catalogue: Catalogue, text_model: str) -> Described:
+def describe_catalogue(catalogue: Catalogue, text_model: str) -> CatalogueContent:
     count, frequencies = len(catalogue.ids), np.zeros(FEATURES, np.int32)
     items = map(catalogue.item, range(count))
     content = describe(items, frequencies, 0, np.ones(count, bool), encoder_named(text_model))
-    return Described(catalogue.table.keys[:count].copy(), content, frequencies, catalogue.version, text_model)
+    return CatalogueContent(catalogue.table.keys[:count].copy(), content, frequencies, catalogue.version, text_model)
 
 
-def _no_towers(items: int) -> Towers:
-    nothing = np.zeros((0, WIDTH), np.float32)
-    user = UserTower(nothing, ORDERED, np.zeros(8, SLOT), nothing)
-    return Towers(np.zeros((items, WIDTH), np.float32), ItemTower(np.zeros(0, np.int32), nothing, nothing), user)
+def index_of(vectors: np.ndarray, exact_up_to: int) -> VectorIndex:
+    return VectorIndex.build(vectors, np.flatnonzero(vectors.any(axis=1)), exact_up_to)
 
 
-def content_index_of(content: Content, exact_up_to: int) -> VectorIndex:
-    return VectorIndex.build(content.vectors, np.flatnonzero(content.vectors.any(axis=1)), exact_up_to)
+def _no_vectors(items: int) -> np.ndarray:
+    return np.zeros((items, EMBEDDING_WIDTH), np.float32)
 
 
 class EmbeddingStore:
-    """One thread uses it."""
+    """Every item's content and encoder vectors, and an index of each. One thread uses it."""
 
     def __init__(
-        self, version: str, described: Described, towers: Towers, content_index: VectorIndex, tower_index: VectorIndex
+        self,
+        version: str,
+        described: CatalogueContent,
+        encoded: Encoded | None,
+        content_index: VectorIndex,
+        encoder_index: VectorIndex,
     ) -> None:
-        self.version, self._described, self._towers = version, described, towers
-        self.catalogue_version, self.user_tower = described.catalogue_version, towers.user
-        self.content_index, self.tower_index = content_index, tower_index
-        self.trained = len(towers.user.mixer) > 0
-        self.slow_decay = float(towers.user.decays[0])
-        """What each step back in a history keeps, which training chose by how much order matters."""
+        self.version, self._described, self.catalogue_version = version, described, described.catalogue_version
+        self.content_index, self.encoder_index = content_index, encoder_index
+        self.encoder, vectors, self.ordered = encoded or (None, _no_vectors(len(described.keys)), True)
         self._table, self._followed = KeyTable(described.keys), False
-        self.vectors = Vectors(self._table.slots, self._table.keys, *described.content, towers.vectors)
+        self.items = ItemEmbeddings(self._table.slots, self._table.keys, *described.content, vectors)
 
     @classmethod
     def build(
-        cls, version: str, described: Described, towers: Towers | None, content_index: VectorIndex, exact_up_to: int
+        cls,
+        version: str,
+        described: CatalogueContent,
+        encoded: Encoded | None,
+        content_index: VectorIndex,
+        exact_up_to: int,
     ) -> Self:
-        towers = towers or _no_towers(len(described.keys))
-        tower_index = VectorIndex.build(towers.vectors, np.flatnonzero(towers.vectors.any(axis=1)), exact_up_to)
-        return cls(version, described, towers, content_index, tower_index)
+        return cls(
+            version,
+            described,
+            encoded,
+            content_index,
+            index_of(encoded.vectors if encoded else _no_vectors(0), exact_up_to),
+        )
 
     @classmethod
     def untrained(cls, catalogue: Catalogue, text_model: str, exact_up_to: int) -> Self:
         described = describe_catalogue(catalogue, text_model)
-        return cls.build("", described, None, content_index_of(described.content, exact_up_to), exact_up_to)
+        return cls.build("", described, None, index_of(described.content.vectors, exact_up_to), exact_up_to)
 
     def bundle(self) -> ArrayFile:
         """This part of a model, as it was built."""
         keys, content, frequencies, catalogue_version, text_model = self._described
-        arrays = {"keys": keys, "frequencies": frequencies, "towers": self._towers.vectors}
-        for name, part in (("content", content), ("item_tower", self._towers.item), ("user_tower", self._towers.user)):
-            arrays |= prefixed(name, part._asdict())
+        arrays = {"keys": keys, "frequencies": frequencies} | prefixed("content", content._asdict())
+        if self.encoder:
+            arrays |= {"encoded": self.items.encoded[: len(keys)]} | prefixed("encoder", self.encoder.arrays())
         arrays |= prefixed("content_index", self.content_index.arrays())
-        arrays |= prefixed("tower_index", self.tower_index.arrays())
-        return ArrayFile({"catalogue_version": catalogue_version, "text_model": text_model}, arrays)
+        arrays |= prefixed("encoder_index", self.encoder_index.arrays())
+        return ArrayFile(
+            {"catalogue_version": catalogue_version, "text_model": text_model, "ordered": self.ordered}, arrays
+        )
 
     @classmethod
     def load(cls, version: str, model: ArrayFile, exact_up_to: int) -> Self:
         facts, arrays = model
-        content = Content(**model.part("content"))
-        described = Described(
+        content, encoded = Content(**model.part("content")), None
+        described = CatalogueContent(
             arrays["keys"], content, arrays["frequencies"], facts["catalogue_version"], facts["text_model"]
         )
-        towers = Towers(arrays["towers"], ItemTower(**model.part("item_tower")), UserTower(**model.part("user_tower")))
+        if "encoded" in arrays:
+            encoded = Encoded(TwoTowers.from_arrays(model.part("encoder")), arrays["encoded"], facts["ordered"])
         encoder_named(described.text_model)
-        indexes = [VectorIndex.from_arrays(model.part(name)) for name in ("content_index", "tower_index")]
+        indexes = [VectorIndex.from_arrays(model.part(name)) for name in ("content_index", "encoder_index")]
         if any(not index.exact and index.size <= exact_up_to for index in indexes):
-            return cls.build(version, described, towers, content_index_of(content, exact_up_to), exact_up_to)
-        return cls(version, described, towers, *indexes)
-
-    def warm(self) -> None:
-        """Compile what placing a new item needs."""
-        self._towers.item.place(self._described.content, np.zeros(0, np.int32))
+            return cls.build(version, described, encoded, index_of(content.vectors, exact_up_to), exact_up_to)
+        return cls(version, described, encoded, *indexes)
 
     def rows_of(self, keys: np.ndarray) -> np.ndarray:
         """-1 for an item that it lacks."""
@@ -137,8 +151,8 @@ class EmbeddingStore:
     def _take(self, keys: np.ndarray, items: list[Item]) -> None:
         known, described = len(self._table), self._described
         rows = self._table.add(keys)
-        arrays = (grown(array, len(self._table)) for array in self.vectors[2:])
-        self.vectors = vectors = Vectors(self._table.slots, self._table.keys, *arrays)
+        arrays = (grown(array, len(self._table)) for array in self.items[2:])
+        self.items = vectors = ItemEmbeddings(self._table.slots, self._table.keys, *arrays)
         was_blank = ~vectors.content[rows].any(axis=1)
         content = describe(items, described.frequencies, known, was_blank, encoder_named(described.text_model))
         # An edit of the stock or the price hardly moves a vector, and then the indexes are left alone.
@@ -147,7 +161,7 @@ class EmbeddingStore:
         for array, fresh in zip(vectors[2:5], content, strict=True):
             array[rows[moved]] = fresh[moved]
         self.content_index.add(vectors.content, rows[moved[content.vectors[moved].any(axis=1)]])
-        if self.trained:
-            moved = moved[vectors.towers[rows[moved], -1] == 0]
-            vectors.towers[rows[moved]] = placed = self._towers.item.place(content, moved)
-            self.tower_index.add(vectors.towers, rows[moved[placed.any(axis=1)]])
+        if self.encoder:
+            moved = moved[vectors.encoded[rows[moved], -1] == 0]
+            vectors.encoded[rows[moved]] = placed = self.encoder.place_items(content, moved)
+            self.encoder_index.add(vectors.encoded, rows[moved[placed.any(axis=1)]])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +11,14 @@ from recascade.kernels.key_table import KeyTable
 from recascade_candidates.config import TowersConfig
 from recascade_candidates.encoders.content import FEATURES, Content
 from recascade_candidates.encoders.content import WIDTH as CONTENT_WIDTH
+from recascade_candidates.encoders.encoder import Sequences
 from recascade_candidates.encoders.towers import (
     ORDERED,
     POOLS,
     UNORDERED,
     WIDTH,
     ItemTower,
+    TwoTowers,
     UserTower,
     decay_of,
     embedded_input,
@@ -26,15 +27,6 @@ from recascade_candidates.encoders.towers import (
 _RUN, _LEAD_IN = 48, 32
 """A history is cut into runs of targets, each led in by the items before it."""
 _MOST_FEATURES = 100_000
-
-
-class Sequences(NamedTuple):
-    """Each user's distinct items in order of first event."""
-
-    items: np.ndarray
-    times: np.ndarray
-    bounds: np.ndarray
-    groups: np.ndarray
 
 
 @kernel
@@ -137,7 +129,7 @@ class _Table:
 
 
 class TowerTrainer:
-    """Holds the weights, so that training can go on when more events are let in."""
+    """An `EncoderTrainer`. It holds the weights, so that training can go on when more events are let in."""
 
     def __init__(self, content: Content, groups: np.ndarray, ordered: bool, config: TowersConfig) -> None:
         """`groups` are those that get vectors. Unless `ordered`, histories are shuffled for each pass."""
@@ -161,21 +153,18 @@ class TowerTrainer:
         self._group_vectors = _Table(noise(len(self._groups), 0.01), rate / 3)
 
     @property
-    def item_tower(self) -> ItemTower:
+    def _item_tower(self) -> ItemTower:
         return ItemTower(self._vocabulary, self._features.vectors, self._embedding_map.vectors)
 
-    @property
-    def user_tower(self) -> UserTower:
-        return UserTower(self._mixer.vectors, self._decays, self._groups.slots, self._group_vectors.vectors)
-
-    def item_vectors(self) -> np.ndarray:
-        read = self.item_tower.read(self._content, np.arange(len(self._counts), dtype=np.int32))
+    def _item_vectors(self) -> np.ndarray:
+        read = self._item_tower.read(self._content, np.arange(len(self._counts), dtype=np.int32))
         vectors = _unit(read + self._ids.vectors * (self._counts > 0)[:, None])[0]
         vectors[:, -1] = 0.6 * np.log1p(self._counts) / self._config.sharpness
         return vectors
 
-    def fit(self, sequences: Sequences, wanted: np.ndarray, epochs: float, advance: Callable[[float], None]) -> None:
-        """Learn to predict the steps in the mask `wanted`. `advance` gets the share of the work done."""
+    def fit(
+        self, sequences: Sequences, wanted: np.ndarray, epochs: float, advance: Callable[[float], None]
+    ) -> tuple[TwoTowers, np.ndarray]:
         self._counts = np.bincount(sequences.items, minlength=len(self._counts)).astype(np.float64)
         chances, owners = np.cumsum(self._counts**0.75), owners_of(sequences.bounds)
         group_rows = self._groups.find(sequences.groups.ravel()).reshape(sequences.groups.shape)
@@ -194,6 +183,8 @@ class TowerTrainer:
                 advance((done := int(is_target.sum())) / budget)
                 if (left := left - done) <= 0:
                     break
+        user_tower = UserTower(self._mixer.vectors, self._decays, self._groups.slots, self._group_vectors.vectors)
+        return TwoTowers(self._item_tower, user_tower), self._item_vectors()
 
     def _shuffled(self, sequences: Sequences, owners: np.ndarray) -> np.ndarray:
         """The items, in a new order wherever their order says nothing: within one second, or altogether."""
@@ -230,7 +221,7 @@ class TowerTrainer:
         # Some items go without their id, so that content alone learns to place a new one.
         has_content = weights.any(axis=1) | self._content.embedded[rows]
         with_id = ((random.random(len(rows)) > dropout / 2) | ~has_content).astype(np.float32)[:, None]
-        vectors, vector_scales = _unit(self.item_tower.read(self._content, rows) + self._ids.vectors[rows] * with_id)
+        vectors, vector_scales = _unit(self._item_tower.read(self._content, rows) + self._ids.vectors[rows] * with_id)
 
         kept = (random.random(len(items)) > dropout / 2).astype(np.float32)
         pooled = np.empty((len(groups), POOLS * WIDTH), np.float32)

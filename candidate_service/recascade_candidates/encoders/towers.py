@@ -1,25 +1,24 @@
 """The two-tower model as it serves.
 
     item:  v = unit(id vector + sum of its features' vectors + embedding . map)
-    user:  u = unit([slow, fast and sitting pools of the history's v] . mixer + sum of the user's groups' vectors)
+    user:  u = unit([slow, fast and visit pools of the history's v] . mixer + sum of the user's groups' vectors)
 
-An item with no events has no id vector and is placed by its content alone. The last entry of a stored item vector
-is a small popularity term, and of a user's is 1, so that one inner product gives the retrieval score.
+An item with no events has no id vector and is placed by its content alone.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from recascade.contracts.cascade import LIKENESS
+from recascade.contracts.features import EMBEDDING_WIDTH as WIDTH
+from recascade.interactions.history import VISIT_SECONDS
 from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import row_of
 from recascade_candidates.encoders.content import SCALE, Content, unit
 
-WIDTH = LIKENESS
 POOLS = 3
-SITTING_SECONDS = 3600
 ORDERED = np.array([0.96, 0.6, 0.95, 0.35], np.float32)
 UNORDERED = np.array([0.995, 0.98, 0.99, 0.99], np.float32)
 """`UserTower.decays` for logs in which order means something, and for those in which it does not."""
@@ -27,9 +26,9 @@ UNORDERED = np.array([0.995, 0.98, 0.99, 0.99], np.float32)
 
 class UserTower(NamedTuple):
     mixer: np.ndarray
-    """Shape (POOLS * WIDTH, WIDTH). It has no rows before the first training."""
+    """Shape (POOLS * WIDTH, WIDTH)."""
     decays: np.ndarray
-    """Per step back in the history: for the slow pool, the fast one, within a sitting, and between sittings."""
+    """Per step back in the history: for the slow pool, the fast one, within a visit, and between visits."""
     groups: np.ndarray
     """A key table from a group to its vector's row. Row 0 is everyone's."""
     group_vectors: np.ndarray
@@ -49,9 +48,28 @@ class ItemTower(NamedTuple):
             vectors += embedded_input(content, rows) @ self.embedding_map
         return vectors
 
-    def place(self, content: Content, rows: np.ndarray) -> np.ndarray:
-        """The vectors of items that have no events."""
-        return unit(self.read(content, rows))
+
+class TwoTowers:
+    """An `Encoder`."""
+
+    def __init__(self, item: ItemTower, user: UserTower) -> None:
+        self._item, self._user = item, user
+
+    def encode_user(
+        self, items: np.ndarray, rows: np.ndarray, history: np.ndarray, groups: np.ndarray, out: np.ndarray
+    ) -> None:
+        _user_vector(*self._user, items, rows, history, groups, out)
+
+    def place_items(self, content: Content, rows: np.ndarray) -> np.ndarray:
+        return unit(self._item.read(content, rows))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self._item._asdict() | self._user._asdict()
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        item, user = ([arrays[name] for name in tower._fields] for tower in (ItemTower, UserTower))
+        return cls(ItemTower(*item), UserTower(*user))
 
 
 def embedded_input(content: Content, rows: np.ndarray) -> np.ndarray:
@@ -74,15 +92,14 @@ def _add_features(
 @kernel
 def decay_of(decays: np.ndarray, pool: int, gap_seconds: int) -> np.float32:
     """What a pool keeps of the past at a step of the history."""
-    return decays[pool + (pool == 2 and gap_seconds > SITTING_SECONDS)]
+    return decays[pool + (pool == 2 and gap_seconds > VISIT_SECONDS)]
 
 
 @kernel
-def user_vector(
-    tower: UserTower, items: np.ndarray, rows: np.ndarray, history: np.ndarray, groups: np.ndarray, out: np.ndarray
-) -> None:
-    """The user's vector, from their history (newest first) and its items' rows, where -1 is unknown."""
-    mixer, decays, group_rows, group_vectors = tower
+def _user_vector(
+    mixer: np.ndarray, decays: np.ndarray, group_rows: np.ndarray, group_vectors: np.ndarray,
+    items: np.ndarray, rows: np.ndarray, history: np.ndarray, groups: np.ndarray, out: np.ndarray,
+) -> None:  # fmt: skip
     for d in range(WIDTH):
         out[d] = group_vectors[0, d]
     for group in groups:

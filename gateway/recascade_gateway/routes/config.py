@@ -5,7 +5,8 @@ from datetime import datetime
 from pydantic import ConfigDict, Field
 
 from recascade.contracts import limits
-from recascade.contracts.cascade import COLD, CONFIDENCE, DENSE, SPARSE, Candidates
+from recascade.contracts.cascade import COLD, DENSE, SPARSE, Candidates
+from recascade.contracts.features import USER
 from recascade.contracts.settings import Section
 
 
@@ -93,4 +94,4 @@ class StagingConfig(Section):
         return COLD if not items else SPARSE if items < self.dense_items else DENSE
 
     def confirmed(self, stage: int, candidates: Candidates) -> int:
-        return SPARSE if stage == DENSE and candidates.user_features[CONFIDENCE] < self.dense_confidence else stage
+        return SPARSE if stage == DENSE and candidates.user_features[USER.confidence] < self.dense_confidence else stage

@@ -4,13 +4,14 @@ import msgspec
 import numpy as np
 
 from recascade.catalogue.filters import Filter
-from recascade.contracts.cascade import LIKENESS, NO_KEYS, SIGNAL_COUNT, SITUATION, Candidates, Query, Ranked, RankQuery
+from recascade.contracts.cascade import NO_KEYS, Candidates, Query, Ranked, RankQuery
+from recascade.contracts.features import EMBEDDING_WIDTH, ITEM_FEATURES, USER_FEATURES
 from recascade.interactions.history import HISTORY_ITEM
 from recascade.serving.telemetry import request_id
 from recascade.v1 import internal_pb2 as pb
 
 _FILTERS = msgspec.msgpack.Decoder(tuple[tuple[Filter, ...], tuple[Filter, ...]])
-_CANDIDATE_BYTES = 8 + 4 * SIGNAL_COUNT + LIKENESS + 1
+_CANDIDATE_BYTES = 8 + 4 * len(ITEM_FEATURES) + EMBEDDING_WIDTH + 2
 _KEY, _FLOAT, _GROUP, _INDEX = (np.dtype(kind) for kind in ("i8", "f4", "u4", "i4"))
 _NO_FLOATS = np.zeros(0, np.float32)
 
@@ -58,19 +59,19 @@ def unpack_query(packed: pb.PackedQuery) -> Query:
 
 def join_arrays(candidates: Candidates) -> bytes:
     """Widest entries first, so that each array stays aligned."""
-    keys, sources, signals, user_features, diversity_embeddings = candidates[:5]
-    return b"".join((keys, signals, user_features, diversity_embeddings, sources))  # type: ignore[arg-type]
+    keys, sources, features, user_features, diversity_embeddings = candidates[:5]
+    return b"".join((keys, features, user_features, diversity_embeddings, sources))  # type: ignore[arg-type]
 
 
 def split_arrays(arrays: bytes, model_version: str, reasons: bytes = b"") -> Candidates:
-    data, count = bytearray(arrays), (len(arrays) - 4 * SITUATION) // _CANDIDATE_BYTES
-    user_features = count * (8 + 4 * SIGNAL_COUNT)
+    data, count = bytearray(arrays), (len(arrays) - 4 * len(USER_FEATURES)) // _CANDIDATE_BYTES
+    user_features = count * (8 + 4 * len(ITEM_FEATURES))
     return Candidates(
         np.ndarray(count, _KEY, data),
-        np.ndarray(count, np.uint8, data, len(data) - count),
-        np.ndarray((SIGNAL_COUNT, count), _FLOAT, data, 8 * count),
-        np.ndarray(SITUATION, _FLOAT, data, user_features),
-        np.ndarray((count, LIKENESS), np.int8, data, user_features + 4 * SITUATION),
+        np.ndarray(count, np.uint16, data, len(data) - 2 * count),
+        np.ndarray((len(ITEM_FEATURES), count), _FLOAT, data, 8 * count),
+        np.ndarray(len(USER_FEATURES), _FLOAT, data, user_features),
+        np.ndarray((count, EMBEDDING_WIDTH), np.int8, data, user_features + 4 * len(USER_FEATURES)),
         model_version,
         keys_of(reasons).reshape(count, -1) if reasons else NO_KEYS,
     )

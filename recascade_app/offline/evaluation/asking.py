@@ -46,7 +46,7 @@ class Panel:
         self._replay, self._default = Replay(split, fitted.counts, catalogue, settings), settings.lists.diversity
         self._diversities = sorted({*_DIVERSITIES, self._default})
         self._popular = past.popular[~np.isin(past.popular, past.late_keys)]
-        has_content = fitted.embeddings.vectors.content.any()
+        has_content = fitted.embeddings.items.content.any()
         self._sources = {
             f"{source} alone": Replay(split, fitted.counts, catalogue, _only(source, settings))
             for source in Quotas.model_fields

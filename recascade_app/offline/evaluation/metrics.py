@@ -8,7 +8,7 @@ from recascade_app.offline.evaluation.asking import Answers
 from recascade_app.offline.evaluation.intervals import Bootstrap
 from recascade_app.offline.evaluation.report import Scores, Slice
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
-from recascade_candidates.signals import likeness_of
+from recascade_candidates.encoders.similarity import diversity_embeddings
 
 
 def gains_of(lists: np.ndarray, truths: np.ndarray) -> np.ndarray:
@@ -33,7 +33,9 @@ def diversities_of(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 class Scorer:
     def __init__(self, answers: Answers, popular: np.ndarray, embeddings: EmbeddingStore) -> None:
         self._answers, self._embeddings, self._ranks = answers, embeddings, KeyTable(popular)
-        self._likeness = likeness_of(embeddings.vectors, np.arange(len(embeddings.vectors.content), dtype=np.int32))
+        self._likeness = diversity_embeddings(
+            embeddings.items, np.arange(len(embeddings.items.content), dtype=np.int32)
+        )
         self.bootstrap = Bootstrap(answers.users)
 
     def scores(self, lists: np.ndarray) -> Scores:
@@ -48,7 +50,7 @@ class Scorer:
             coverage=bootstrap.coverage(ranks, known),
             top_1_percent_share=bootstrap.ratio(in_head.sum(axis=1), (lists != 0).sum(axis=1)),
             diversity=bootstrap.mean(diversities_of(rows, self._likeness)),
-            content_diversity=bootstrap.mean(diversities_of(rows, self._embeddings.vectors.content)),
+            content_diversity=bootstrap.mean(diversities_of(rows, self._embeddings.items.content)),
         )
 
     def slices(self) -> dict[str, Slice]:

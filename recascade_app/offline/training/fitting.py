@@ -26,7 +26,7 @@ from recascade_app.offline.training.tuning import RatingModel, fit_ratings, orde
 from recascade_app.runtime.settings import Settings
 from recascade_candidates.cooccurrence.checkpoints import counts_of
 from recascade_candidates.cooccurrence.counts import Counts
-from recascade_candidates.encoders.embedding_store import EmbeddingStore, Towers, content_index_of, describe_catalogue
+from recascade_candidates.encoders.embedding_store import EmbeddingStore, Encoded, describe_catalogue, index_of
 from recascade_candidates.encoders.tower_training import TowerTrainer
 from recascade_ranking.als import fit_implicit
 from recascade_ranking.mlp import Network, no_network
@@ -56,7 +56,7 @@ class Fitted(NamedTuple):
 
 def _check_finite(*arrays: np.ndarray) -> None:
     """Call it before anything searches or ranks with them."""
-    if not all(np.isfinite(array).all() for array in arrays):
+    if not all(np.isfinite(array).all() for array in arrays if array.dtype.kind == "f"):
         raise FailedPrecondition(
             "training ended in non-finite numbers, so the old model stays; lower the learning rates"
         )
@@ -70,7 +70,7 @@ class _Learner:
         self._event_weights = settings.rules.event_weights(catalogue)
         with step("Reading the items' content"):
             self._described = describe_catalogue(catalogue, settings.content.text_model)
-            self._content_index = content_index_of(self._described.content, settings.retrieval.exact_up_to)
+            self._content_index = index_of(self._described.content.vectors, settings.retrieval.exact_up_to)
         self._table, self._known = KeyTable(self._described.keys), np.zeros(len(logs.groups), np.int64)
         self._towers: TowerTrainer | None = None
         self.ordered, self.ratings = True, RatingModel(no_factors(), settings.factors)
@@ -96,10 +96,9 @@ class _Learner:
             new = np.arange(len(owners), dtype=np.int32) >= (bounds[:-1] + self._known).astype(np.int32)[owners]
             new |= (np.random.default_rng(len(owners)).random(len(self._known)) < new.mean())[owners]
             with step("Training the two towers", 1) as advance:
-                self._towers.fit(past.sequences, new, epochs, advance)
+                towers = Encoded(*self._towers.fit(past.sequences, new, epochs, advance), self.ordered)
             self._known = np.diff(bounds)
-            towers = Towers(self._towers.item_vectors(), self._towers.item_tower, self._towers.user_tower)
-            _check_finite(towers.vectors, *towers.item, towers.user.mixer, towers.user.group_vectors)
+            _check_finite(towers.vectors, *towers.encoder.arrays().values())
             _check_finite(*implicit, *self.ratings.factors)
         embeddings = EmbeddingStore.build(
             "", self._described, towers, self._content_index, settings.retrieval.exact_up_to

@@ -10,7 +10,7 @@ from recascade.interactions.logs import Logs, owners_of
 from recascade.interactions.rules import EventWeights
 from recascade.kernels.jit import flag, kernel
 from recascade.kernels.key_table import KeyTable, row_of
-from recascade_candidates.encoders.tower_training import Sequences
+from recascade_candidates.encoders.encoder import Sequences
 from recascade_ranking.als import Feedback
 
 

@@ -9,7 +9,7 @@ from recascade.contracts.cascade import COLD, SPARSE, RankQuery
 from recascade_app.offline.training.replay import Question, Replay
 from recascade_app.runtime.settings import Settings
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
-from recascade_ranking.mlp import CONTEXT, FEATURES
+from recascade_ranking.mlp import CONTEXT, INPUTS
 from recascade_ranking.mlp_training import RankingDataset
 from recascade_ranking.ranker import Ranker
 
@@ -41,7 +41,7 @@ class DatasetBuilder:
         self._wanted = np.random.default_rng(0).random(held) * held < most
         self._first_trial = held - min(held // 6, _MOST_TRIALS * held // min(most, held))
         room, candidates = 2 * int(self._wanted.sum()), max(settings.retrieval.candidates, 30)
-        features = np.zeros((room, candidates, FEATURES), np.float16)
+        features = np.zeros((room, candidates, INPUTS), np.float16)
         self._lessons = RankingDataset(features, np.zeros(room, np.int32), np.zeros((room, CONTEXT), np.float32))
         self._size, self._asked = 0, [0, 0, 0]
         self.taught = 0

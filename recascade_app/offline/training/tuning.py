@@ -7,7 +7,7 @@ import numpy as np
 from recascade.contracts.cascade import RankQuery
 from recascade.interactions.logs import owners_of
 from recascade_candidates.encoders.content import unit
-from recascade_candidates.encoders.tower_training import Sequences
+from recascade_candidates.encoders.encoder import Sequences
 from recascade_ranking.als import Factors, Feedback, fit_explicit
 from recascade_ranking.config import FactorsConfig
 from recascade_ranking.mmr import diversify, variety, weight_of

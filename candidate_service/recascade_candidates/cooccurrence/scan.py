@@ -1,26 +1,25 @@
 """Sums the rows of a history's items: each neighbour signal, for every item that any of them links to."""
 
 import math
-from typing import NamedTuple
+from collections import namedtuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from recascade.contracts.cascade import (
-    FORWARD,
-    FRESH_PAIRS,
-    NEIGHBOURS,
-    RECENT_NEIGHBOURS,
-    SITTING_NEIGHBOURS,
-    TOGETHER,
-    Task,
-)
+from recascade.contracts.tasks import Task
+from recascade.interactions.history import visit_weight
 from recascade.kernels.intrinsics import LANES, add_products
 from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import mix, row_of
 from recascade_candidates.config import MOST_CELLS
 from recascade_candidates.cooccurrence.layout import FORWARD_UNIT, FRESH_HORIZON, Rows
 from recascade_candidates.cooccurrence.popularity import Popularity
-from recascade_candidates.taste import sitting_weight
+
+SumIndexes = namedtuple(
+    "SumIndexes", "neighbours recent_neighbours visit_neighbours forward fresh_pairs together squares co_users"
+)
+SUM: Any = SumIndexes(*range(LANES))
+"""The columns of `Scan.sums`."""
 
 _BOUGHT_WORTH = 20
 """For items bought together, one user who bought both counts as this many who only met both."""
@@ -32,7 +31,7 @@ class Scan(NamedTuple):
 
     rows: np.ndarray
     """The neighbour in each cell that was read. An item may be there many times."""
-    merits: np.ndarray
+    scores: np.ndarray
     """For each of those, the number by which it is retrieved; 0 for a repeat."""
     sums: np.ndarray
     """Each item's signals, before division by its own count. All 0 between requests."""
@@ -65,7 +64,7 @@ def scan_neighbours(
     popularity: Popularity,
     history: np.ndarray,
     groups: np.ndarray,
-    mode: int,
+    task: int,
     budget: int,
     decays: np.ndarray,
     shrinkage: float,
@@ -76,7 +75,7 @@ def scan_neighbours(
     """
     met_rows, sums = scan.rows, scan.sums
     items, norms, columns, cells = rows
-    now, rate, seeds = popularity.clock[0], popularity.rates[FRESH_HORIZON], mode != Task.RECOMMEND.value
+    now, rate, seeds = popularity.clock[0], popularity.rates[FRESH_HORIZON], task != Task.RECOMMEND.value
     slow_decay, fast_decay = decays[0], math.sqrt(decays[1])
     hot_scale = math.exp2((now.base - now.tick) * rate)
     owners, shares, total = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 1e-9
@@ -88,14 +87,14 @@ def scan_neighbours(
             shares[step] = 1 if seeds else slow * (1 + (1 - slow_decay) * 100 * fast)
         total += shares[step]
         slow, fast = slow * slow_decay, fast * fast_decay
-    bought = _BOUGHT_WORTH * (mode == Task.TOGETHER.value)
+    bought = _BOUGHT_WORTH * (task == Task.TOGETHER.value)
     met, slow, fast = i64(0), 1.0, 1.0
     for step in range(len(history)):
         if shares[step] > 0:
             item = items[owners[step]]
             depth = min(item.length, int(budget * min(shares[step] / total, 1)))
             budget, total = budget - depth, max(total - shares[step], 1e-9)
-            strength, sitting = math.sqrt(history[step].weight), 1.0 if seeds else sitting_weight(history, step)
+            strength, visit = math.sqrt(history[step].weight), 1.0 if seeds else visit_weight(history, step)
             own = strength / (norms[owners[step]] * item.count)
             to_now = np.float32(math.exp2(max((item.stamp - now.tick) * rate, -30)))
             freshness = to_now / math.sqrt(item.hot[FRESH_HORIZON] * hot_scale + 1)
@@ -103,10 +102,10 @@ def scan_neighbours(
             weights = (
                 np.float32(slow * own),
                 np.float32(fast * own),
-                np.float32(slow * sitting**2 * own),
+                np.float32(slow * visit**2 * own),
                 np.float32(fast / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4)),
-                np.float32(slow * sitting * freshness),
-                np.float32(slow * sitting * (0.2 if bought else 4) / (max(item.users, 0) + 8)),
+                np.float32(slow * visit * freshness),
+                np.float32(slow * visit * (0.2 if bought else 4) / (max(item.users, 0) + 8)),
                 np.float32((slow * own) ** 2),
                 np.float32(slow),
             )
@@ -122,7 +121,7 @@ def scan_neighbours(
         if not seeds:
             slow, fast = slow * slow_decay, max(fast * fast_decay, 1e-6)
     met, unshared = _scan_groups(scan, slots, rows, popularity.groups, history, groups, met, shrinkage)
-    _merits(scan, norms, places, met, mode)
+    _score_cells(scan, norms, places, met, task)
     return met, unshared
 
 
@@ -164,23 +163,25 @@ def _scan_groups(
 
 
 @kernel
-def _merits(scan: Scan, norms: np.ndarray, places: np.ndarray, met: int, mode: int) -> None:
+def _score_cells(scan: Scan, norms: np.ndarray, places: np.ndarray, met: int, task: int) -> None:
     """Each of five signals counts by its share of its own length, so that no scale need be known."""
-    met_rows, merits, sums, grouped = scan
+    met_rows, scores, sums, grouped = scan
     slow = forward = fresh = together = group = np.float32(1e-20)
     for i in range(met):
         row = np.uint32(met_rows[i])
         places[row] = i
-        slow += sums[row, NEIGHBOURS] * sums[row, NEIGHBOURS]
-        forward += sums[row, FORWARD] * sums[row, FORWARD]
-        fresh += sums[row, FRESH_PAIRS] * sums[row, FRESH_PAIRS]
-        together += sums[row, TOGETHER] * sums[row, TOGETHER]
+        slow += sums[row, SUM.neighbours] * sums[row, SUM.neighbours]
+        forward += sums[row, SUM.forward] * sums[row, SUM.forward]
+        fresh += sums[row, SUM.fresh_pairs] * sums[row, SUM.fresh_pairs]
+        together += sums[row, SUM.together] * sums[row, SUM.together]
         group += grouped[row] * grouped[row]
     slow, forward, fresh = np.float32(1.3 / slow**0.5), np.float32(1 / forward**0.5), np.float32(1 / fresh**0.5)
-    together = np.float32((10 if mode == Task.TOGETHER.value else 0.5) / together**0.5)
+    together = np.float32((10 if task == Task.TOGETHER.value else 0.5) / together**0.5)
     group = np.float32(1 / group**0.5)
     for i in range(met):
         row = np.uint32(met_rows[i])
-        merit = slow * (sums[row, NEIGHBOURS] + sums[row, RECENT_NEIGHBOURS] + sums[row, SITTING_NEIGHBOURS])
-        merit += forward * sums[row, FORWARD] + fresh * sums[row, FRESH_PAIRS] + together * sums[row, TOGETHER]
-        merits[i] = (merit + group * grouped[row]) * norms[row] * np.float32(places[row] == i)
+        score = slow * (sums[row, SUM.neighbours] + sums[row, SUM.recent_neighbours] + sums[row, SUM.visit_neighbours])
+        score += (
+            forward * sums[row, SUM.forward] + fresh * sums[row, SUM.fresh_pairs] + together * sums[row, SUM.together]
+        )
+        scores[i] = (score + group * grouped[row]) * norms[row] * np.float32(places[row] == i)
