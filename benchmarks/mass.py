@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import GROUP_NEIGHBOURS
+from recascade.contracts.features import ITEM
 from recascade.interactions.changes import changes_between
 from recascade.interactions.groups import GroupsConfig
 from recascade.interactions.logs import Logs, bounds_of, in_pieces, owners_of
@@ -79,7 +79,7 @@ def group_signal_ndcg(split: Split, catalogue: Catalogue, settings: Settings) ->
     for question in replay.questions(wanted, lambda share: None):
         if question.visitor.known:
             found = replay.ask(question.visitor, embeddings).candidates
-            best = np.argsort(-found.signals[GROUP_NEIGHBOURS], kind="stable")[:10]
+            best = np.argsort(-found.features[ITEM.group_neighbours], kind="stable")[:10]
             gains.append(gain_of(found.keys[best], question.answer))
     return np.array(gains)
 

@@ -17,6 +17,8 @@ class Source(IntFlag):
     """Makes up the number, or was given by the caller."""
     EXPLORATION = 64
     HABIT = 128
+    PINNED = 256
+    HISTORY = 512
 
 
 class Task(IntEnum):

@@ -13,7 +13,7 @@ from recascade.interactions.changes import contribution, pack, unpack
 from recascade.interactions.groups import USER_GROUPS, GroupsConfig
 from recascade.interactions.history import history_of, listed_key
 from recascade.interactions.logs import Logs, bounds_of, last_interactions_of, with_events
-from recascade.interactions.records import EVENT
+from recascade.interactions.records import blank_records
 from recascade.interactions.rules import Rules
 from recascade.kernels.key_table import KeyTable
 from recascade_candidates.config import NeighboursConfig, RetrievalConfig
@@ -33,7 +33,7 @@ def warm_up() -> None:
     items = [Item(name, title=f"{name} thing") for name in "abc"]
     catalogue, rules = warm_catalogue(items), Rules(groups=GroupsConfig(min_users=1))
     event_weights, keys = rules.event_weights(catalogue), np.array(item_keys("abc"))
-    events, groups = np.zeros(4, EVENT), np.ones((2, USER_GROUPS), np.uint32)
+    events, groups = blank_records(4), np.ones((2, USER_GROUPS), np.uint32)
     events["key"], events["action"] = keys[[0, 1, 0, 2]], VIEW
     logs = with_events(Logs(events[:0], bounds_of([0, 0]), groups), events, bounds_of([2, 2]), np.empty(4, bool))
     counts = Counts(NeighboursConfig(), rules)

@@ -8,9 +8,10 @@ import numpy as np
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.ids import item_key, short_hash
-from recascade.interactions.records import EVENT
+from recascade.contracts.ids import item_key, item_keys, short_hash
+from recascade.interactions.records import blank_records
 from recascade.interactions.repository import UserRepository
+from recascade.serving.background import at_once
 from recascade.store import open_store
 from recascade_app.offline.training.run import train
 from recascade_candidates.cooccurrence.checkpoints import Checkpoints, CountsSnapshot
@@ -31,16 +32,19 @@ class Event(NamedTuple):
     action: str = "view"
     rating: float = math.nan
     event_id: int = 0
+    progress: float = math.nan
 
 
 def records_of(events):
-    return np.array(
-        [
-            (item_key(e.item), round((START + e.time) * 1000), e.rating, short_hash(e.action), e.event_id, (0, 0, 0))
-            for e in events
-        ],
-        EVENT,
+    events = list(events)
+    records = blank_records(len(events))
+    records["key"], records["time"] = (
+        item_keys(e.item for e in events),
+        [round((START + e.time) * 1000) for e in events],
     )
+    records["action"], records["event_id"] = [short_hash(e.action) for e in events], [e.event_id for e in events]
+    records["rating"], records["progress"] = [e.rating for e in events], [e.progress for e in events]
+    return records
 
 
 def baskets(*lists, prefix="user", start=0):
@@ -50,7 +54,7 @@ def baskets(*lists, prefix="user", start=0):
 
 
 class World:
-    """A store, its ledger, and counts that follow its feed. `sections` are settings."""
+    """A store, its users, and counts that follow its feed. `sections` are settings."""
 
     def __init__(self, folder, **sections):
         self.folder, self.sections = folder, {"storage": {"partitions": 2}} | sections
@@ -59,7 +63,7 @@ class World:
         self.editor, self.catalogue = Editor(self.store), Catalogue(self.store)
         self.repository = UserRepository(self.store, self.catalogue, settings.rules)
         self.checkpoints = Checkpoints(self.store, settings.neighbours, settings.rules)
-        self.cut = CountsSnapshot(Counts(settings.neighbours, settings.rules), [0] * self.store.partitions, 0)
+        self.snapshot = CountsSnapshot(Counts(settings.neighbours, settings.rules), [0] * self.store.partitions, 0)
 
     @property
     def event_weights(self):
@@ -82,10 +86,11 @@ class World:
         for start in range(0, len(events), batch):
             self.add(events[start : start + batch])
             self.streamed()
-        return self.cut.counts
+        return self.snapshot.counts
 
     def streamed(self):
-        return self.checkpoints.followed(self.cut).counts
+        at_once(self.snapshot.following(self.store))
+        return self.snapshot.counts
 
     def rebuilt(self):
         return self.checkpoints.rebuild(self.event_weights).counts

@@ -42,7 +42,7 @@ def test_the_budget_lowers_the_cap_and_rows_stay_apart(new_world):
 def test_a_request_between_any_two_steps_of_growing_or_compacting_finds_whole_rows(new_world):
     events, world = tasteful(6000, tastes=12, size=50, length=20), new_world(neighbours={"memory_mb": 0.2})
     world.add(events)
-    counts, names, errands = world.cut.counts, sorted({event.item for event in events}), 0
+    counts, names, errands = world.snapshot.counts, sorted({event.item for event in events}), 0
     taste_of = {item_key(name): name.partition("-")[0] for name in names}
     for errand in counts.applying(unpack([entry.change for entry in world.store.read_feed([0, 0], 9)]), 512):
         if errand:
@@ -58,7 +58,7 @@ def test_a_checkpoint_holds_everything(new_world):
     events, world = tasteful(3000), new_world(groups={"min_users": 2})
     world.repository.set_attributes({f"u:user{user}": {"team": str(user % 3)} for user in range(250)})
     world.stream(events[:2000], 200)
-    world.checkpoints.publish(world.cut)
+    world.checkpoints.publish(world.snapshot)
     world.add(events[2000:])
     loaded, followed = world.checkpoints.latest(world.event_weights).counts, world.streamed()
     for name, array in followed.popularity._asdict().items():
@@ -80,8 +80,8 @@ def test_pruning_drops_a_hopeless_pair_both_ways_and_skips_its_updates(new_world
     skipped = int(counts.totals["skipped"][0])
     assert skipped > 0
 
-    world.checkpoints.publish(world.cut)
-    world.cut = world.checkpoints.latest(world.event_weights)
+    world.checkpoints.publish(world.snapshot)
+    world.snapshot = world.checkpoints.latest(world.event_weights)
     counts = world.stream(baskets("pq", "qp", "pq", prefix="late"), 2)
     assert counts.totals["skipped"] == skipped + 6
     assert "q" not in neighbours(counts, "p", "pqab")

@@ -131,8 +131,8 @@ def test_any_history_in_any_batching_gives_the_formula(new_world, seed):
             assert_counts(world.streamed(), expected := script.expected())
             pairs += len(expected)
         if step == 40:
-            world.checkpoints.publish(world.cut)
-            world.cut = world.checkpoints.latest(world.event_weights)
+            world.checkpoints.publish(world.snapshot)
+            world.snapshot = world.checkpoints.latest(world.event_weights)
     assert pairs > 100
     assert_counts(world.streamed(), script.expected())
     assert_counts(world.rebuilt(), script.expected())
@@ -140,7 +140,7 @@ def test_any_history_in_any_batching_gives_the_formula(new_world, seed):
     for user in USERS:
         script.delete_user(user)
     assert_counts(world.streamed(), {})
-    items = world.cut.counts.rows.items
+    items = world.snapshot.counts.rows.items
     assert not items["count"][items["grouped"] == 0].any()
 
 
@@ -163,7 +163,7 @@ def test_events_at_one_instant_pair_in_order_of_arrival(new_world):
 def test_an_empty_store_has_empty_counts_that_survive_a_checkpoint(new_world):
     world = new_world()
     world.checkpoints.publish(world.checkpoints.rebuild(world.event_weights))
-    world.cut = world.checkpoints.latest(world.event_weights)
-    assert neighbours(world.cut.counts, "a", "") == {}
-    assert len(world.cut.counts.head()) == 0
+    world.snapshot = world.checkpoints.latest(world.event_weights)
+    assert neighbours(world.snapshot.counts, "a", "") == {}
+    assert len(world.snapshot.counts.head()) == 0
     assert neighbours(world.stream(baskets("ab"), 1), "a", "ab") == {"b": (pytest.approx(1), 1)}

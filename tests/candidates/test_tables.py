@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from recascade_candidates.picking import _by_merit
 
 from recascade.kernels.key_table import KeyTable, grown
 from recascade.kernels.ordering import rough_order
+from recascade_candidates.sources.collecting import best_keys
 
 
 @pytest.mark.parametrize("stride", [1, 1 << 40])
@@ -50,4 +50,4 @@ def test_rough_order_swaps_only_near_ties(spread):
 def test_a_merit_that_is_not_a_number_is_passed_over():
     merits = np.array([np.nan, 3, np.nan, 2, -np.nan, 5, np.nan], np.float32)
     rows = np.arange(len(merits), dtype=np.int32)
-    assert _by_merit(rows.astype(np.int64) + 100, rows, merits, 1.0, 10).tolist() == [105, 101, 103]
+    assert best_keys(rows.astype(np.int64) + 100, rows, merits, 1.0, 10).tolist() == [105, 101, 103]

@@ -1,20 +1,12 @@
 import numpy as np
 import pytest
 
-from recascade.contracts.cascade import (
-    CO_USERS,
-    CONTENT,
-    GROUP_NEIGHBOURS,
-    NEIGHBOURS,
-    RECENT_CONTENT,
-    SIGNAL_COUNT,
-    SITUATION,
-    SPARSE,
-    Task,
-)
+from recascade.contracts.cascade import SPARSE, Task
+from recascade.contracts.features import ITEM, USER
 from recascade_gateway.routes.config import StagingConfig
 from recascade_ranking.config import BlendTrainingConfig
-from recascade_ranking.mlp import CONTEXT, FEATURES, Network, features_of, fixed, learned
+from recascade_ranking.heuristic import fixed_blend
+from recascade_ranking.mlp import CONTEXT, INPUTS, Network, inputs_of, learned
 from recascade_ranking.mlp_training import BlendTrainer, RankingDataset, _gradients
 from tests.candidates.support import baskets
 from tests.harness import in_process
@@ -23,7 +15,7 @@ from tests.harness import in_process
 def lessons_of(questions, candidates=9):
     """The answer has the highest first feature, or the lowest where the context says so. The second never varies."""
     random = np.random.default_rng(0)
-    features, contexts = random.normal(size=(questions, candidates, FEATURES)), np.zeros((questions, CONTEXT), "f4")
+    features, contexts = random.normal(size=(questions, candidates, INPUTS)), np.zeros((questions, CONTEXT), "f4")
     contexts[:, 0] = random.choice([-1, 1], questions)
     features[:, :, 0] = 50 + 10 * contexts[:, :1] * -np.sort(-features[:, :, 0])
     features[:, :, 1] = 3
@@ -45,7 +37,7 @@ def logits_of(network, features, context):
 @pytest.mark.parametrize("count", [0, 1, 37])
 def test_the_compiled_network_equals_numpy(config, count):
     random, network = np.random.default_rng(0), random_network(**config)
-    features, context = random.standard_normal((count, FEATURES), "f4"), random.standard_normal(CONTEXT, "f4")
+    features, context = random.standard_normal((count, INPUTS), "f4"), random.standard_normal(CONTEXT, "f4")
     logits = logits_of(network, features, context)
     expected = np.exp(logits - logits.max(initial=-np.inf))
     assert learned(network, features.T.copy(), context) == pytest.approx(expected, 2e-3)
@@ -53,7 +45,7 @@ def test_the_compiled_network_equals_numpy(config, count):
 
 def test_the_gradients_match_finite_differences():
     random, network = np.random.default_rng(0), Network(*(part.astype(float) for part in random_network()))
-    features, contexts, sizes = random.normal(size=(3, 6, FEATURES)), random.normal(size=(3, CONTEXT)), [6, 2, 4]
+    features, contexts, sizes = random.normal(size=(3, 6, INPUTS)), random.normal(size=(3, CONTEXT)), [6, 2, 4]
 
     def loss(weights):
         logits = [logits_of(weights, features[q, :size], contexts[q]) for q, size in enumerate(sizes)]
@@ -81,12 +73,12 @@ def test_training_finds_a_rule_that_depends_on_the_context():
 
 @pytest.mark.parametrize(("co_users", "winner"), [(0.2, 1), (50, 0)])
 def test_the_fixed_blend_trusts_neighbours_as_co_users_grow(co_users, winner):
-    signals = np.zeros((SIGNAL_COUNT, 2), np.float32)
-    signals[[NEIGHBOURS, GROUP_NEIGHBOURS, CO_USERS], 0] = 1, 1, co_users
-    signals[[CONTENT, RECENT_CONTENT], 1] = 0.8
-    features = features_of(signals, np.zeros(2, np.float32))
+    features = np.zeros((len(ITEM), 2), np.float32)
+    features[[ITEM.neighbours, ITEM.group_neighbours, ITEM.co_users], 0] = 1, 1, co_users
+    features[[ITEM.content, ITEM.recent_content], 1] = 0.8
+    user_features = np.zeros(len(USER), np.float32)
     assert (
-        fixed(features, signals, np.zeros(SITUATION, np.float32), int(Task.RECOMMEND), SPARSE, 2.0).argmax() == winner
+        fixed_blend(inputs_of(features), features, user_features, int(Task.RECOMMEND), SPARSE, 2.0).argmax() == winner
     )
 
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from recascade.contracts.cascade import LIKENESS
+from recascade.contracts.features import EMBEDDING_WIDTH
 from recascade_ranking.mmr import diversify
 
 
 def picks(relevance, kinds, weight, limit):
     """Items of one kind are duplicates, and the others have nothing in common. Kind -1 has no vector."""
-    diversity_embeddings = 127 * np.eye(LIKENESS + 1, LIKENESS, dtype=np.int8)[np.array(kinds, int)]
+    diversity_embeddings = 127 * np.eye(EMBEDDING_WIDTH + 1, EMBEDDING_WIDTH, dtype=np.int8)[np.array(kinds, int)]
     order, scores = diversify(np.array(relevance, np.float32), diversity_embeddings, float(weight), limit)
     assert np.isfinite(scores).all() and (np.diff(scores) <= 0).all()
     return order.tolist()
@@ -43,7 +43,7 @@ def test_full_diversity_starts_with_the_best_and_shows_each_kind_before_any_twic
 
 
 def test_full_diversity_works_where_all_items_are_somewhat_alike():
-    diversity_embeddings = np.zeros((3, LIKENESS), np.int8)
+    diversity_embeddings = np.zeros((3, EMBEDDING_WIDTH), np.int8)
     diversity_embeddings[:, 0], diversity_embeddings[:2, 1], diversity_embeddings[2, 2] = 90, 90, 90
     assert diversify(np.array([1, 0.9, 1e-6], np.float32), diversity_embeddings, 1000.0, 2)[0].tolist() == [0, 2]
 

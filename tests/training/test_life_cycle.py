@@ -6,8 +6,9 @@ import time
 import numpy as np
 import pytest
 
-from recascade.contracts.cascade import POPULARITY, Ranked
+from recascade.contracts.cascade import Ranked
 from recascade.contracts.errors import FailedPrecondition
+from recascade.contracts.features import ITEM
 from recascade.contracts.ids import item_key
 from recascade.registry import array_file
 from recascade.registry.models import file_name, read_models, rollback
@@ -103,7 +104,7 @@ def test_a_clearly_worse_model_is_held_back_but_the_counts_are_renewed(world, sp
 
 
 def test_a_model_that_piles_on_the_top_items_is_held_back(world, spoil):
-    spoil(lambda relevance, query: query.candidates.signals[POPULARITY] ** 4 + 1e-6)
+    spoil(lambda relevance, query: query.candidates.features[ITEM.popularity] ** 4 + 1e-6)
     record = world.train(training={"held_out": 0.4, "tolerance": 1, "top_share_jump": 0.05})
     assert not record.promoted and "top 1%" in record.reason
 
