@@ -183,7 +183,7 @@ class ArmResult(_message.Message):
     def __init__(self, scenario: _Optional[str] = ..., share: _Optional[float] = ..., funnel: _Optional[_Union[Funnel, _Mapping]] = ..., differences: _Optional[_Iterable[_Union[Difference, _Mapping]]] = ..., external: _Optional[bool] = ..., visitors: _Optional[int] = ..., buyers: _Optional[int] = ..., orders: _Optional[int] = ..., revenue: _Optional[float] = ..., buyers_per_visitor: _Optional[float] = ..., orders_per_visitor: _Optional[float] = ..., revenue_per_visitor: _Optional[float] = ...) -> None: ...
 
 class ExperimentResult(_message.Message):
-    __slots__ = ("name", "scenario", "start_time", "arms", "winner", "sample_ratio_mismatch", "lists_without_visitor", "ended", "last_list_time")
+    __slots__ = ("name", "scenario", "start_time", "arms", "winner", "sample_ratio_mismatch", "lists_without_visitor", "last_list_time")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     START_TIME_FIELD_NUMBER: _ClassVar[int]
@@ -191,7 +191,6 @@ class ExperimentResult(_message.Message):
     WINNER_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_RATIO_MISMATCH_FIELD_NUMBER: _ClassVar[int]
     LISTS_WITHOUT_VISITOR_FIELD_NUMBER: _ClassVar[int]
-    ENDED_FIELD_NUMBER: _ClassVar[int]
     LAST_LIST_TIME_FIELD_NUMBER: _ClassVar[int]
     name: str
     scenario: str
@@ -200,16 +199,17 @@ class ExperimentResult(_message.Message):
     winner: str
     sample_ratio_mismatch: bool
     lists_without_visitor: int
-    ended: bool
     last_list_time: _timestamp_pb2.Timestamp
-    def __init__(self, name: _Optional[str] = ..., scenario: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., arms: _Optional[_Iterable[_Union[ArmResult, _Mapping]]] = ..., winner: _Optional[str] = ..., sample_ratio_mismatch: _Optional[bool] = ..., lists_without_visitor: _Optional[int] = ..., ended: _Optional[bool] = ..., last_list_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., scenario: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., arms: _Optional[_Iterable[_Union[ArmResult, _Mapping]]] = ..., winner: _Optional[str] = ..., sample_ratio_mismatch: _Optional[bool] = ..., lists_without_visitor: _Optional[int] = ..., last_list_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class ListExperimentsRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ListExperimentsResponse(_message.Message):
-    __slots__ = ("experiments",)
+    __slots__ = ("experiments", "ended")
     EXPERIMENTS_FIELD_NUMBER: _ClassVar[int]
+    ENDED_FIELD_NUMBER: _ClassVar[int]
     experiments: _containers.RepeatedCompositeFieldContainer[ExperimentResult]
-    def __init__(self, experiments: _Optional[_Iterable[_Union[ExperimentResult, _Mapping]]] = ...) -> None: ...
+    ended: _containers.RepeatedCompositeFieldContainer[ExperimentResult]
+    def __init__(self, experiments: _Optional[_Iterable[_Union[ExperimentResult, _Mapping]]] = ..., ended: _Optional[_Iterable[_Union[ExperimentResult, _Mapping]]] = ...) -> None: ...

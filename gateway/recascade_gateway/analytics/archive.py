@@ -1,11 +1,11 @@
-"""Keeps sheets in the store, in bounded space, for any number of processes.
+"""Keeps buckets in the store, in bounded space, for any number of processes.
 
 Each window is a ring of documents, one for each step of time, and a new step overwrites the oldest. What waits for
 the store is kept under the same names, so an outage of any length takes no more room than the rings do.
 """
 
-import asyncio
 import secrets
+import threading
 from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
@@ -20,9 +20,9 @@ from recascade.store.protocol import Store
 from recascade_gateway.analytics.buckets import MetricsBucket, total_of
 
 PREFIX = "quality/1/"
-"""The number is the format's version."""
+"""The number is the documents' version. A field may be added without changing it."""
 _EXPERIMENTS = f"{PREFIX}experiment/"
-_MOST_WRITERS, _RETIRED_EXPERIMENTS = 256, 20
+_MOST_WRITERS, _ENDED_EXPERIMENTS = 256, 20
 
 _decode = msgspec.json.Decoder(MetricsBucket).decode
 
@@ -51,17 +51,7 @@ WINDOWS = {
 
 class _Addition(NamedTuple):
     serial: int
-    sheet: MetricsBucket
-
-
-def _joined(name: str, old: MetricsBucket | None, new: MetricsBucket) -> MetricsBucket:
-    """A fresh sheet. In a ring the later step wins; an experiment keeps adding up from its first start."""
-    if old is None:
-        return total_of([new], new.start)
-    if old.start == new.start or name.startswith(_EXPERIMENTS):
-        return total_of([old, new], min(old.start, new.start))
-    later = old if old.start > new.start else new
-    return total_of([later], later.start)
+    bucket: MetricsBucket
 
 
 def _experiment_name(fingerprint: int) -> str:
@@ -69,89 +59,102 @@ def _experiment_name(fingerprint: int) -> str:
 
 
 class Archive:
-    """For one event loop. An addition that has been sent never changes, since the store may have taken it."""
+    """Safe from any thread. Adding never waits for the store; the other methods block."""
 
     def __init__(self, store: Store, clock: Callable[[], float]) -> None:
         self._store, self._clock = store, clock
         self._writer, self._serials = secrets.token_hex(6), count(1)
-        self._sent: dict[str, _Addition] = {}
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._waiting: dict[str, _Addition] = {}
+        self._sent: dict[str, _Addition] = {}
+        """These never change, since the store may have taken them."""
 
-    def add(self, sheet: MetricsBucket) -> None:
-        """To the present step of every window."""
-        now = int(self._clock())
+    def add(self, bucket: MetricsBucket) -> None:
+        """To the step that holds the bucket's start, in each window that reaches back so far."""
+        now = self._clock()
         for window in WINDOWS.values():
-            step = now // window.step
-            self._add(f"{window.prefix}{step % window.steps}", msgspec.structs.replace(sheet, start=step * window.step))
+            step = bucket.start // window.step
+            if step > now // window.step - window.steps:
+                self._add(f"{window.prefix}{step % window.steps}", step * window.step, bucket)
 
-    def add_to_experiment(self, fingerprint: int, sheet: MetricsBucket) -> None:
-        self._add(_experiment_name(fingerprint), msgspec.structs.replace(sheet, start=int(self._clock())))
+    def add_to_experiment(self, fingerprint: int, bucket: MetricsBucket) -> None:
+        self._add(_experiment_name(fingerprint), 0, bucket)
 
-    def _add(self, name: str, sheet: MetricsBucket) -> None:
-        old = self._waiting.get(name)
-        self._waiting[name] = (
-            _Addition(old.serial, _joined(name, old.sheet, sheet)) if old else _Addition(next(self._serials), sheet)
-        )
+    def _add(self, name: str, start: int, bucket: MetricsBucket) -> None:
+        with self._lock:
+            waiting = self._waiting.get(name)
+            if waiting is None or waiting.bucket.start < start:
+                waiting = self._waiting[name] = _Addition(next(self._serials), MetricsBucket(start))
+            if waiting.bucket.start == start:
+                waiting.bucket.add([bucket])
 
-    async def flush(self) -> None:
+    def flush(self) -> None:
         """Raises `Unavailable`, and then keeps what is left for the next time."""
-        for name in list(self._sent):
-            await self._send(name)
-        for name in list(self._waiting):
-            if name in self._waiting and name not in self._sent:
-                self._sent[name] = self._waiting.pop(name)
-                await self._send(name)
+        with self._flushing:
+            for name in list(self._sent):
+                self._send(name)
+            for name in list(self._waiting):
+                with self._lock:
+                    self._sent[name] = self._waiting.pop(name)
+                self._send(name)
 
-    async def _send(self, name: str) -> None:
-        if addition := self._sent.get(name):
-            await asyncio.to_thread(self._write, name, addition)
-            if self._sent.get(name) is addition:
-                del self._sent[name]
-
-    def _write(self, name: str, addition: _Addition) -> None:
+    def _send(self, name: str) -> None:
         try:
-            update_json(self._store, name, MetricsBucket, partial(self._applied, name, addition))
+            update_json(self._store, name, MetricsBucket, partial(self._applied, name, self._sent[name]))
         except DataLoss:
             # One step's statistics are not worth a restore, nor worth holding up all the others.
             self._store.swap_document(name, self._store.read_document(name), None)
             raise
+        with self._lock:
+            del self._sent[name]
 
     def _applied(self, name: str, addition: _Addition, stored: MetricsBucket | None) -> MetricsBucket:
-        if stored and stored.marks.get(self._writer, 0) >= addition.serial:
+        """In a ring the later step wins. A closed experiment takes nothing until it serves lists again."""
+        new = addition.bucket
+        if stored is None or stored.start < new.start:
+            stored = MetricsBucket(new.start)
+        if stored.writers.get(self._writer, 0) >= addition.serial or (stored.closed and not new.last):
             return stored
-        sheet = _joined(name, stored, addition.sheet)
-        marks = stored.marks if stored and stored.start == sheet.start else {}
-        others = [mark for mark in marks.items() if mark[0] != self._writer]
-        sheet.marks = dict(others[1 - _MOST_WRITERS :]) | {self._writer: addition.serial}
-        return sheet
+        if stored.start > new.start and not name.startswith(_EXPERIMENTS):
+            return stored
+        total = total_of([stored, new], stored.start)
+        others = [entry for entry in stored.writers.items() if entry[0] != self._writer]
+        total.writers = dict(others[1 - _MOST_WRITERS :]) | {self._writer: addition.serial}
+        return total
 
-    async def window(self, window: Window) -> list[MetricsBucket]:
-        """A sheet for each step up to now, oldest first."""
-        found = {sheet.start: sheet for sheet in (await self._read(window.prefix)).values()}
+    def window(self, window: Window) -> list[MetricsBucket]:
+        """A bucket for each step up to the present one, oldest first."""
+        found = {bucket.start: bucket for bucket in self._read(window.prefix).values()}
         return [found.get(start) or MetricsBucket(start) for start in window.starts(self._clock())]
 
-    async def experiment(self, fingerprint: int) -> MetricsBucket:
-        name = _experiment_name(fingerprint)
-        return (await self._read(name)).get(name) or MetricsBucket()
+    def experiments(self) -> dict[int, MetricsBucket]:
+        """By fingerprint."""
+        return {int(name.removeprefix(_EXPERIMENTS), 16): one for name, one in self._read(_EXPERIMENTS).items()}
 
-    async def _read(self, prefix: str) -> dict[str, MetricsBucket]:
+    def _read(self, prefix: str) -> dict[str, MetricsBucket]:
         """What the store has, with what this process has yet to write."""
-        unwritten = [pair for pair in (*self._sent.items(), *self._waiting.items()) if pair[0].startswith(prefix)]
-        sheets = await asyncio.to_thread(self._stored, prefix)
-        for name, addition in unwritten:
-            sheets[name] = self._applied(name, addition, sheets.get(name))
-        return sheets
-
-    def _stored(self, prefix: str) -> dict[str, MetricsBucket]:
-        sheets = {}
+        with self._lock:
+            unwritten = [
+                (name, _Addition(serial, total_of([bucket], bucket.start)))
+                for name, (serial, bucket) in (*self._sent.items(), *self._waiting.items())
+                if name.startswith(prefix)
+            ]
+        buckets = {}
         for name, data in self._store.list_documents(prefix).items():
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                sheets[name] = _decode(data)
-        return sheets
+                buckets[name] = _decode(data)
+        for name, addition in unwritten:
+            buckets[name] = self._applied(name, addition, buckets.get(name))
+        return buckets
 
-    def drop_old_experiments(self, running: Container[int]) -> None:
-        """Blocks. The latest few that left the config stay, so that putting one back brings back its results."""
-        stored = self._stored(_EXPERIMENTS)
-        retired = [name for name in stored if int(name.removeprefix(_EXPERIMENTS), 16) not in running]
-        for name in sorted(retired, key=lambda name: stored[name].start)[:-_RETIRED_EXPERIMENTS]:
-            self._store.swap_document(name, self._store.read_document(name), None)
+    def retire_experiments(self, running: Container[int], close_before: float) -> None:
+        """Keep only the latest of the ended experiments, and close those whose last list came before that time."""
+        ended = [pair for pair in self.experiments().items() if pair[0] not in running]
+        ended.sort(key=lambda pair: pair[1].last or pair[1].start, reverse=True)
+
+        def close(stored: MetricsBucket | None) -> MetricsBucket | None:
+            return stored and msgspec.structs.replace(stored, closed=0 < stored.last < close_before)
+
+        for rank, (fingerprint, _) in enumerate(ended):
+            change = close if rank < _ENDED_EXPERIMENTS else lambda stored: None
+            update_json(self._store, _experiment_name(fingerprint), MetricsBucket, change)

@@ -1,6 +1,8 @@
-"""A `recommendation_id` is a receipt: it says what was shown, so any replica can credit an event without a look-up.
+"""A `recommendation_id` says what a list showed, so any gateway can credit an event to it without a look-up.
 
-Its bytes are a header, the first and then the second byte of each item's key, each item's sources, and a CRC-32.
+Its bytes are a header, four runs with a byte for each item, and a CRC-32. The runs are the first and second bytes of
+the items' keys, and the low and high bytes of their source flags. The last run stops after its last byte that is not
+0. Format 1 had eight sources, and so never has that run.
 """
 
 import struct
@@ -8,37 +10,39 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import NamedTuple
 from zlib import crc32
 
-import numpy as np
+from recascade.contracts.cascade import STAGES
 
-FORMAT = 1
-MOST_ITEMS = 100
-"""A receipt covers this much of a longer list, so that it stays a valid id."""
-ROUTES = ("recommend", "rank", "similar", "trending")
+FORMAT = 2
+MOST_ITEMS, _MOST_HIGH_BYTES = 100, 60
+"""A token covers this much of a longer list, so that it stays within `limits.ID_BYTES`."""
+ROUTES = ("recommend", "rank", "similar", "trending", "history", "export")
+"""Tokens hold a route's index, so a new route goes last."""
 
 HEADER = struct.Struct("<BBBBBIII")
-HEADERS = np.dtype(
-    [(name, "u1") for name in ("format", "serial", "route", "stage", "length")]
-    + [(name, "<u4") for name in ("scenario", "arm", "time")]
-)
-"""`HEADER` as an array's type. `serial` tells apart equal lists of one second."""
+"""The format, a serial number that tells apart equal lists of one second, the route, the stage, the number of items,
+the hash of the scenario's name, the experiment's cell and the time."""
 
 
 class AttributionToken(NamedTuple):
+    checksum: int
     route: int
     stage: int
     scenario: int
-    arm: int
+    cell: int
     time: int
+    """Unix seconds."""
     sources: dict[int, int]
-    """By the low 16 bits of each item's key."""
-
-    def sources_of(self, key: int) -> int | None:
-        """None if the list did not hold the item."""
-        return self.sources.get(key & 0xFFFF)
+    """Each item's source flags, by its `short_key`."""
 
 
-def encode(header: bytes, packed_keys: bytes, sources: bytes) -> str:
-    body = header + packed_keys[: 8 * MOST_ITEMS : 8] + packed_keys[1 : 8 * MOST_ITEMS : 8] + sources
+def short_key(key: int) -> int:
+    return key & 0xFFFF
+
+
+def encode(header: bytes, packed_keys: bytes, packed_sources: bytes) -> str:
+    """The keys are int64 and the sources uint16, both little-endian."""
+    keys = packed_keys[: 8 * MOST_ITEMS : 8] + packed_keys[1 : 8 * MOST_ITEMS : 8]
+    body = header + keys + packed_sources[::2] + packed_sources[1 : 2 * _MOST_HIGH_BYTES : 2].rstrip(b"\0")
     return urlsafe_b64encode(body + crc32(body).to_bytes(4)).decode()
 
 
@@ -46,11 +50,14 @@ def decode(text: str) -> AttributionToken | None:
     """None for anything that `encode` did not make."""
     try:
         data = urlsafe_b64decode(text)
-        version, _, route, stage, length, scenario, arm, time = HEADER.unpack_from(data)
+        version, _, route, stage, length, scenario, cell, time = HEADER.unpack_from(data)
     except (ValueError, struct.error):
         return None
-    items = data[HEADER.size : -4]
-    if version != FORMAT or len(items) != 3 * length or crc32(data[:-4]).to_bytes(4) != data[-4:]:
+    runs, checksum = data[HEADER.size : -4], crc32(data[:-4])
+    if checksum.to_bytes(4) != data[-4:] or not 3 * length <= len(runs) <= 4 * length:
         return None
-    sources = {items[i] | items[length + i] << 8: items[2 * length + i] for i in range(length)}
-    return AttributionToken(route, stage, scenario, arm, time, sources)
+    if not 1 <= version <= FORMAT or route >= len(ROUTES) or stage >= len(STAGES):
+        return None
+    runs = runs.ljust(4 * length, b"\0")
+    sources = {runs[i] | runs[length + i] << 8: runs[2 * length + i] | runs[3 * length + i] << 8 for i in range(length)}
+    return AttributionToken(checksum, route, stage, scenario, cell, time, sources)

@@ -1,85 +1,96 @@
-"""A sheet holds the counts of one stretch of time. Sheets add up, whichever process filled them."""
+"""A bucket holds the counts of one stretch of time, or of one experiment. Buckets add up, whoever filled them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import zip_longest
 
 import msgspec
-import numpy as np
 
-LISTS, IMPRESSIONS, CLICKS, CONVERSIONS = range(4)
+from recascade.contracts.cascade import STAGES, Source
+from recascade_gateway.analytics.attribution import ROUTES
+from recascade_gateway.analytics.shown_items import ShownItems
+
+FUNNEL = ("lists", "impressions", "clicks", "conversions", "seen", "revenue")
 """The columns of the row `ALL`, and of the rows of each route, stage, source, scenario and experiment's cell."""
+LISTS, IMPRESSIONS, CLICKS, CONVERSIONS, SEEN, REVENUE = range(len(FUNNEL))
 ALL = "all"
 SPREAD = "spread"
-"""Items shown, those among them in the top 1%, and degraded lists."""
+"""Places in lists, a column that is no longer used, and degraded lists."""
 REQUESTS = "requests"
 """Requests for lists and event writes: answered, refused as the caller's fault, and failed."""
 LATENCY = "latency"
 """Requests for lists, by `telemetry.LATENCY_BOUNDS`."""
+WITHOUT_VISITOR = "without_visitor"
+"""In an experiment: the lists that were asked for with no visitor's id."""
 
-SKETCH_SIZE = 1024
+_STAGED_ROUTES = ("recommend", "rank")
+"""The other routes fix their stage, whoever asks."""
 
 
-class MetricsBucket(msgspec.Struct):
+def list_rows(route: int, stage: int, scenario: str | None) -> list[str]:
+    """The rows that a list, and whatever it leads to, counts in. A scenario that no longer exists is None."""
+    rows = [ALL, f"route/{ROUTES[route]}"]
+    if scenario is not None:
+        rows.append(f"scenario/{scenario}")
+    if ROUTES[route] in _STAGED_ROUTES:
+        rows.append(f"stage/{STAGES[stage]}")
+    return rows
+
+
+def source_rows(flags: int) -> list[str]:
+    return [f"source/{name.lower()}" for name, source in Source.__members__.items() if source.value & flags]
+
+
+def outcome_row(arm: int) -> str:
+    """In an experiment: an arm's visitors, buyers, orders and revenue, and the last two's squares by visitor."""
+    return f"arm/{arm}"
+
+
+class MetricsBucket(msgspec.Struct, omit_defaults=True):
     start: int = 0
     """Unix seconds."""
-    rows: dict[str, list[int]] = {}
-    shown: bytes = b""
-    """The `SKETCH_SIZE` smallest hashes of the items shown, as rising uint32: all of them, or else a uniform sample."""
+    rows: dict[str, list[int | float]] = {}
+    items: ShownItems = ShownItems()
     lag: float = 0.0
     """The worst freshness lag, in seconds."""
-    marks: dict[str, int] = {}
+    first: int = 0
+    last: int = 0
+    """When its first and last requests were served. 0 if none was, and in format 1."""
+    definition: str = ""
+    """In an experiment: its name and arms as JSON, for when it has ended."""
+    closed: bool = False
+    """In an experiment: it ended long enough ago that its visitors' orders no longer count."""
+    writers: dict[str, int] = msgspec.field(default_factory=dict, name="marks")
     """In the store: each recent writer's last addition, so that one that is sent twice counts once."""
+    shown: bytes = b""
+    """What format 1 has in place of `items`."""
 
-    def count(self, row: str, *amounts: int) -> None:
+    def __post_init__(self) -> None:
+        if self.shown:
+            self.items, self.shown = ShownItems.of_hashes(self.shown), b""
+        if not self.first and REQUESTS in self.rows:
+            self.first = self.start
+
+    def count(self, row: str, *amounts: float) -> None:
         self.rows[row] = [old + new for old, new in zip_longest(self.rows.get(row, ()), amounts, fillvalue=0)]
 
-    def row(self, row: str, width: int = 4) -> list[int]:
+    def row(self, row: str, width: int = len(FUNNEL)) -> list[float]:
         values = self.rows.get(row, [])
-        return values + [0] * (width - len(values))
+        return [*values, *[0] * (width - len(values))]
 
-    def distinct_items(self) -> int:
-        """Exact below `SKETCH_SIZE`; beyond, (k - 1) / the k-th smallest hash, with a standard error of 3%."""
-        shown = np.frombuffer(self.shown, "<u4")
-        return len(shown) if len(shown) < SKETCH_SIZE else round((SKETCH_SIZE - 1) * 2**32 / int(shown[-1]))
-
-    def coverage(self, available: np.ndarray) -> float:
-        """The share that was shown of the items with these `ordered_hashes`, judged on those the sketch spans."""
-        shown = np.frombuffer(self.shown, "<u4")
-        if len(shown) == SKETCH_SIZE:
-            available = available[: available.searchsorted(shown[-1], "right")]
-        return occurrences(shown, available) / max(len(available), 1)
-
-    def top_share(self) -> float:
-        shown, on_top, _ = self.row(SPREAD, 3)
-        return on_top / max(shown, 1)
+    def add(self, others: Sequence["MetricsBucket"]) -> None:
+        for other in others:
+            for row, amounts in other.rows.items():
+                self.count(row, *amounts)
+            self.lag, self.last = max(self.lag, other.lag), max(self.last, other.last)
+            self.first = min(self.first or other.first, other.first or self.first)
+            self.definition = self.definition or other.definition
+        self.items = ShownItems.total([self.items, *(other.items for other in others)])
 
 
-def occurrences(wanted: np.ndarray, ordered: np.ndarray) -> int:
-    """How many entries of a sorted array are among the distinct values `wanted`."""
-    return int((ordered.searchsorted(wanted, "right") - ordered.searchsorted(wanted)).sum())
-
-
-def hashes_of(keys: np.ndarray) -> np.ndarray:
-    """Keys are hashes already, so their top bits will do, and they keep the keys' order."""
-    return (keys >> 31).astype("<u4")
-
-
-def ordered_hashes(keys: np.ndarray) -> np.ndarray:
-    return np.sort(hashes_of(keys))
-
-
-def sketch_of(ordered: np.ndarray) -> bytes:
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[first][:SKETCH_SIZE].tobytes()
-
-
-def total_of(sheets: Iterable[MetricsBucket], start: int = 0) -> MetricsBucket:
-    total, shown = MetricsBucket(start), []
-    for sheet in sheets:
-        for row, amounts in sheet.rows.items():
-            total.count(row, *amounts)
-        total.lag = max(total.lag, sheet.lag)
-        shown.append(sheet.shown)
-    total.shown = sketch_of(np.sort(np.frombuffer(b"".join(shown), "<u4")))
+def total_of(buckets: Sequence[MetricsBucket], start: int = 0) -> MetricsBucket:
+    total = MetricsBucket(start)
+    total.add(buckets)
     return total
+
+
+ordered_hashes = None

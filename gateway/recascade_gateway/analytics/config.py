@@ -9,14 +9,14 @@ from recascade.contracts.settings import Section
 
 
 class QualityConfig(Section):
-    clicks: tuple[str, ...] = ("view", "click", "browse")
+    clicks: tuple[str, ...] = ("view", "click", "browse", "watch", "play", "read", "listen")
     """The actions that count as a click on a listed item."""
     conversions: tuple[str, ...] = ("purchase",)
-    """The actions that count as a conversion."""
+    """The actions that count as a purchase."""
     attribution_days: float = Field(default=7, gt=0)
-    """An event that arrives later than this after its list is stored, but not credited to the list."""
+    """A click is credited to a list up to this old, and a purchase to a click up to this old."""
     share_rise: float = Field(default=0.02, gt=0, le=1)
-    """The dashboard flags a model change after which the top 1% of items gained this share of all impressions."""
+    """The dashboard flags a model change after which the top 1% of items gained this share of all places in lists."""
 
 
 class Arm(Section):

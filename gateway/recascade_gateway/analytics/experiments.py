@@ -1,71 +1,77 @@
-"""Splits users between an experiment's arms, and says how far apart two arms are."""
+"""Splits visitors between an experiment's arms."""
 
 from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import accumulate
-from statistics import NormalDist
+from typing import NamedTuple
 
-import numpy as np
+from pydantic import TypeAdapter
 from xxhash import xxh3_64_intdigest
 
 from recascade_gateway.analytics.config import Experiment
+from recascade_gateway.analytics.journey import Assignment, assignment_in
 from recascade_gateway.routes.config import Scenario
 
-BUCKETS = 64
-"""Each arm's users are hashed into this many buckets, which are the independent units of its confidence interval."""
-LEAST_BUCKETS, LEAST_EVENTS = 20, 10
-"""With fewer buckets in use, or fewer events in both arms, the normal approximation gives no interval worth showing."""
+CLUSTERS = 64
+"""Each arm's visitors are hashed into this many clusters, the independent units for rates per list or impression."""
 
-_ARM_BITS = 10
+_PLACE_BITS = 10
+_DEFINITION = TypeAdapter(tuple[str, Experiment])
+
+
+def defined(definition: str) -> tuple[str, Experiment]:
+    """The name and the experiment in a `Split.definition`."""
+    return _DEFINITION.validate_json(definition)
+
+
+class Choice(NamedTuple):
+    """What an experiment decides for one request."""
+
+    split: "Split"
+    scenario: str
+    """The scenario whose options apply."""
+    experiment: str = ""
+    arm: str = ""
+    """Both are empty for a request with no visitor's id, which takes no part."""
+    external: bool = False
+    place: int | None = None
+    unstored: tuple[str, Assignment] | None = None
+    """A visitor's stored name, and the assignment that their profile has yet to hold."""
 
 
 class Split:
-    """One experiment. A user's *cell* is `code | arm * BUCKETS + bucket`, and is never 0."""
+    """One run of an experiment. A visitor's *place* is `arm * CLUSTERS + cluster`, and their *cell* `code + place`."""
 
-    def __init__(self, name: str, experiment: Experiment, scenarios: Mapping[str, Scenario]) -> None:
+    def __init__(self, name: str, experiment: Experiment, scenarios: Mapping[str, Scenario], run: int = 0) -> None:
         self.name, self.experiment = name, experiment
-        self._seed = xxh3_64_intdigest(name.encode())
+        # A new run draws afresh, so that what the last one did to an arm's visitors does not carry over.
+        self._seed = xxh3_64_intdigest(name.encode(), run % 2**64)
         totals = list(accumulate(arm.weight for arm in experiment.arms))
         self._bounds = [int(total / totals[-1] * 2**64) for total in totals[:-1]]
         presets = [scenarios.get(arm.scenario, Scenario()) for arm in experiment.arms]
         definition = "".join(part.model_dump_json(exclude_defaults=True) for part in (experiment, *presets))
         self.fingerprint = xxh3_64_intdigest(definition.encode(), self._seed)
-        """Changes with the arms or their options, so that a changed experiment counts from nothing."""
-        self.code = (self.fingerprint >> 32 + _ARM_BITS or 1) << _ARM_BITS
+        """Changes with the run, the arms or their options, so that a changed experiment counts from nothing."""
+        self.code = (self.fingerprint >> 32 + _PLACE_BITS or 1) << _PLACE_BITS
+        self.definition = _DEFINITION.dump_json((name, experiment), exclude_defaults=True).decode()
+        """Stored with the results, for `defined` to read once the experiment has ended."""
 
-    def assign(self, visitor: str) -> tuple[str, int]:
-        """The scenario and the cell of a user or session id."""
-        hashed = xxh3_64_intdigest(visitor.encode(), self._seed)
-        arm = bisect_right(self._bounds, hashed)
-        return self.experiment.arms[arm].scenario, self.code | arm * BUCKETS + hashed % BUCKETS
+    def choose(self, names: list[str], trackings: list[bytes], now_ms: int) -> Choice:
+        """The arm of the earliest assignment that a user or their session has, or else the one their id hashes to."""
+        if not names:
+            return Choice(self, self.experiment.scenario)
+        stored = [assignment_in(tracking, self.fingerprint) for tracking in trackings]
+        if first := min(filter(None, stored), key=lambda assignment: assignment.time, default=None):
+            place = first.place
+            new = None if first is stored[0] else Assignment(self.fingerprint, place, first.time, counted=False)
+        else:
+            hashed = xxh3_64_intdigest(names[0].partition(":")[2].encode(), self._seed)
+            place = bisect_right(self._bounds, hashed) * CLUSTERS + hashed % CLUSTERS
+            new = Assignment(self.fingerprint, place, now_ms)
+        arm = self.experiment.arms[place // CLUSTERS]
+        return Choice(self, arm.scenario, self.name, arm.name, arm.external, place, new and (names[0], new))
 
-    def place(self, cell: int) -> int | None:
-        """`arm * BUCKETS + bucket`, or None if the cell is not one of this experiment's."""
+    def place_of(self, cell: int) -> int | None:
+        """None if the cell is not one of this run's."""
         place = cell - self.code
-        return place if 0 <= place < len(self.experiment.arms) * BUCKETS else None
-
-
-def _rate(events: np.ndarray, chances: np.ndarray) -> tuple[float, float, int]:
-    """R = sum(e) / sum(n), its variance by the delta method over the B buckets in use, and B.
-
-    var(R) = B / (B - 1) * sum((e - R n)^2) / sum(n)^2      (the ratio estimator of a cluster sample)
-    """
-    used, total = int(np.count_nonzero(chances)), max(chances.sum(), 1)
-    rate = events.sum() / total
-    return rate, used / max(used - 1, 1) * np.square(events - rate * chances).sum() / total**2, used
-
-
-def difference_interval(
-    arm: tuple[np.ndarray, np.ndarray], control: tuple[np.ndarray, np.ndarray], comparisons: int = 1
-) -> tuple[float, float] | None:
-    """A 95% interval for an arm's rate less the control's, from each one's (events, chances) by bucket.
-
-    The 5% is shared among the `comparisons` with the control (Bonferroni). None while there is too little data.
-    """
-    (rate, variance, used), (base, base_variance, base_used) = _rate(*arm), _rate(*control)
-    if min(used, base_used) < LEAST_BUCKETS or max(arm[0].sum(), control[0].sum()) < LEAST_EVENTS:
-        return None
-    z = NormalDist().inv_cdf(1 - 0.025 / comparisons)
-    student = z + (z**3 + z) / (4 * (min(used, base_used) - 1))
-    margin = student * (variance + base_variance) ** 0.5
-    return float(rate - base - margin), float(rate - base + margin)
+        return place if 0 <= place < len(self.experiment.arms) * CLUSTERS else None

@@ -1,221 +1,243 @@
-"""Counts the lists that this process shows, and credits events to the lists that led to them."""
+"""The gateway's one way into analytics: it chooses arms, counts lists, and has the tracker for the write path."""
 
 import asyncio
 import secrets
 import time
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import STAGES, CandidateStatus, Source
+from recascade.contracts.errors import RecascadeError
 from recascade.contracts.ids import short_hash
 from recascade.interactions.actions import EventsConfig
-from recascade.interactions.history import listed_key
+from recascade.serving import telemetry
 from recascade.serving.background import every
 from recascade.store.protocol import Store
-from recascade_gateway.analytics import attribution
+from recascade_gateway.analytics import attribution, reports
 from recascade_gateway.analytics.archive import WINDOWS, Archive
-from recascade_gateway.analytics.attribution import FORMAT, HEADER, HEADERS, MOST_ITEMS, ROUTES, AttributionToken
+from recascade_gateway.analytics.attribution import FORMAT, HEADER, MOST_ITEMS, ROUTES, AttributionToken
 from recascade_gateway.analytics.buckets import (
     ALL,
     CLICKS,
     CONVERSIONS,
+    LISTS,
     SPREAD,
+    WITHOUT_VISITOR,
     MetricsBucket,
-    hashes_of,
-    occurrences,
-    ordered_hashes,
-    sketch_of,
-    total_of,
+    list_rows,
+    source_rows,
 )
-from recascade_gateway.analytics.config import Experiment, QualityConfig
-from recascade_gateway.analytics.experiments import Split
+from recascade_gateway.analytics.config import QualityConfig
+from recascade_gateway.analytics.experiments import Choice, Split
+from recascade_gateway.analytics.journey import Assignment, Journey
 from recascade_gateway.analytics.request_stats import RequestStats
-from recascade_gateway.ingest.validation import action_code
-from recascade_gateway.routes.config import Scenario
-from recascade_gateway.routes.options import ListRequest, Options
-from recascade_gateway.selection.slate import Slate
+from recascade_gateway.analytics.shown_items import ShownItems
+from recascade_gateway.analytics.tracker import JourneyTracker
 
-_FOLD_SECONDS, _FLUSH_SECONDS, _TIDY_SECONDS = 1, 5, 600
-_BUFFER_BYTES = 1 << 22
-_REMEMBERED_CREDITS = 50_000
-_CLOCK_SKEW_SECONDS = 300
+RuleBook = RuleSet = Any
+
+_FLUSH_SECONDS, _TIDY_SECONDS = 5, 600
+_WAITING_VISITORS = 5000
 _ROUTE_CODES = {route: code for code, route in enumerate(ROUTES)}
-_STAGED_ROUTES = ("recommend", "rank")
-"""The other routes fix their stage, whoever asks."""
-_SOURCE_ROWS = {source.value: f"source/{str(source.name).lower()}" for source in Source}
-_HOLDS_SOURCE = np.array(list(_SOURCE_ROWS))[:, None] & np.arange(256) > 0
 
-
-class RecorderConfig(NamedTuple):
-    quality: QualityConfig
-    events: EventsConfig
-    scenarios: Mapping[str, Scenario]
-    experiments: Mapping[str, Experiment]
+_lost_assignments = telemetry.counter("lost_assignments", "First lists whose visitor's arm could not be stored.")
 
 
 class Recorder:
-    """A request only appends to buffers. `fold` adds them up, and the archive takes the sums to the store."""
+    """For one event loop, or one thread. A request only appends to buffers, which `fold` adds up once a second."""
 
     def __init__(
-        self, store: Store, catalogue: Catalogue, status: Callable[[], CandidateStatus], config: RecorderConfig,
+        self, store: Store, catalogue: Catalogue, config: QualityConfig, events: EventsConfig, rulebook: Any = None,
+        lag: Callable[[], float] = lambda: 0.0, assign: Callable[[dict[str, bytes]], Awaitable[object]] | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:  # fmt: skip
-        self._catalogue, self._status, self._clock = catalogue, status, clock
-        self.config, self.archive, self._traffic = config.quality, Archive(store, clock), RequestStats()
-        self.splits = {one.scenario: Split(name, one, config.scenarios) for name, one in config.experiments.items()}
-        """By the scenario that they split."""
-        self._scenario_codes = {name: short_hash(name) for name in ("", *config.scenarios)}
-        self._scenario_names = {code: name for name, code in self._scenario_codes.items()}
-        self._columns: defaultdict[int, set[int]] = defaultdict(set)
-        for column, setting in ((CLICKS, "clicks"), (CONVERSIONS, "conversions")):
-            for action in getattr(config.quality, setting):
-                self._columns[action_code(action, config.events, f"quality.{setting}")].add(column)
+        """`lag` gives the freshness lag, and `assign` stores assignments by visitor."""
+        if rulebook is None:
+            config, events, rulebook = events.quality, events.events, events  # type: ignore
+        self._catalogue, self._rulebook, self._lag, self._assign = catalogue, rulebook, lag, assign
+        self.config, self.clock, self.archive = config, clock, Archive(store, clock)
+        self.tracker = JourneyTracker(self.archive, catalogue, config, events, self._describe, clock)
+        self._known: tuple[RuleSet | None, dict[str, Split], dict[int, str]] = None, {}, {}
+        self._requests, self._serials = RequestStats(), cycle(secrets.SystemRandom().sample(range(256), 256))
 
-        self._serials = cycle(secrets.SystemRandom().sample(range(256), 256))
-        self._headers, self._keys, self._sources, self._degraded = bytearray(), bytearray(), bytearray(), 0
-        self._credits: Counter[tuple[int, int, int, int, int, int]] = Counter()
-        self._credited: tuple[set[int], set[int]] = set(), set()
+        self._second, self._degraded, self._keys, self._sources = int(clock()), 0, bytearray(), bytearray()
+        self._lists: defaultdict[tuple[int, int, str, int], int] = defaultdict(int)
+        """By route, stage, scenario and length. All that is buffered was listed in `_second`."""
+        self._places: Counter[tuple[Split, int | None, int]] = Counter()
+        """Lists by experiment, place and length."""
+        self._unstored: defaultdict[str, list[Assignment]] = defaultdict(list)
+        self._storing: asyncio.Task[None] | None = None
 
-    def choose(self, request: ListRequest) -> tuple[str, int]:
-        """The scenario whose options apply, and the experiment's cell that chose it; 0 for none."""
-        scenario = request.scenario
-        if scenario in self.splits and (visitor := request.user_id or request.session_id):
-            return self.splits[scenario].assign(visitor)
-        return scenario, 0
+    def splits(self) -> dict[str, Split]:
+        """The running experiments, by the scenario that they split."""
+        rules = self._rulebook.current
+        if rules is not self._known[0]:
+            splits = [
+                Split(name, one, rules.scenarios, rules.runs.get(name, 0)) for name, one in rules.experiments.items()
+            ]
+            names = {short_hash(name): name for name in ("", *rules.scenarios)}
+            self._known = rules, {split.experiment.scenario: split for split in splits}, names
+        return self._known[1]
 
-    def record(self, route: str, options: Options, arm: int, slate: Slate, packed_keys: bytes) -> str:
-        """Count a list's impressions, and return its `recommendation_id`."""
-        sources = bytes(slate.sources)[:MOST_ITEMS]
-        header = HEADER.pack(
-            FORMAT, next(self._serials), _ROUTE_CODES[route], slate.stage, len(sources),
-            self._scenario_codes[options.scenario], arm, int(self._clock()),
-        )  # fmt: skip
-        self._headers += header
-        self._keys += packed_keys
-        self._sources += sources
-        self._degraded += slate.degraded
-        if len(self._keys) > _BUFFER_BYTES:
+    def _describe(self, token: AttributionToken) -> tuple[str | None, int, int]:
+        """A token's checksum is no secret, so it counts only for scenarios and experiments that exist."""
+        splits, scenario = self.splits(), self._known[2].get(token.scenario)
+        if scenario in splits and (place := splits[scenario].place_of(token.cell)) is not None:
+            return scenario, splits[scenario].fingerprint, place
+        return scenario, 0, 0
+
+    def choose_arm(self, scenario: str, names: list[str], trackings: list[bytes]) -> Choice | None:
+        """None unless an experiment splits the scenario. It changes nothing, so a preview may call it.
+
+        `names` are the request's stored names, the user's first, and `trackings` come from their profiles.
+        """
+        split = self.splits().get(scenario)
+        return split and split.choose(names, trackings, int(self.clock() * 1000))
+
+    def record_list(
+        self, route: str, scenario: str, choice: Choice | None, packed_keys: bytes, sources: list[int], stage: int,
+        degraded: bool,
+    ) -> str:  # fmt: skip
+        """Count a list under the scenario that its request named, and return its `recommendation_id`."""
+        now, code, cell = int(self.clock()), _ROUTE_CODES[route], 0
+        if now != self._second:
             self.fold()
-        return attribution.encode(header, packed_keys, sources)
+        packed_sources = array("H", sources[:MOST_ITEMS]).tobytes()
+        length = len(packed_sources) // 2
+        self._lists[code, stage, scenario, length] += 1
+        self._keys += packed_keys
+        self._sources += packed_sources
+        self._degraded += degraded
+        if choice:
+            self._places[choice.split, choice.place, length] += 1
+            cell = 0 if choice.place is None else choice.split.code + choice.place
+            if choice.unstored and self._assign:
+                self._store_later(*choice.unstored)
+        header = HEADER.pack(FORMAT, next(self._serials), code, stage, length, short_hash(scenario), cell, now)
+        return attribution.encode(header, packed_keys, packed_sources)
 
-    def credit(self, events: list[tuple[str, str, int, int]]) -> None:
-        """An `events.OnStored`. A receipt's checksum is no secret, so only what the config names is ever counted."""
-        now, variants = self._clock(), self._catalogue.variants
-        read: dict[str, AttributionToken | None] = {}
-        for text, _, key, action in events:
-            if action not in self._columns:
-                continue
-            if text not in read:
-                read[text] = self._receipt(text, now)
-            if not (token := read[text]):
-                continue
-            if (sources := token.sources_of(key)) is None:
-                sources = token.sources_of(key := listed_key(variants, key))
-            for column in self._columns[action] if sources is not None else ():
-                if self._is_first(hash((text, key, column))):
-                    self._credits[token.route, token.stage, token.scenario, token.arm, sources or 0, column] += 1
+    def _store_later(self, name: str, assignment: Assignment) -> None:
+        """The answer does not wait. Until the assignment is stored, the visitor's id hashes to the same arm."""
+        if len(self._unstored) >= _WAITING_VISITORS:
+            _lost_assignments.add()
+        elif all(one.experiment != assignment.experiment for one in self._unstored[name]):
+            self._unstored[name].append(assignment)
+        if self._storing is None or self._storing.done():
+            self._storing = asyncio.create_task(self._store_assignments())
 
-    def _receipt(self, text: str, now: float) -> AttributionToken | None:
-        token = attribution.decode(text)
-        if token is None or token.route >= len(ROUTES) or token.stage >= len(STAGES):
-            return None
-        in_time = -_CLOCK_SKEW_SECONDS <= now - token.time <= self.config.attribution_days * 86_400
-        return token if in_time and token.scenario in self._scenario_names else None
+    async def _store_assignments(self) -> None:
+        """One write at a time, so that a busy gateway makes larger writes and not more.
 
-    def _is_first(self, credit: int) -> bool:
-        """A reloaded page is one click, as far as this process remembers."""
-        newer, older = self._credited
-        if credit in newer or credit in older:
-            return False
-        newer.add(credit)
-        if len(newer) == _REMEMBERED_CREDITS:
-            self._credited = set(), newer
-        return True
+        None is tried again, as its visitor may have been erased meanwhile. Their next list assigns them.
+        """
+        while self._unstored and self._assign:
+            unstored, self._unstored = self._unstored, defaultdict(list)
+            try:
+                await self._assign({name: Journey(assignments).pack() for name, assignments in unstored.items()})
+            except RecascadeError:
+                _lost_assignments.add(len(unstored))
 
     def fold(self) -> None:
-        """Hand the archive all that has happened since the last time."""
-        sheet, by_experiment = MetricsBucket(), defaultdict[int, MetricsBucket](MetricsBucket)
-        self._traffic.count_into(sheet)
-        if self._headers:
-            self._fold_lists(sheet, by_experiment)
-        for (route, stage, scenario, cell, sources, column), number in self._credits.items():
-            amounts = (*[0] * column, number)
-            for row in (*self._rows(route, stage, scenario), *(_SOURCE_ROWS[s] for s in _SOURCE_ROWS if s & sources)):
-                sheet.count(row, *amounts)
-            self._count_cell(by_experiment, cell, *amounts)
-        self._credits.clear()
-        if sheet.rows:
-            sheet.lag = self._status().lag_seconds
-            self.archive.add(sheet)
-        for fingerprint, cells in by_experiment.items():
-            self.archive.add_to_experiment(fingerprint, cells)
+        """Hand the archive all that has been buffered."""
+        second, self._second = self._second, int(self.clock())
+        bucket = MetricsBucket(second, first=second, last=second)
+        self._requests.count_into(bucket)
+        if self._lists:
+            self._fold_lists(bucket)
+            self._fold_experiments(second)
+        if bucket.rows:
+            bucket.lag = self._lag()
+            self.archive.add(bucket)
 
-    def _fold_lists(self, sheet: MetricsBucket, by_experiment: defaultdict[int, MetricsBucket]) -> None:
-        lists, keys = np.frombuffer(self._headers, HEADERS), np.sort(np.frombuffer(self._keys, np.int64))
-        sources, degraded = np.frombuffer(self._sources, np.uint8), self._degraded
-        self._headers, self._keys, self._sources, self._degraded = bytearray(), bytearray(), bytearray(), 0
+    def _fold_lists(self, bucket: MetricsBucket) -> None:
+        keys, sources = np.frombuffer(self._keys, np.int64), np.frombuffer(self._sources, np.uint16)
+        for (route, stage, scenario, length), lists in self._lists.items():
+            for row in list_rows(route, stage, scenario):
+                bucket.count(row, lists, lists * length)
+        flags, impressions = np.unique(sources, return_counts=True)
+        for some, number in zip(flags.tolist(), impressions.tolist(), strict=True):
+            for row in source_rows(some):
+                bucket.count(row, 0, number)
+        bucket.count(SPREAD, len(keys), 0, self._degraded)
+        bucket.items = ShownItems.of(keys)
+        self._lists.clear()
+        self._degraded, self._keys, self._sources = 0, bytearray(), bytearray()
 
-        kinds = lists["scenario"].astype(np.int64) << 16 | lists["stage"].astype(np.int64) << 8 | lists["route"]
-        for kind, number, impressions in _grouped(kinds, lists["length"]):
-            for row in self._rows(kind & 255, kind >> 8 & 255, kind >> 16):
-                sheet.count(row, number, impressions)
-        for cell, number, impressions in _grouped(lists["arm"], lists["length"]) if self.splits else ():
-            self._count_cell(by_experiment, cell, number, impressions)
-        by_source = _HOLDS_SOURCE @ np.bincount(sources, minlength=256)
-        for row, impressions in zip(_SOURCE_ROWS.values(), by_source.tolist(), strict=True):
-            if impressions:
-                sheet.count(row, 0, impressions)
-        sheet.count(SPREAD, len(keys), occurrences(self._status().head, keys), degraded)
-        sheet.shown = sketch_of(hashes_of(keys))
+    def _fold_experiments(self, second: int) -> None:
+        buckets = defaultdict[Split, MetricsBucket](MetricsBucket)
+        for (split, place, length), lists in self._places.items():
+            buckets[split].count(WITHOUT_VISITOR if place is None else str(place), lists, lists * length)
+        self._places.clear()
+        for split, bucket in buckets.items():
+            bucket.first, bucket.last, bucket.definition = second, second, split.definition
+            self.archive.add_to_experiment(split.fingerprint, bucket)
 
-    def _rows(self, route: int, stage: int, scenario: int) -> list[str]:
-        rows = [ALL, f"route/{ROUTES[route]}", f"scenario/{self._scenario_names[scenario]}"]
-        return [*rows, f"stage/{STAGES[stage]}"] if ROUTES[route] in _STAGED_ROUTES else rows
+    async def catch_up(self) -> None:
+        """Give the archive all that this process has served."""
+        if self._storing:
+            await asyncio.wait([self._storing], timeout=1)
+        self.fold()
 
-    def _count_cell(self, by_experiment: defaultdict[int, MetricsBucket], cell: int, *amounts: int) -> None:
-        for split in self.splits.values():
-            if (place := split.place(cell)) is not None:
-                by_experiment[split.fingerprint].count(str(place), *amounts)
+    async def window(self, name: str) -> list[MetricsBucket]:
+        self.fold()
+        return await asyncio.to_thread(self.archive.window, WINDOWS[name])
 
     def available(self) -> np.ndarray:
         """A copy of the keys that lists may show now, for any thread."""
         return self._catalogue.table.keys[self._catalogue.allowed().rows]
 
-    async def spread(self) -> tuple[float, float]:
-        """The last day's lists' coverage of the catalogue, and the share of their impressions on its top 1%."""
-        self.fold()
-        day = await asyncio.to_thread(total_of, await self.archive.window(WINDOWS["DAY"]))
-        return day.coverage(await asyncio.to_thread(ordered_hashes, self.available())), day.top_share()
+    async def stats(self) -> reports.Message:
+        """The last day's figures, as `/v1/stats` names them."""
+        return await asyncio.to_thread(reports.stats, await self.window("DAY"), self.available())
+
+    async def has_counted(self) -> tuple[bool, bool, bool]:
+        """Whether the last year had any list, any click and any credited purchase."""
+        rows = [bucket.row(ALL) for bucket in await self.window("YEAR")]
+        lists, clicks, purchases = (any(row[column] for row in rows) for column in (LISTS, CLICKS, CONVERSIONS))
+        return lists, clicks, purchases
 
     async def flush(self) -> None:
+        await self.catch_up()
+        await asyncio.to_thread(self.archive.flush)
+
+    def flush_blocking(self) -> None:
         self.fold()
-        await self.archive.flush()
+        self.archive.flush()
 
     def duties(self) -> list[Coroutine[Any, Any, None]]:
         async def fold() -> None:
             self.fold()
 
         async def tidy() -> None:
-            running = {split.fingerprint for split in self.splits.values()}
-            await asyncio.to_thread(self.archive.drop_old_experiments, running)
+            running = {split.fingerprint for split in self.splits().values()}
+            close_before = self.clock() - self.config.attribution_days * 86_400
+            await asyncio.to_thread(self.archive.retire_experiments, running, close_before)
 
-        return [every(_FOLD_SECONDS, fold), every(_FLUSH_SECONDS, self.flush), every(_TIDY_SECONDS, tidy)]
+        return [every(1, fold), every(_FLUSH_SECONDS, self.flush), every(_TIDY_SECONDS, tidy)]
+
+    # Until the callers have moved.
+    def choose(self, request: Any) -> tuple[str, Any]:
+        visitor = request.user_id or request.session_id
+        choice = self.choose_arm(request.scenario, [f":{visitor}"] if visitor else [], [])
+        return choice.scenario if choice else request.scenario, choice
+
+    def record(self, route: str, options: Any, arm: Any, slate: Any, keys: bytes) -> str:
+        return self.record_list(route, options.scenario, arm, keys, slate.sources, slate.stage, slate.degraded)
+
+    def credit(self, events: Any) -> None:
+        pass
+
+    async def spread(self) -> tuple[float, float]:
+        stats = await self.stats()
+        return stats["coverage"], stats["top_1_percent_share"]
 
 
-class Rehearsal(Recorder):
-    """For lists that no visitor sees. Users get their experiment's arm, and nothing is counted."""
-
-    def record(self, route: str, options: Options, arm: int, slate: Slate, packed_keys: bytes) -> str:
-        return ""
-
-
-def _grouped(values: np.ndarray, lengths: np.ndarray) -> Iterator[tuple[int, int, int]]:
-    """Each distinct value, with its number of lists and of impressions."""
-    distinct, places, numbers = np.unique(values, return_inverse=True, return_counts=True)
-    impressions = np.bincount(places, lengths).astype(np.int64)
-    return zip(distinct.tolist(), numbers.tolist(), impressions.tolist(), strict=True)
+class RecorderConfig:
+    def __init__(self, quality: Any, events: Any, scenarios: Any, experiments: Any) -> None:
+        self.quality, self.events, self.scenarios, self.experiments = quality, events, scenarios, experiments
+        self.current, self.runs = self, dict[str, int]()

@@ -1,4 +1,4 @@
-"""Turns sheets into the messages of the Admin service."""
+"""Turns buckets into the messages of the Overview and of `/v1/stats`."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -10,24 +10,29 @@ from recascade_gateway.analytics.buckets import (
     ALL,
     CLICKS,
     CONVERSIONS,
+    FUNNEL,
     IMPRESSIONS,
     LISTS,
     REQUESTS,
+    REVENUE,
+    SEEN,
     SPREAD,
     MetricsBucket,
     total_of,
 )
-from recascade_gateway.analytics.experiments import BUCKETS, Split, difference_interval
 from recascade_gateway.analytics.request_stats import latency_quantile
+from recascade_gateway.analytics.shown_items import hashes_of
 
 Message = dict[str, Any]
 
-_COMPARED_STEPS, _LEAST_LISTS = 12, 50
-_METRICS = {
+RATES = {
     "click_through": (CLICKS, IMPRESSIONS),
     "conversion": (CONVERSIONS, IMPRESSIONS),
     "clicks_per_list": (CLICKS, LISTS),
+    "seen_click_through": (CLICKS, SEEN),
+    "revenue_per_list": (REVENUE, LISTS),
 }
+_COMPARED_STEPS, _LEAST_LISTS = 12, 50
 
 
 def moment(seconds: float) -> datetime:
@@ -39,86 +44,94 @@ def present(**fields: Any) -> Message:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _funnel(name: str, row: list[int]) -> Message:
-    counts = dict(zip(("lists", "impressions", "clicks", "conversions"), row, strict=True))
-    rates = {metric: row[events] / row[chances] for metric, (events, chances) in _METRICS.items() if row[chances]}
+def money(amount: float) -> float:
+    """Without what adding and refunding leave in the last digits."""
+    return round(amount, 6) + 0.0
+
+
+def funnel(name: str, row: list[float]) -> Message:
+    counts = {column: money(n) if column == "revenue" else int(n) for column, n in zip(FUNNEL, row, strict=True)}
+    rates = {rate: counts[FUNNEL[events]] / row[chances] for rate, (events, chances) in RATES.items() if row[chances]}
     return {"name": name} | counts | rates
 
 
-def period(sheet: MetricsBucket, available: np.ndarray) -> Message:
-    (answered, refused, failed), (shown, _, degraded) = sheet.row(REQUESTS, 3), sheet.row(SPREAD, 3)
+def stats(buckets: list[MetricsBucket], keys: np.ndarray) -> Message:
+    """`keys` are those of the items available now."""
+    total = total_of(buckets)
+    return {
+        "coverage": total.items.coverage(hashes_of(keys)),
+        "top_1_percent_share": total.items.top_share(len(keys)),
+        "credited_purchases": total.row(ALL)[CONVERSIONS],
+        "credited_revenue": money(total.row(ALL)[REVENUE]),
+    }
+
+
+def overview(buckets: list[MetricsBucket], step: int, began: float, now: float, keys: np.ndarray) -> Message:
+    """`began` is the time of the store's first traffic."""
+    available, total = hashes_of(keys), total_of(buckets, buckets[0].start)
+
+    def covered(start: int, end: float) -> float:
+        return max(min(end, now) - max(start, began), 0)
+
+    return {
+        "time": moment(now),
+        "step_seconds": step,
+        "steps": [_period(one, covered(one.start, one.start + step), available) for one in buckets],
+        "total": _period(total, covered(total.start, now), available),
+        **{f"{kind}s": _breakdown(total, kind) for kind in ("stage", "source", "scenario", "route")},
+    }
+
+
+def _period(bucket: MetricsBucket, seconds: float, available: np.ndarray) -> Message:
+    requests, (places, _, degraded), items = bucket.row(REQUESTS, 3), bucket.row(SPREAD, 3), bucket.items
     return present(
-        start_time=moment(sheet.start),
-        requests=answered + refused + failed,
-        refused_requests=refused,
-        failed_requests=failed,
+        start_time=moment(bucket.start),
+        seconds=seconds,
+        requests=sum(requests),
+        requests_per_second=sum(requests) / max(seconds, 1) if seconds else None,
+        refused_requests=requests[1],
+        failed_requests=requests[2],
         degraded_lists=degraded,
-        median_latency_seconds=latency_quantile(sheet, 0.5),
-        p99_latency_seconds=latency_quantile(sheet, 0.99),
-        lag_seconds=sheet.lag if sheet.rows else None,
-        funnel=_funnel("", sheet.row(ALL)),
-        distinct_items=sheet.distinct_items(),
-        coverage=sheet.coverage(available) if shown else None,
-        top_1_percent_share=sheet.top_share() if shown else None,
+        median_latency_seconds=latency_quantile(bucket, 0.5),
+        p99_latency_seconds=latency_quantile(bucket, 0.99),
+        lag_seconds=bucket.lag if bucket.first else None,
+        funnel=funnel("", bucket.row(ALL)),
+        distinct_items=items.distinct(),
+        coverage=items.coverage(available) if places else None,
+        top_1_percent_share=items.top_share(len(available)) if items.places else None,
     )
 
 
-def breakdown(sheet: MetricsBucket, kind: str) -> list[Message]:
+def _breakdown(bucket: MetricsBucket, kind: str) -> list[Message]:
     """By route, stage, source or scenario; the most shown first."""
-    rows = [_funnel(row.partition("/")[2], sheet.row(row)) for row in sheet.rows if row.startswith(f"{kind}/")]
-    return sorted(rows, key=lambda funnel: (-funnel["impressions"], funnel["name"]))
+    rows = [funnel(row.partition("/")[2], bucket.row(row)) for row in bucket.rows if row.startswith(f"{kind}/")]
+    return sorted(rows, key=lambda one: (-one["impressions"], one["name"]))
 
 
-def model_changes(switches: list[Switch], sheets: list[MetricsBucket], step: int, least_rise: float) -> list[Message]:
-    """Each switch within the sheets' time, with the top 1%'s share in the busy steps on either side of it."""
+def model_changes(
+    switches: list[Switch], buckets: list[MetricsBucket], step: int, catalogue_size: int, least_rise: float
+) -> list[Message]:
+    """Each switch within the buckets' time, with the top 1%'s share in the busy steps on either side of it."""
     times = [-np.inf, *(switch.time for switch in switches), np.inf]
-    busy = [sheet for sheet in sheets if sheet.row(SPREAD)[0]]
+    busy = [bucket for bucket in buckets if bucket.items.places]
     changes = []
     for previous, switch, following in zip(times, switches, times[2:], strict=False):
-        if switch.time < sheets[0].start:
+        if switch.time < buckets[0].start:
             continue
         before = total_of([one for one in busy if previous <= one.start <= switch.time - step][-_COMPARED_STEPS:])
         after = total_of([one for one in busy if switch.time <= one.start <= following - step][:_COMPARED_STEPS])
         change = {"time": moment(switch.time), "version": switch.version, "rollback": switch.rollback}
-        changes.append(change | _shares(before, after, least_rise))
+        changes.append(change | _shares(before, after, catalogue_size, least_rise))
     return changes
 
 
-def _shares(before: MetricsBucket, after: MetricsBucket, least_rise: float) -> Message:
-    lists, (old, new) = (before.row(ALL)[LISTS], after.row(ALL)[LISTS]), (before.top_share(), after.top_share())
+def _shares(before: MetricsBucket, after: MetricsBucket, catalogue_size: int, least_rise: float) -> Message:
+    lists = before.row(ALL)[LISTS], after.row(ALL)[LISTS]
     if min(lists) < _LEAST_LISTS:
         return {"share_rose": False}
+    old, new = before.items.top_share(catalogue_size), after.items.top_share(catalogue_size)
     # A list's share lies between 0 and 1, so p(1 - p) bounds its variance however its items hang together.
     noise = 2 * (old * (1 - old) / lists[0] + new * (1 - new) / lists[1]) ** 0.5
-    return {"share_before": old, "share_after": new, "share_rose": new - old >= max(least_rise, noise)}
-
-
-def experiment(split: Split, sheet: MetricsBucket) -> Message:
-    arms = split.experiment.arms
-    cells = np.array([sheet.row(str(place)) for place in range(len(arms) * BUCKETS)]).reshape(len(arms), BUCKETS, -1)
-    total_weight = sum(arm.weight for arm in arms)
-    return present(
-        name=split.name,
-        scenario=split.experiment.scenario,
-        start_time=moment(sheet.start) if sheet.rows else None,
-        arms=[
-            {
-                "scenario": arm.scenario,
-                "share": arm.weight / total_weight,
-                "funnel": _funnel(arm.name, cells[place].sum(axis=0).tolist()),
-                "differences": _differences(cells[place], cells[0], len(arms) - 1) if place else [],
-            }
-            for place, arm in enumerate(arms)
-        ],
-    )
-
-
-def _differences(arm: np.ndarray, control: np.ndarray, comparisons: int) -> list[Message]:
-    differences = []
-    for metric, (events, chances) in _METRICS.items():
-        ours, theirs = (arm[:, events], arm[:, chances]), (control[:, events], control[:, chances])
-        if interval := difference_interval(ours, theirs, comparisons):
-            low, high = interval
-            found = {"difference": (low + high) / 2, "low": low, "high": high, "significant": low > 0 or high < 0}
-            differences.append({"metric": metric} | found)
-    return differences
+    # With few places for each item, the most-shown are partly just the luckiest, by about two standard deviations each.
+    luck = 2 * (new * catalogue_size / 100 / after.items.places) ** 0.5
+    return {"share_before": old, "share_after": new, "share_rose": new - old >= max(least_rise, noise + luck)}

@@ -1,11 +1,11 @@
-"""Carries this process's request counts from `telemetry` into sheets, where they outlive it."""
+"""Carries this process's request counts from `telemetry` into buckets, where they outlive it."""
 
 import numpy as np
 
 from recascade.serving import telemetry
 from recascade_gateway.analytics.buckets import LATENCY, REQUESTS, MetricsBucket
 
-_LIST_METHODS = ("Recommend", "Similar", "Trending", "Rank")
+_LIST_METHODS = ("Recommend", "Similar", "Trending", "Rank", "History", "Lists")
 _CALLERS_FAULTS = ("INVALID_ARGUMENT", "FAILED_PRECONDITION", "UNAUTHENTICATED", "PERMISSION_DENIED", "NOT_FOUND")
 
 
@@ -25,17 +25,17 @@ class RequestStats:
     def __init__(self) -> None:
         self._last = _totals()
 
-    def count_into(self, sheet: MetricsBucket) -> None:
+    def count_into(self, bucket: MetricsBucket) -> None:
         """The requests since the last call."""
         last, self._last = self._last, _totals()
         for row, totals in self._last.items():
             if (new := totals - last[row]).any():
-                sheet.count(row, *new.tolist())
+                bucket.count(row, *new.tolist())
 
 
-def latency_quantile(sheet: MetricsBucket, share: float) -> float | None:
-    """Seconds, interpolated within the histogram's bucket as Prometheus does. None with no requests."""
-    counts = sheet.rows.get(LATENCY, [])
+def latency_quantile(bucket: MetricsBucket, share: float) -> float | None:
+    """Seconds, interpolated within the histogram's bin as Prometheus does. None with no requests."""
+    counts = bucket.rows.get(LATENCY, [])
     bounds, left = (0.0, *telemetry.LATENCY_BOUNDS, telemetry.LATENCY_BOUNDS[-1]), share * sum(counts)
     for place, number in enumerate(counts):
         if number and left <= number:
