@@ -8,7 +8,7 @@ def sampling(settings, events=1000):
 
 
 def assert_same(ours, theirs):
-    """Every item's totals and pairs. Decayed counts depend a little on the order of the users, and so do groups' rows."""
+    """Every item's totals and pairs. Decayed counts and groups' rows depend a little on the users' order."""
     items = theirs.rows.items[: len(theirs.table)]
     keys = theirs.table.keys[: len(items)][items["grouped"] == 0]
     mine, expected = (counts.rows.items[counts.table.find(keys)] for counts in (ours, theirs))
