@@ -48,7 +48,11 @@ def test_ray_gives_the_counts_of_one_machine_and_the_driver_holds_only_the_sampl
     with read_on_ray(address, store, sampling(settings)) as log:
         assert len(log.sample.events) == pytest.approx(1000, rel=0.2) and log.events == store.totals().events
         assert log.offsets == local.offsets
-        assert_same(log.count(lambda: [log.sample], event_weights), local.counts)
+        assert_same(counts := log.count(lambda: [log.sample], event_weights), local.counts)
+    assert counts.popularity.masses[1:] == pytest.approx(local.counts.popularity.masses[1:], rel=0.05)
+    grouped = np.flatnonzero(local.counts.rows.items["grouped"])
+    ours = counts.rows.items[counts.table.find(local.counts.table.keys[grouped])]
+    assert ours["length"].any() and np.array_equal(ours["users"], local.counts.rows.items["users"][grouped])
 
 
 def test_training_on_ray_serves_the_lists_of_one_machine(shop, address, tmp_path):

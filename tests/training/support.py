@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from recascade_candidates.cooccurrence.layout import HORIZONS
+
 
 def sampling(settings, events=1000):
     return settings.model_copy(update={"training": settings.training.model_copy(update={"sample_events": events})})
@@ -17,6 +19,8 @@ def assert_same(ours, theirs):
         assert np.array_equal(mine[field], expected[field]), field
     assert np.allclose(mine["hot"][:, -1], expected["hot"][:, -1], rtol=1e-3)
     assert ours.popularity.clock["tick"] == theirs.popularity.clock["tick"]
+    hottest = [set(counts.table.keys[counts.popularity.lists["row"][HORIZONS - 1, :10]]) for counts in (ours, theirs)]
+    assert hottest[0] == hottest[1]
     found, wanted = _cells_of(ours, mine), _cells_of(theirs, expected)
     assert np.array_equal(found[0], wanted[0])
     for field in set(wanted[1].dtype.names) - {"fresh"}:

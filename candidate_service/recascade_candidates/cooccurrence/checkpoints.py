@@ -73,10 +73,9 @@ def counts_of(
     config: NeighboursConfig,
     rules: Rules,
     advance: Callable[[float], None] = lambda events: None,
-    shard: tuple[int, int] = (0, 1),
 ) -> Counts:
     """A rebuild, through the kernels that live events run. It reads `pieces` twice, and `advance` gets events done."""
-    counts = Counts(config, rules, shard)
+    counts = Counts(config, rules)
     counts.wind(contribution(piece, event_weights, rules.links).popularity_events for piece in pieces())
     for piece in pieces():
         counts.apply(contribution(piece, event_weights, rules.links), wound=True)

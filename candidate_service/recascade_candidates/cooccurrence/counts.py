@@ -42,7 +42,7 @@ from recascade_candidates.cooccurrence.popularity import (
 )
 from recascade_candidates.cooccurrence.rows import Limits, cells_under, compact, merge
 
-_TOUCHES_AT_ONCE, _ROWS_AT_ONCE = 1 << 20, 256
+_EVENTS_AT_ONCE, _ROWS_AT_ONCE = 1 << 20, 256
 _MOST_TIMES = 1 << 23
 
 
@@ -73,11 +73,12 @@ def _neighbour_means(
 class Counts:
     """One thread uses it. Applying changes may replace the arrays, so read them afresh.
 
-    With a `shard` of (i, n), only rows i, i + n, i + 2n... get their pairs, so that n machines can share a rebuild.
+    With a `shard` of (i, n), only items whose keys leave i when divided by n get pairs and hot counts, so that n
+    machines can share a rebuild.
     """
 
     def __init__(self, config: NeighboursConfig, rules: Rules, shard: tuple[int, int] = (0, 1)) -> None:
-        self.config, self._rules, self._shard = config, rules, shard
+        self.config, self._rules, (self._shard, self._shards) = config, rules, shard
         self._budget = int(config.memory_mb * 2**20) // CELL_BYTES
         self.table = KeyTable()
         self.rows = Rows(np.zeros(0, ITEM), np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, CELL))
@@ -159,12 +160,14 @@ class Counts:
 
     def heat(self, popularity_events: np.ndarray, wound: bool) -> None:
         """Feed the hot lists."""
+        if self._shards > 1:
+            popularity_events = np.compress(popularity_events["key"] % self._shards == self._shard, popularity_events)
         if not wound and len(popularity_events) > 1:
             popularity_events = popularity_events.take(np.argsort(popularity_events["time"], kind="stable"))
         if not wound and not popularity_events["key"].all():
             self._admit(popularity_events)
-        for start in range(0, len(popularity_events), _TOUCHES_AT_ONCE):
-            part = popularity_events[start : start + _TOUCHES_AT_ONCE]
+        for start in range(0, len(popularity_events), _EVENTS_AT_ONCE):
+            part = popularity_events[start : start + _EVENTS_AT_ONCE]
             if part["group"].any():
                 part = np.compress(part["key"] != 0, part)
                 rows = self.rows_of(part["key"])
@@ -187,8 +190,8 @@ class Counts:
                 # A row that would be shrunk to almost nothing is not worth its cells.
                 items = self.rows.items
                 owners[(items["users"][owners] < self._rules.groups.shrinkage) & (items["length"][owners] == 0)] = -1
-            if (shards := self._shard[1]) > 1:
-                owners = np.where(owners % shards == self._shard[0], owners, -1)
+            if self._shards > 1:
+                owners = np.where(keys % self._shards == self._shard, owners, -1)
             yield from expansion.combined(owners, reach, self.places, cells_at_once)
 
     def merging(self, deltas: Deltas, updates: int) -> Steps:

@@ -6,12 +6,14 @@ of times fewer than pairs, and nothing is shuffled.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
-from recascade.interactions.logs import Logs
-from recascade.interactions.reading import LogReader, in_batches, joined
+from recascade.interactions.changes import Changes, contribution
+from recascade.interactions.logs import Logs, bounds_of
+from recascade.interactions.reading import LogReader, joined
 from recascade.interactions.rules import EventWeights, Rules
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
@@ -19,13 +21,14 @@ from recascade_app.offline.distributed.cluster import Access, connected, cores_o
 from recascade_app.offline.training.sampling import TrainingLog, divided, sampled_share
 from recascade_app.runtime.settings import Settings
 from recascade_candidates.config import NeighboursConfig
-from recascade_candidates.cooccurrence.checkpoints import counts_of
 from recascade_candidates.cooccurrence.counts import Counts
+from recascade_candidates.cooccurrence.layout import CELL, HOT_LENGTH
 
 Arrays = Mapping[str, np.ndarray]
+Parts = TypeVar("Parts", Logs, EventWeights, Changes)
 
 _MOST_SHARDS = 16
-"""Each shard repeats the work that is done for an event rather than for a pair, so more would gain little."""
+"""Each shard goes through every event, about a tenth of all the work, so more would gain little."""
 
 
 @contextmanager
@@ -48,8 +51,11 @@ def read_on_ray(address: str, store: Store, settings: Settings) -> Iterator[Trai
 
         def count(pieces: Callable[[], Iterable[Logs]], event_weights: EventWeights) -> Counts:
             shards, config, rules = min(cores_of(ray), _MOST_SHARDS), settings.neighbours, settings.rules
-            given = [*others, *map(ray.put, pieces())], ray.put(event_weights), config, rules
-            tasks = [ray.remote(count_shard).remote(*given, (shard, shards)) for shard in range(shards)]
+            weights, contribute = ray.put(event_weights), ray.remote(contribution_of)
+            changes = [contribute.remote(piece, weights, rules) for piece in (*others, *map(ray.put, pieces()))]
+            with step("Weighing the events on Ray"):
+                ray.wait(changes, num_returns=len(changes), fetch_local=False)  # Or waiting shards hold the cores.
+            tasks = [ray.remote(count_shard).remote(changes, config, rules, (shard, shards)) for shard in range(shards)]
             with step("Counting neighbours on Ray"):
                 return assembled(ray.get(tasks), config, rules)
 
@@ -66,28 +72,47 @@ def read_partition(access: Access, partition: int, share: float) -> Iterator[obj
     yield reader.offsets[0]
 
 
-def count_shard(
-    pieces: list[Any], event_weights: EventWeights, config: NeighboursConfig, rules: Rules, shard: tuple[int, int]
-) -> Arrays:
-    """`pieces` are references. Pruning compares two items' rows, which lie in different shards, so it is off."""
+def _writable(parts: Parts) -> Parts:
+    """Ray hands arrays over read-only, and for those every kernel would be compiled once more."""
+    return type(parts)(*(part.copy() if isinstance(part, np.ndarray) else part for part in parts))
+
+
+def contribution_of(piece: Logs, event_weights: EventWeights, rules: Rules) -> Changes:
+    return contribution(_writable(piece), _writable(event_weights), rules.links)
+
+
+def count_shard(changes: list[Any], config: NeighboursConfig, rules: Rules, shard: tuple[int, int]) -> Arrays:
+    """`changes` are references. Pruning compares two items' rows, which lie in different shards, so it is off."""
     import ray
 
-    own = config.model_copy(update={"memory_mb": config.memory_mb / shard[1], "pruning_delta": 0})
-    # Ray hands arrays over read-only, for which every kernel would be compiled once more.
-    event_weights = EventWeights(*(part.copy() if isinstance(part, np.ndarray) else part for part in event_weights))
-    return counts_of(lambda: in_batches(map(ray.get, pieces)), event_weights, own, rules, shard=shard).arrays()
+    config = config.model_copy(update={"memory_mb": config.memory_mb / shard[1], "pruning_delta": 0})
+    counts = Counts(config, rules, shard)
+    counts.wind(ray.get(piece).popularity_events for piece in changes)
+    for piece in changes:
+        counts.apply(_writable(ray.get(piece)), wound=True)
+    return counts.arrays()
 
 
 def assembled(shards: Sequence[Arrays], config: NeighboursConfig, rules: Rules) -> Counts:
-    """Lay the shards' rows end to end in one pool. In all else the shards are equal."""
-    whole = {name: array.copy() for name, array in shards[0].items() if name not in ("columns", "cells")}
-    used = [int(shard["totals"]["used"][0]) for shard in shards]
-    for index, shard in enumerate(shards):
-        own = whole["items"][index :: len(shards)]
-        own[:] = shard["items"][index :: len(shards)]
-        own["start"] += sum(used[:index])
-    for name in ("columns", "cells"):
-        whole[name] = np.concatenate([shard[name][:size] for shard, size in zip(shards, used, strict=True)])
+    """Lay the shards' rows end to end in one pool, and merge their hot lists. All have the same clock and groups."""
+    pool = {"columns": np.zeros(0, np.int32), "cells": np.zeros(0, CELL)}
+    counts = Counts.from_arrays(
+        {name: pool.get(name, array).copy() for name, array in shards[0].items()}, config, rules
+    )
     totals = np.concatenate([shard["totals"] for shard in shards])
-    whole["totals"][["used", "saved", "cap"]] = sum(used), totals["saved"].sum(), totals["cap"].min()
-    return Counts.from_arrays(whole, config, rules)
+    starts, lists = bounds_of(totals["used"]), []
+    columns, cells = np.empty(starts[-1], np.int32), np.empty(starts[-1], CELL)
+    for shard, (start, end) in zip(shards, pairwise(starts), strict=True):
+        rows, items, hot = counts.rows_of(shard["keys"].copy()), shard["items"].copy(), shard["lists"].copy()
+        items["start"] += start
+        own = (items["born"] != 0) | (items["capacity"] > 0)
+        counts.rows.items[rows[own]] = items[own]
+        columns[start:end], cells[start:end] = rows[shard["columns"][: end - start]], shard["cells"][: end - start]
+        hot["row"][hot["score"] > 0] = rows[hot["row"][hot["score"] > 0]]
+        lists.append(hot)
+    hot = np.concatenate(lists, axis=1)
+    counts.popularity.lists[:] = np.take_along_axis(hot, np.argsort(-hot["score"], kind="stable"), 1)[:, :HOT_LENGTH]
+    counts.popularity.masses[:] = sum(shard["masses"] for shard in shards)
+    counts.totals[["used", "saved", "cap"]] = starts[-1], totals["saved"].sum(), totals["cap"].min()
+    counts.rows = counts.rows._replace(columns=columns, cells=cells)
+    return counts
