@@ -14,10 +14,11 @@ from benchmarks.bench import Bench, DataSet
 from benchmarks.generators import CONNECTIONS, LIST_LENGTH, wrk
 from benchmarks.peers import lua_counts
 from benchmarks.peers.als import Model, model_file
-from benchmarks.processes import family, recascade
+from benchmarks.processes import family, recascade, resident_mb
 from benchmarks.results import Invalid, Result
 from benchmarks.rows.reads import our_speed
 from recascade.client import Client
+from recascade_app.demo.shop import generate_shop
 from recascade_app.loadtest.local_server import local_server
 
 COMPARED_USERS = 500
@@ -89,6 +90,28 @@ def growth(bench: Bench) -> Iterator[Result]:
 
     for (name, unit, large), (*_, tenth) in zip(figures(bench.large), figures(bench.tenth), strict=True):
         yield Result(f"{name}, large", unit, large, tenth, "a tenth of large", at_most=10)
+
+
+def million_items(bench: Bench) -> Iterator[Result]:
+    """A million items and 5 million events: import, an unchanged sync, training, start-up and lists."""
+    sizes = (round(count * bench.scale) for count in (250_000, 1_000_000, 5_000_000))
+    data = DataSet(name := f"wide-{bench.scale:g}", bench.work / "data" / name, bench.work)
+    if not (items := data.folder / "items.parquet").exists():
+        generate_shop(*sizes).write(data.folder)
+    steps = data.preparation | {
+        "unchanged sync": recascade("import", "--store", data.store(), "--items", items, "--sync")
+    }
+    for step, usage in steps.items():
+        yield Result(f"{step}, a million items", "s", usage.seconds)
+        yield Result("its peak memory", "MB", usage.peak_mb)
+    calls, started = data.recommend_calls(), time.perf_counter()
+    with local_server(data.store()) as server:
+        yield Result("start, a million items", "s", time.perf_counter() - started)
+        yield Result("HTTP recommend, a million items", "/s", wrk(bench, server.http, calls).per_second)
+        yield Result("its memory", "MB", resident_mb(server.pid))
+    for kind in ("model", "checkpoint"):
+        files = Path(data.store()).rglob(f"{kind}-*")
+        yield Result(f"its {kind}", "MB", max(file.stat().st_size for file in files) / 1e6)
 
 
 def export(bench: Bench) -> Iterator[Result]:

@@ -1,5 +1,6 @@
-"""Matrix factorisation against the libraries, from data already in memory to a fitted model."""
+"""Matrix factorisation against the libraries, the memory of a long log's training, and counting on Ray."""
 
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,15 +14,27 @@ from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from benchmarks.bench import Bench
+from benchmarks.bench import LARGE, Bench, say
 from benchmarks.peers.als import FACTORS, rows_of
+from benchmarks.processes import recascade
 from benchmarks.results import Result
+from recascade.contracts.ids import item_keys, user_name
+from recascade.interactions.records import blank_records
+from recascade.interactions.repository import UserRepository
+from recascade_app.demo.shop import FUNNEL, Shop, generate_shop
+from recascade_app.maintenance.rebuild import synced_catalogue
+from recascade_app.offline.distributed.counting import read_on_ray
+from recascade_app.offline.training.sampling import read_here
+from recascade_app.runtime.settings import Settings
+from recascade_app.runtime.stores import opened
 from recascade_ranking.als import Feedback, Fit, fit_explicit, fit_implicit
 from recascade_ranking.config import FactorsConfig
+from tests.distributed.cluster import loopback_cluster
 
 T = TypeVar("T")
 RECALL_AT = 20
 LIBRARY_ITERATIONS = 15
+COHORT_EVENTS, EVENTS_PER_USER = 3_000_000, 20
 
 
 class Split(NamedTuple):
@@ -105,3 +118,72 @@ def mf_explicit(bench: Bench) -> Iterator[Result]:
         rates, method = (len(cells) / seconds, len(cells) / theirs), "One fit, each side with its default settings."
         yield Result(f"MF, ratings/{folder.name}", "ratings/s", *rates, "Surprise SVD", 3, method=method)
         yield Result("its RMSE", "stars", ours_rmse, their_rmse, "Surprise SVD", at_most=1)
+
+
+def _stored_log(bench: Bench, events: int) -> Settings:
+    """A store with large's catalogue and so many events, times the scale. It is made once, and has no counts."""
+    events, items = round(events * bench.scale), round(LARGE["items"] * bench.scale)
+    if not (folder := bench.work / "stores" / f"log-{events}").exists():
+        say(f"Generating and storing {events:,} events")
+        shutil.rmtree(unfinished := folder.with_name("unfinished"), ignore_errors=True)
+        recascade(
+            "import",
+            "--store",
+            unfinished,
+            "--items",
+            generate_shop(1, items, 1).write(bench.work / "data" / "items").items,
+        )
+        with opened(settings := Settings(store=str(unfinished))) as store:
+            repository = UserRepository(store, synced_catalogue(store, settings), settings.rules)
+            for start in range(0, events, COHORT_EVENTS):
+                size = min(COHORT_EVENTS, events - start)
+                _store_cohort(
+                    repository, generate_shop(size // EVENTS_PER_USER, items, size, start), str(start), settings
+                )
+        unfinished.rename(folder)
+    return Settings(store=str(folder))
+
+
+def _store_cohort(repository: UserRepository, shop: Shop, prefix: str, settings: Settings) -> None:
+    """As an import stores them, without its parsing and its rebuild."""
+    keys = pl.DataFrame({"item_id": shop.items["item_id"], "key": item_keys(shop.items["item_id"])})
+    log = shop.events.join(keys, "item_id").sort("user_id", "timestamp")
+    events, users = blank_records(len(log)), log["user_id"].rle().struct.unnest()
+    events["key"], events["time"] = log["key"], log["timestamp"].dt.epoch("ms")
+    events["action"] = log["action"].replace_strict({name: settings.events.code_of(name) for name in FUNNEL})
+    attributes = {user_name(prefix + user.pop("user_id")): user for user in shop.users.iter_rows(named=True)}
+    repository.set_attributes(attributes, imported=True)
+    names = [user_name(prefix + user) for user in users["value"]]
+    repository.add_events(names, users["len"].to_numpy().astype(np.int64), events, imported=True)
+
+
+def long_log(bench: Bench) -> Iterator[Result]:
+    """The memory and time of training on 60 million events."""
+    usage = recascade("train", "--store", _stored_log(bench, 60_000_000).store)
+    method = f"`recascade train` on large's catalogue, with {EVENTS_PER_USER} events and two attributes a user."
+    yield Result("peak memory of training, 60 million events", "MB", usage.peak_mb, at_most=4000, method=method)
+    yield Result("its time", "s", usage.seconds)
+
+
+def ray_counting(bench: Bench) -> Iterator[Result]:
+    """Reading and counting 9 million events in one process, and on Ray with one worker and with two."""
+    settings = _stored_log(bench, 9_000_000)
+    with opened(settings) as store:
+        # The driver gets the share of the users that it would get of 60 million events.
+        training = settings.training.model_copy(update={"sample_events": store.totals().events * 8 // 60})
+        settings = settings.model_copy(update={"training": training})
+        event_weights = settings.rules.event_weights(synced_catalogue(store, settings))
+
+        def seconds(read: Callable) -> tuple[float, float]:
+            started = time.perf_counter()
+            with read(store, settings) as log:
+                return time.perf_counter() - started, _timed(partial(log.count, lambda: [log.sample], event_weights))[1]
+
+        times = [seconds(read_here)]
+        for workers in (1, 2):
+            with loopback_cluster(workers, 2 << 30, {}) as cluster:
+                times.append(seconds(partial(read_on_ray, cluster.address)))
+    method = "Each worker is a node of one core on this machine. Reading includes the workers' start."
+    for work, (here, one, two) in zip(("reading", "counting"), zip(*times, strict=True), strict=True):
+        yield Result(f"{work} on Ray, one worker", "s", one, here, "no Ray", method=method * (work == "reading"))
+        yield Result(f"{work} on Ray, two workers", "s", two, one, "one worker")
