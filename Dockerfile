@@ -1,6 +1,7 @@
 FROM python:3.12-slim AS build
 COPY . /source
-RUN python -m venv /opt/recascade && /opt/recascade/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/recascade && /opt/recascade/bin/pip install --no-cache-dir \
+    --only-binary :all: --constraint /source/constraints.txt "/source[sql]"
 
 FROM python:3.12-slim
 COPY --from=build /opt/recascade /opt/recascade

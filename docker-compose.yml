@@ -63,7 +63,11 @@ services:
       RECASCADE_SECURITY__EVENTS_KEYS:
       RECASCADE_SECURITY__READ_KEYS:
       RECASCADE_SECURITY__PAGE_KEYS:
-    ports: ["8080:8080", "50051:50051"]
+      RECASCADE_SECURITY__CORS_ORIGINS:
+      RECASCADE_SECURITY__PUBLIC_ATTRIBUTES:
+      RECASCADE_SECURITY__TRUSTED_PROXIES:
+    # Both ports are plain text, so only this machine may reach them, unless PUBLISH_ON names another of its addresses.
+    ports: ["${PUBLISH_ON:-127.0.0.1}:8080:8080", "${PUBLISH_ON:-127.0.0.1}:50051:50051"]
 
   training:
     <<: *recascade

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recascade.contracts.errors import InvalidArgument, RecascadeError
-from recascade_app.cli.commands import train_once
 from recascade_app.cli.options import ConfigOption, StoreOption
 from recascade_app.importing.command import ColumnOption, EventsOption, ItemsOption, UsersOption, import_files
 from recascade_app.runtime.processes import SPAWN, end_with_parent, use_all_threads, use_one_thread
@@ -92,5 +91,13 @@ def _start_trainer() -> None:
 def _import_and_train(
     settings: "Settings", events: list[Path], items: list[Path], users: list[Path], columns: list[str]
 ) -> None:
+    from recascade_app.offline.training.run import train_after_import
+    from recascade_app.runtime.stores import may_exist, opened
+
+    events_before = 0
+    if may_exist(settings.store):
+        with opened(settings) as store:
+            events_before = store.totals().events
     import_files(settings, events, items, users, columns)
-    train_once(settings)
+    with opened(settings) as store:
+        print(train_after_import(store, settings, events_before), flush=True)

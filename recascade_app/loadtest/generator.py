@@ -46,8 +46,6 @@ class _Generator:
     def __init__(self, load: Load, requests: Sequence[Request], lanes: list[Lane], phase: float) -> None:
         self._load, self._requests = load, cycle(requests)
         self._tally = Tally()
-        for rpc in {request.rpc for request in requests}:
-            self._tally.routes[rpc]  # A histogram takes a while to make, so not during the run.
         now = perf_counter()
         self._idle = deque((lane, now) for lane in lanes)
         self._busy: dict[Lane, float] = {}
@@ -121,4 +119,4 @@ class _Generator:
         if due >= self._counted_from or (now >= self._counted_from and not answered):
             route.outcomes[outcome] += 1
             if answered or outcome == TIMEOUT:
-                route.latencies.record_value(int((now - due) * 1e6))
+                route.record_latency(now - due)

@@ -23,7 +23,7 @@ from recascade_app.runtime.settings import Settings
 from recascade_app.runtime.settings_sources import leaves, variable
 from recascade_app.runtime.stores import may_exist, opened
 
-NOT_FOR_SCRATCH = {"store", "host", "http_port", "grpc_port", "security", "services"}
+NOT_FOR_SCRATCH = {"store", "host", "http_port", "grpc_port", "security", "services", "sources"}
 """Settings that would tie a scratch server to the real deployment."""
 
 

@@ -1,10 +1,10 @@
 """What one generator process counted, and the figures of a whole run."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-
-from hdrh.histogram import HdrHistogram
+from itertools import accumulate
 
 from recascade_app.loadtest.lanes import ANSWERED, DEGRADED, SHORT
 
@@ -14,24 +14,21 @@ LATE_SECONDS, LATE_SHARE = 0.002, 0.1
 """The generator is the limit if it used this much of a core, or itself sent this share of requests this late."""
 
 
-def new_histogram() -> HdrHistogram:
-    """Microseconds up to ten minutes, to three significant figures."""
-    return HdrHistogram(1, 600_000_000, 3)
-
-
 @dataclass
 class RouteTally:
     outcomes: Counter[str] = field(default_factory=Counter)
-    latencies: HdrHistogram = field(default_factory=new_histogram)
+    latencies: Counter[float] = field(default_factory=Counter)
+    """By milliseconds, to three significant figures, so that a long run takes little memory."""
     in_time: int = 0
     """Answers that arrived within the measured seconds."""
 
-    def __getstate__(self) -> tuple[Counter[str], bytes, int]:
-        return self.outcomes, self.latencies.encode(), self.in_time
+    def record_latency(self, seconds: float) -> None:
+        self.latencies[float(f"{seconds * 1000:.3g}")] += 1
 
-    def __setstate__(self, state: tuple[Counter[str], bytes, int]) -> None:
-        self.outcomes, encoded, self.in_time = state
-        self.latencies = HdrHistogram.decode(encoded)
+    def percentiles(self) -> dict[float, float]:
+        latencies = sorted(self.latencies)
+        ranks = list(accumulate(self.latencies[latency] for latency in latencies))
+        return {point: latencies[bisect_left(ranks, ranks[-1] * point / 100)] for point in PERCENTILES if ranks}
 
 
 @dataclass
@@ -59,16 +56,14 @@ class Figures:
         for tally in tallies:
             total.outcomes += tally.outcomes
             total.in_time += tally.in_time
-            if tally.latencies.get_total_count():
-                total.latencies.add(tally.latencies)
-        points = PERCENTILES if total.latencies.get_total_count() else ()
+            total.latencies.update(tally.latencies)
         return cls(
             requests=total.outcomes.total(),
             per_second=total.in_time / seconds,
             errors={name: count for name, count in total.outcomes.most_common() if name not in ANSWERED},
             degraded=total.outcomes[DEGRADED],
             short=total.outcomes[SHORT],
-            latency_ms={point: total.latencies.get_value_at_percentile(point) / 1000 for point in points},
+            latency_ms=total.percentiles(),
         )
 
 

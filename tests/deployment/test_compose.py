@@ -62,6 +62,12 @@ def test_the_services_are_confined(services):
     assert f"\nUSER {services['gateway']['user']}\n" in dockerfile and '\nENTRYPOINT ["recascade"]\n' in dockerfile
 
 
+@pytest.mark.parametrize(("variables", "address"), [({}, "127.0.0.1"), ({"PUBLISH_ON": "192.0.2.1"}, "192.0.2.1")])
+def test_the_gateway_is_published_on_loopback_unless_asked(keys, variables, address):
+    ports = yaml.safe_load(compose_config(keys | variables).stdout)["services"]["gateway"]["ports"]
+    assert [port.split(":")[0] if isinstance(port, str) else port["host_ip"] for port in ports] == [address] * 2
+
+
 class Container:
     """A service's own command and environment. Only addresses and paths change: all listen on loopback."""
 
