@@ -7,7 +7,8 @@ from recascade.contracts.settings import Section
 
 DAY_MS = 24 * 3600 * 1000
 NEVER = 2**62
-"""Later than any time. Its negative is earlier than any."""
+LONG_AGO = -NEVER
+"""Later, and earlier, than any time."""
 
 
 class CatalogueConfig(Section):
@@ -19,16 +20,11 @@ class CatalogueConfig(Section):
     Ids are dropped only once a catalogue file has been imported. Unset, every item and id is kept for ever.
     """
 
-    def birth(self, item: Item) -> int:
-        """When the item was new, or -NEVER if age means nothing for it."""
-        if item.publish_time is not None:
-            return item.publish_time
-        return item.since if self.default_lifetime_days and item.standing != Standing.STAND_IN else -NEVER
-
     def expiry(self, item: Item) -> int:
         """The first moment at which the item is too old to list."""
         if item.expire_time is not None:
             return item.expire_time
-        if self.default_lifetime_days and (birth := self.birth(item)) != -NEVER:
-            return birth + round(self.default_lifetime_days * DAY_MS)
-        return NEVER
+        if not self.default_lifetime_days or (item.publish_time is None and item.standing == Standing.STAND_IN):
+            return NEVER
+        start = item.since if item.publish_time is None else item.publish_time
+        return start + round(self.default_lifetime_days * DAY_MS)

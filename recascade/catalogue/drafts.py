@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
+from recascade.catalogue.following import next_page
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, decode_facts, decode_item, encode
 from recascade.contracts.errors import Unavailable
 from recascade.kernels.key_table import KeyTable, grown
@@ -19,6 +21,8 @@ _PAGE = 5_000
 _GAP = 16
 """Two wanted records this close in version are read in one call, with those between."""
 _ATTEMPTS = 200
+_FORMER_ATTRIBUTES = 10_000
+"""Of more names than this, the oldest are forgotten."""
 
 
 def pages(store: Store, after: int = 0) -> Iterator[list[ItemRecord]]:
@@ -30,33 +34,41 @@ def pages(store: Store, after: int = 0) -> Iterator[list[ItemRecord]]:
         after = records[-1].version
 
 
-class Index:
+class VersionIndex:
     """The version that last wrote each item, which is all it takes to read that item from the store."""
 
     def __init__(self, store: Store) -> None:
         self.store, self.lock = store, threading.RLock()
+        self.epoch = 0
+        """How often it has started afresh."""
         self._clear()
 
     def _clear(self) -> None:
-        self.version, self.facts = 0, Facts()
+        self.version, self.facts, self._revision, self.epoch = 0, Facts(), 0, self.epoch + 1
         self._table, self._versions = KeyTable(), np.zeros(1, np.int64)
 
     def sync(self) -> None:
-        if self.store.catalogue_version() < self.version:
-            self._clear()  # A fail-over lost the latest writes.
-        was_empty, purged_through = not self.version, self.facts.purged_through
-        for records in pages(self.store, self.version):
-            items = [record for record in records if record.key != FACTS_KEY]
-            rows = self._table.add(np.array([record.key for record in items], np.int64))
-            self._versions = grown(self._versions, len(self._table))
-            self._versions[rows] = [record.version for record in items]
-            for record in records:
-                if record.key == FACTS_KEY:
-                    self.facts = decode_facts(record.data)
-            self.version = records[-1].version
+        was_empty, purged_through, more = not self.version, self.facts.purged_through, True
+        while more:
+            page = next_page(self.store, self.version, self._revision, _PAGE)
+            if page.restarted:
+                self._clear()
+            if page.records:
+                self._note(page.records)
+            self._revision, more = page.revision, len(page.records) == _PAGE
         if self.facts.purged_through != purged_through and not was_empty:
             self._clear()
             self.sync()
+
+    def _note(self, records: list[ItemRecord]) -> None:
+        items = [record for record in records if record.key != FACTS_KEY]
+        rows = self._table.add(np.array([record.key for record in items], np.int64))
+        self._versions = grown(self._versions, len(self._table))
+        self._versions[rows] = [record.version for record in items]
+        for record in records:
+            if record.key == FACTS_KEY:
+                self.facts = decode_facts(record.data)
+        self.version = records[-1].version
 
     def versions(self, keys: Iterable[int]) -> np.ndarray:
         """0 for an unknown key."""
@@ -87,14 +99,16 @@ class Index:
 class Draft:
     """Changes that are not stored yet, over the items that were read to make them."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: VersionIndex) -> None:
         self._index = index
+        self._epoch = index.epoch
         self.facts = self._stored_facts = index.facts
         self.items: dict[int, Item | None] = {}
         """By key: each loaded item as it will be, or None if there is none."""
         self.changed: set[int] = set()
         self._read_at: dict[int, int] = {}
         self._stored: dict[int, bytes] = {}
+        self._former_attributes = set(self.facts.former_attributes)
 
     def load(self, keys: Iterable[int]) -> None:
         wanted = [key for key in dict.fromkeys(keys) if key not in self.items]
@@ -112,8 +126,12 @@ class Draft:
 
     def put(self, key: int, item: Item) -> None:
         """The key must have been loaded."""
-        self.items[key] = item
+        before, self.items[key] = self.items[key], item
         self.changed.add(key)
+        if before and (lost := before.attributes.keys() - item.attributes.keys() - self._former_attributes):
+            self._former_attributes |= lost
+            names = (*self.facts.former_attributes, *sorted(lost))[-_FORMER_ATTRIBUTES:]
+            self.facts = replace(self.facts, former_attributes=names)
 
     def writes(self) -> dict[int, bytes]:
         """The records that differ from the stored ones, in the order loaded. Narrows `changed` to them."""
@@ -126,4 +144,4 @@ class Draft:
 
     def is_current(self) -> bool:
         same_items = self._index.versions(self._read_at).tolist() == list(self._read_at.values())
-        return same_items and self._index.facts == self._stored_facts
+        return same_items and (self._index.facts, self._index.epoch) == (self._stored_facts, self._epoch)

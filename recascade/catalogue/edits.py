@@ -7,9 +7,20 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from recascade.catalogue.config import CatalogueConfig
-from recascade.catalogue.drafts import Draft, Index, pages
+from recascade.catalogue.drafts import Draft, VersionIndex, pages
 from recascade.catalogue.forgetting import Forgotten, forget_old, renewed, tombstone
-from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Hider, Item, ItemPatch, Standing, decode_item, now_ms
+from recascade.catalogue.item import (
+    FACTS_KEY,
+    PURGEABLE,
+    Facts,
+    Hider,
+    Item,
+    ItemPatch,
+    Standing,
+    decode_item,
+    encode,
+    now_ms,
+)  # fmt: skip
 from recascade.catalogue.validation import check_item
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
@@ -18,7 +29,7 @@ from recascade.registry.pending_rebuilds import REGROUPED
 from recascade.store.documents import stamp
 from recascade.store.protocol import Store
 
-Task = Literal["put", "patch", "describe", "upsert"]
+_Mode = Literal["put", "patch", "describe", "upsert"]
 
 _PLAIN_FIELDS = tuple(
     name for name in ItemPatch.__struct_fields__ if name not in ("item_id", "attributes", "hidden", "hider")
@@ -33,7 +44,7 @@ class Editor:
     """
 
     def __init__(self, store: Store, config: CatalogueConfig = CatalogueConfig()) -> None:  # noqa: B008
-        self._store, self._config, self._index = store, config, Index(store)
+        self._store, self._config, self._index = store, config, VersionIndex(store)
 
     def put_items(self, items: Sequence[Item | ItemPatch]) -> int:
         """Add or replace items. An `ItemPatch` that does not give `hidden` keeps it. Returns the records written."""
@@ -104,7 +115,7 @@ class Editor:
         """Apply `forget_after_days`, if it is set. This reads the whole catalogue, so it is for the background."""
         return forget_old(self._index, self._config)
 
-    def _write(self, given: Sequence[Item | ItemPatch], mode: Task) -> tuple[set[int], list[str]]:
+    def _write(self, given: Sequence[Item | ItemPatch], mode: _Mode) -> tuple[set[int], list[str]]:
         for place, patch in enumerate(given):
             check_item(patch, f"items[{place}]")
         keys = item_keys(patch.item_id for patch in given)
@@ -114,12 +125,14 @@ class Editor:
             nonlocal regrouped
             draft.load(keys)
             now, not_found, written, joined = now_ms(), [], {}, {}
+            appeared = now if self._is_past_initial_load(draft, mode) else None
             for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
                 held = _held(draft, key, patch.item_id, f"items[{place}].item_id")
                 if _is_missing(held, mode, draft.facts):
                     not_found.append(patch.item_id)
                     continue
                 item = _patched(_base(held, patch.item_id, mode, now), patch)
+                item.appeared = _appearance(held, item, appeared, now)
                 if len(item.attributes) > limits.ATTRIBUTES:
                     raise InvalidArgument(f"items[{place}] would have more than {limits.ATTRIBUTES} attributes")
                 draft.put(key, item)
@@ -130,13 +143,23 @@ class Editor:
                 ):
                     joined[key] = place
             self._settle_width(draft, written)
-            _settle_parents(draft, joined, now)
+            _settle_parents(draft, joined, appeared, now)
             return draft.changed, not_found
 
         outcome = self._index.edit(plan)
         if regrouped:
             stamp(self._store, REGROUPED)
         return outcome
+
+    def _is_past_initial_load(self, draft: Draft, mode: _Mode) -> bool:
+        """Whether the items that a draft adds are new to the shop, and not only to this store.
+
+        With no imported catalogue, they are once there are events, unless the same call describes those events' items.
+        """
+        if draft.facts.catalogue_imported or mode != "put":
+            return draft.facts.catalogue_imported
+        standings = {item and item.standing for item in draft.items.values()}
+        return Standing.EVENTS_ONLY not in standings and self._store.totals().events > 0
 
     def _settle_width(self, draft: Draft, written: dict[int, tuple[Item, int]]) -> None:
         """The first vector sets the width. It can change once no item is left with a vector of the old one."""
@@ -159,6 +182,11 @@ class Editor:
         draft.facts = replace(draft.facts, embedding_width=width)
 
 
+def would_change(held: Item | None, patch: ItemPatch) -> bool:
+    """Whether `upsert_items` would write anything for a patch, given the stored item."""
+    return held is None or held.standing != Standing.CATALOGUED or encode(_patched(held, patch)) != encode(held)
+
+
 def _held(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
     item = draft.items[key]
     if item is not None and item.item_id != item_id:
@@ -166,13 +194,13 @@ def _held(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
     return item
 
 
-def _is_missing(held: Item | None, mode: Task, facts: Facts) -> bool:
+def _is_missing(held: Item | None, mode: _Mode, facts: Facts) -> bool:
     if mode == "describe":
         return held is None or held.standing == Standing.DELETED
     return mode == "patch" and (held is None or not facts.holds(held))
 
 
-def _base(held: Item | None, item_id: str, mode: Task, now: int) -> Item:
+def _base(held: Item | None, item_id: str, mode: _Mode, now: int) -> Item:
     """What the given fields are laid over."""
     if held is None or held.standing == Standing.DELETED:
         return Item(item_id, since=now)
@@ -194,7 +222,16 @@ def _patched(base: Item, patch: Item | ItemPatch) -> Item:
     return replace(base, **fields)
 
 
-def _settle_parents(draft: Draft, places: dict[int, int], now: int) -> None:
+def _appearance(held: Item | None, item: Item, appeared: int | None, now: int) -> int | None:
+    """`Item.appeared`, given that of the items that this write adds. A variant is as old as its parent."""
+    if item.parent_id or item.standing == Standing.EVENTS_ONLY:
+        return None
+    if held is not None and held.standing != Standing.EVENTS_ONLY:
+        return now if held.appeared == 0 and not item.hidden else held.appeared
+    return 0 if item.hidden and appeared else appeared
+
+
+def _settle_parents(draft: Draft, places: dict[int, int], appeared: int | None, now: int) -> None:
     """Give each of these new variants a parent, a stand-in if need be, and refuse a cycle."""
     parent_of: dict[int, int] = {}
     level = list(places)
@@ -207,7 +244,8 @@ def _settle_parents(draft: Draft, places: dict[int, int], now: int) -> None:
                 continue
             parent = _held(draft, parent_of[key], named[key], f"items[{places[key]}].parent_id")
             if parent is None or parent.standing == Standing.EVENTS_ONLY:
-                draft.put(parent_of[key], replace(parent or Item(named[key]), standing=Standing.STAND_IN, since=now))
+                stand_in = replace(parent or Item(named[key]), standing=Standing.STAND_IN, since=now, appeared=appeared)
+                draft.put(parent_of[key], stand_in)
             elif parent.standing in PURGEABLE and parent_of[key] not in draft.changed:
                 # A purge that is under way has not seen this variant, and must think again.
                 draft.put(parent_of[key], renewed(parent))

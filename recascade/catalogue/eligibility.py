@@ -1,42 +1,52 @@
 """Which items a list may show: the item side of the one eligibility rule."""
 
 import math
-import time
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from recascade.catalogue.cache import BoundedCache
+from recascade.catalogue.columns import BANNED, IN_RANGE, WANTED
 from recascade.catalogue.config import NEVER
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.families import Scope
+from recascade.catalogue.filters import ANY_STOCK, Filter
 from recascade.catalogue.item import Standing, now_ms
 from recascade.catalogue.rows import Rows
 from recascade.kernels.jit import kernel
 from recascade.kernels.key_table import grown
 
 _CACHE_BYTES = 48 * 1024 * 1024
-_ENTRY_BYTES, _VALUE_BYTES = 4096, 64
-"""Charged on top of the arrays and the text, so that many small answers are bounded too."""
+"""For each of the two caches."""
+_VALUE_BYTES = 64
+"""What a filter's value takes beyond its characters."""
+_LOGGED_WRITES, _LOGGED_ROWS = 256, 1024
+"""A cached answer is patched after up to so many writes of up to so many rows each, and else worked out afresh."""
 _EVENTS_ONLY, _STAND_IN = Standing.EVENTS_ONLY.value, Standing.STAND_IN.value
 
 
-class Allowed(NamedTuple):
-    """Shared between requests, so never change either array."""
+class Allowed:
+    """The rows that a list may show. It is shared between requests, so never change either array."""
 
-    mask: np.ndarray
-    """A bool for each row."""
-    rows: np.ndarray
-    """The true rows, int32, in rising order."""
+    def __init__(self, mask: np.ndarray, rows: np.ndarray) -> None:
+        self.mask = mask
+        """A bool for each row."""
+        self.rows = rows
+        """The true rows, int32, in rising order."""
+        self.attachment: Any = None
+        """For what a caller derives from these arrays, which then needs no cache of its own."""
 
 
 @kernel
-def _availability(state: np.ndarray, now: int, imported: bool, available: np.ndarray, real: np.ndarray) -> int:
-    """Fill both masks. Returns the next moment at which an item is published or expires."""
+def _availability(state: np.ndarray, now: int, imported: bool, available: np.ndarray) -> int:
+    """Fill the mask. Returns the next moment at which an item is published or expires."""
     change = NEVER
     for row in range(len(state)):
         start, end, standing = state[row].start, state[row].end, state[row].standing
         available[row] = (start <= now) & (now < end) & ~(imported & (standing == _EVENTS_ONLY))
-        real[row] = standing != _STAND_IN
         change = min(change, start if start > now else end if end > now else NEVER)
     return change
 
@@ -56,80 +66,104 @@ def _allowed(mask: np.ndarray) -> Allowed:
     return Allowed(mask, rows[:-1])
 
 
-def _text_bytes(filters: tuple[Filter, ...]) -> int:
-    return sum(len(text) + _VALUE_BYTES for each in filters for text in (*each.any_of, *each.none_of))
+def _text_bytes(condition: Filter) -> int:
+    return sum(sum(map(len, texts)) + _VALUE_BYTES * len(texts) for texts in (condition.any_of, condition.none_of))
 
 
 class Eligibility:
-    """The answers for a catalogue. They hold until `valid_until`, in Unix seconds, if writes go through `update`."""
+    """The answers for a catalogue. They hold until `valid_until`, in Unix seconds, if writes go through `update`.
+
+    Each condition's mask is cached, and so is each list of filters' answer. After a write, an entry is worked out
+    again only for the families that were written, and only when it is next asked for.
+    """
 
     def __init__(self, rows: Rows, catalogue_imported: bool) -> None:
         self._rows, self._imported, self.valid_until = rows, catalogue_imported, math.inf
-        self._available, self._real = self._judge(rows.state)
-        self._start_answers()
+        self._available, self._in_stock, self._real, self._top = np.zeros((4, 0), bool)
+        self._judge(slice(0, len(rows.ids)))
+        self._writes = 0
+        self._log: deque[np.ndarray] = deque(maxlen=_LOGGED_WRITES)
+        """The rows of the latest writes, newest first."""
+        self._answers: BoundedCache[tuple[Filter, ...], tuple[int, Allowed]] = BoundedCache(_CACHE_BYTES)
+        self._conditions: BoundedCache[Filter, tuple[int, np.ndarray, int]] = BoundedCache(_CACHE_BYTES)
 
-    def _judge(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        available, real = np.empty(len(state), bool), np.empty(len(state), bool)
-        change = _availability(state, now_ms(), self._imported, available, real)
-        self.valid_until = min(self.valid_until, change / 1000)
-        return available, real
+    def _judge(self, rows: np.ndarray | slice) -> None:
+        masks = self._available, self._in_stock, self._real, self._top
+        self._available, self._in_stock, self._real, self._top = (grown(mask, len(self._rows.ids)) for mask in masks)
+        state = self._rows.state[rows]
+        available = np.empty(len(state), bool)
+        self._expire_at(_availability(state, now_ms(), self._imported, available))
+        self._available[rows], self._in_stock[rows] = available, available & ~state["sold_out"]
+        self._real[rows], self._top[rows] = (
+            state["standing"] != _STAND_IN,
+            self._rows.families.links["parent"][rows] < 0,
+        )
 
-    def _start_answers(self) -> None:
-        self._size = len(self._rows.ids)
-        self.available, self.real = self._available[: self._size], self._real[: self._size]
-        self._answers: dict[Hashable, Allowed] = {}
-        self._costs: dict[Hashable, int] = {}
-        self._spent = 0
-        self._fresh_until: dict[int, float] = {}
+    def _expire_at(self, time_ms: int) -> None:
+        self.valid_until = min(self.valid_until, time_ms / 1000)
 
     def update(self, written: np.ndarray) -> None:
-        """Judge just the rows that were written."""
-        size = len(self._rows.ids)
-        self._available, self._real = grown(self._available, size), grown(self._real, size)
-        self._available[written], self._real[written] = self._judge(self._rows.state[written])
-        self._start_answers()
+        self._judge(written)
+        self._writes += 1
+        self._log.appendleft(written)
+        if len(written) > _LOGGED_ROWS:
+            self._log.clear()
+
+    def _written_since(self, writes: int | None) -> Scope:
+        missed = math.inf if writes is None else self._writes - writes
+        if missed <= len(self._log):
+            rows = np.concatenate(list(islice(self._log, int(missed))))
+            if len(rows) <= _LOGGED_ROWS:
+                return self._rows.families.around(rows)
+        return self._rows.families.whole
+
+    def available(self, filters: tuple[Filter, ...]) -> np.ndarray:
+        """Whether each item is available in itself, be it a variant or not."""
+        return (self._available if ANY_STOCK in filters else self._in_stock)[: len(self._rows.ids)]
+
+    def passing(self, filters: Iterable[Filter], rows: np.ndarray | slice) -> np.ndarray:
+        """Whether each of these rows passes in itself, with its parent's values where it has none."""
+        passing = np.ones(len(self._rows.ids) if isinstance(rows, slice) else len(rows), bool)
+        for condition in filters:
+            passing &= self._condition(condition)[0][rows]
+        return passing
 
     def allowed(self, filters: tuple[Filter, ...]) -> Allowed:
-        if (answer := self._answers.get(filters)) is not None:
+        writes, answer = self._answers.get(filters, (None, None))
+        if answer and writes == self._writes:
             return answer
-        return self._remember(filters, self._listed(self._passing(filters)), _text_bytes(filters))
-
-    def matching(self, filters: tuple[Filter, ...]) -> np.ndarray:
-        """The mask of rows that are available and pass in themselves, variants included."""
-        question = "matching", filters
-        if (answer := self._answers.get(question)) is None:
-            answer = self._remember(question, self._passing(filters) & self.available, _text_bytes(filters))
-        return answer.mask
-
-    def _passing(self, filters: tuple[Filter, ...]) -> np.ndarray:
-        passing, families = self.real.copy(), self._rows.families
-        if self._size > self._rows.deleted:
-            for condition in filters:
-                passing &= self._rows.columns.passes(condition, families, self._size)
-        return passing
-
-    def fresh(self, within_ms: int) -> np.ndarray:
-        if within_ms not in self._answers or time.time() >= self._fresh_until[within_ms]:
-            birth = self._rows.state["birth"]
-            young = birth > max(now_ms() - within_ms, -NEVER)
-            self._fresh_until[within_ms] = (int(birth[young].min(initial=NEVER)) + within_ms) / 1000
-            # A stand-in has no age of its own, and is as fresh as its newest variant.
-            young |= self._listed(young.copy()) & ~self.real
-            self._remember(within_ms, young & self.allowed(()).mask, 0)
-        return self._answers[within_ms].rows
-
-    def _listed(self, passing: np.ndarray) -> np.ndarray:
-        self._rows.families.lift(passing, self.available)
-        passing &= self.available
-        return passing
-
-    def _remember(self, question: Hashable, mask: np.ndarray, extra_bytes: int) -> Allowed:
-        answer = _allowed(mask)
-        cost = mask.nbytes + answer.rows.nbytes + extra_bytes + _ENTRY_BYTES
-        self._spent += cost - self._costs.pop(question, 0)
-        while self._spent > _CACHE_BYTES and self._costs:
-            oldest = next(iter(self._costs))
-            self._spent -= self._costs.pop(oldest)
-            del self._answers[oldest]
-        self._answers[question], self._costs[question] = answer, cost
+        scope, size = self._written_since(writes), len(self._rows.ids)
+        rows, available, listed = scope.rows, self.available(filters), np.zeros(size, bool)
+        listed[rows] = self.passing(filters, rows) & self._real[:size][rows]
+        scope.lift(listed, available)
+        listed[rows] &= available[rows] & self._top[:size][rows]
+        if not answer or len(answer.mask) != size or (answer.mask[rows] != listed[rows]).any():
+            mask = np.zeros(size, bool)
+            if answer:
+                mask[: len(answer.mask)] = answer.mask
+            mask[rows] = listed[rows]
+            answer = _allowed(mask)
+        text_bytes = sum(self._condition(condition)[1] for condition in filters)
+        self._answers.put(filters, (self._writes, answer), size + answer.rows.nbytes + text_bytes)
         return answer
+
+    def _condition(self, condition: Filter) -> tuple[np.ndarray, int]:
+        """The mask of the rows that pass, and the bytes that the condition itself takes."""
+        size = len(self._rows.ids)
+        writes, mask, text_bytes = self._conditions.get(condition) or (None, np.zeros(0, bool), _text_bytes(condition))
+        if writes != self._writes:
+            scope, mask = self._written_since(writes), grown(mask, size)
+            fixed = self._with_fixed_bounds(condition, scope)
+            has_bounds = fixed.min is not None or fixed.max is not None
+            needed = WANTED * bool(fixed.any_of) | IN_RANGE * has_bounds
+            mask[:size][scope.rows] = self._rows.flags(fixed, scope)[scope.rows] & (needed | BANNED) == needed
+            self._conditions.put(condition, (self._writes, mask, text_bytes), mask.nbytes + text_bytes)
+        return mask[:size], text_bytes
+
+    def _with_fixed_bounds(self, condition: Filter, scope: Scope) -> Filter:
+        """An age becomes a time, which is right until the next item gets too old."""
+        if condition.max_age_ms is None:
+            return condition
+        earliest, times = now_ms() - condition.max_age_ms + 1, self._rows.state["published"][scope.rows]
+        self._expire_at(int(times[times >= earliest].min(initial=NEVER)) + condition.max_age_ms)
+        return replace(condition, min=earliest)

@@ -1,9 +1,67 @@
 """Variants and their parents. A parent may itself be a variant; lists show only the top one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from recascade.kernels.jit import kernel
-from recascade.kernels.key_table import SLOT, put
+from recascade.kernels.key_table import SLOT, grown, put
+
+LINKS = np.dtype([("parent", "<i4"), ("first", "<i4"), ("next", "<i4"), ("previous", "<i4")])
+"""A row's parent, its first variant, and its neighbours among its parent's variants. -1 is none."""
+
+
+@kernel
+def _relink(links: np.ndarray, rows: np.ndarray, parents: np.ndarray) -> None:
+    for i in range(len(rows)):
+        link = links[rows[i]]
+        if link.previous >= 0:
+            links[link.previous].next = link.next
+        elif link.parent >= 0:
+            links[link.parent].first = link.next
+        if link.next >= 0:
+            links[link.next].previous = link.previous
+        link.parent, link.previous, link.next = parents[i], -1, -1
+        if link.parent >= 0:
+            link.next = links[link.parent].first
+            links[link.parent].first = rows[i]
+        if link.next >= 0:
+            links[link.next].previous = rows[i]
+
+
+@kernel
+def next_under(links: np.ndarray, top: int, row: int) -> int:
+    """The row after `row` in a walk of the variants under `top`, each after its own parent. -1 ends the walk."""
+    step = links[row].first
+    while step < 0 or step == top:
+        if step == top:  # Only a cycle leads back here.
+            step = links[top].next
+        elif row == top:
+            return -1
+        else:
+            step, row = links[row].next, links[row].parent
+    return step
+
+
+@kernel
+def _walk(links: np.ndarray, tops: np.ndarray, variants: np.ndarray, their_tops: np.ndarray) -> int:
+    count = 0
+    for top in tops:
+        row = next_under(links, top, top)
+        while row >= 0:
+            variants[count], their_tops[count] = row, top
+            count += 1
+            row = next_under(links, top, row)
+    return count
+
+
+@kernel
+def _climb(links: np.ndarray, rows: np.ndarray) -> None:
+    for i in range(len(rows)):
+        steps = 0
+        while rows[i] >= 0 and links[rows[i]].parent >= 0:
+            steps += 1
+            rows[i] = links[rows[i]].parent if steps <= len(links) else -1
 
 
 @kernel
@@ -13,69 +71,108 @@ def _fill(slots: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:
 
 
 @kernel
-def _inherit(flags: np.ndarray, rows: np.ndarray, parents: np.ndarray) -> None:
-    for i in range(len(rows)):
-        if flags[rows[i]] == 0:
-            flags[rows[i]] = flags[parents[i]]
+def _inherit(flags: np.ndarray, variants: np.ndarray, parents: np.ndarray) -> None:
+    for i in range(len(variants)):
+        if flags[variants[i]] == 0:
+            flags[variants[i]] = flags[parents[i]]
 
 
 @kernel
-def _lift(passing: np.ndarray, available: np.ndarray, rows: np.ndarray, parents: np.ndarray) -> None:
+def _lift(passing: np.ndarray, available: np.ndarray, variants: np.ndarray, parents: np.ndarray) -> None:
     for parent in parents:
         passing[parent] = False
-    for i in range(len(rows) - 1, -1, -1):
-        passing[parents[i]] |= passing[rows[i]] & available[rows[i]]
-        passing[rows[i]] = False
+    for i in range(len(variants) - 1, -1, -1):
+        passing[parents[i]] |= passing[variants[i]] & available[variants[i]]
 
 
-class Families:
-    """Built from each row's parent row, or -1. Rows added later with no parent need no new one."""
+class Scope(NamedTuple):
+    """Whole families: the part of the catalogue to which some work is confined. Its masks cover all rows."""
 
-    def __init__(self, parent: np.ndarray) -> None:
-        top = np.where(parent < 0, np.arange(len(parent), dtype=np.int32), parent)
-        rows = np.flatnonzero(parent >= 0).astype(np.int32)
-        depth = (parent >= 0).astype(np.int64)
-        # Each round doubles the steps climbed, so these reach the top of any chain.
-        for _ in range(len(rows).bit_length()):
-            climbing = rows[parent[top[rows]] >= 0]
-            if not len(climbing):
-                break
-            depth[climbing] += depth[top[climbing]]
-            top[climbing] = top[top[climbing]]
-        # Writes refuse a cycle. Were one stored, each row on or under it would be its own parent, and so unlisted.
-        cyclic = rows[parent[top[rows]] >= 0]
-        parent = parent.copy()
-        parent[cyclic] = top[cyclic] = cyclic
-        self.rows = rows[np.argsort(top[rows].astype(np.int64) << 32 | depth[rows], kind="stable")]
-        """The variants, grouped by top parent, each after its own parent."""
-        self.tops = top[self.rows]
-        """The top parent of each, in rising order."""
-        self._parents = parent[self.rows]
-
-    def key_slots(self, keys: np.ndarray) -> np.ndarray:
-        """A table from each variant's key to its top parent's key."""
-        slots = np.zeros(2 << len(self.rows).bit_length(), SLOT)
-        if len(self.rows):
-            _fill(slots, keys[self.rows], keys[self.tops])
-        return slots
-
-    def under(self, row: int) -> np.ndarray:
-        """The variants of a row, and theirs."""
-        start, end = self.tops.searchsorted(np.array([row, row + 1], np.int32))
-        if start < end or row not in self._parents:
-            return self.rows[start:end]
-        inside = np.zeros(max(self.rows.max(), self._parents.max()) + 1, np.uint8)
-        inside[row] = 1
-        self.inherit(inside)
-        inside[row] = 0
-        return np.flatnonzero(inside)
+    rows: np.ndarray | slice
+    variants: np.ndarray
+    """Each comes after its own parent."""
+    parents: np.ndarray
+    tops: np.ndarray
+    """Each variant's top parent."""
 
     def inherit(self, flags: np.ndarray) -> None:
         """Give each variant whose flags are 0 those of its parent."""
-        if len(self.rows):
-            _inherit(flags, self.rows, self._parents)
+        _inherit(flags, self.variants, self.parents)
 
     def lift(self, passing: np.ndarray, available: np.ndarray) -> None:
-        """Make a parent pass just if one of its available variants does, and no variant pass itself."""
-        if len(self.rows):
-            _lift(passing, available, self.rows, self._parents)
+        """Make a parent pass just if one of its available variants does."""
+        _lift(passing, available, self.variants, self.parents)
+
+
+class Families:
+    """Linked lists of variants, so that a change costs the same in a catalogue of any size.
+
+    Writes refuse a cycle of parents, but a backlog can pass through one. Rows on or under a cycle have no top.
+    """
+
+    def __init__(self, parents: np.ndarray) -> None:
+        """`parents` has each row's parent row, or -1."""
+        self._links, self._size = np.zeros(0, LINKS), 0
+        self._whole: Scope | None = None
+        self._key_slots: np.ndarray | None = None
+        self._slotted = self._slotted_rows = 0
+        """How many variants the table has, and how many rows there were when it was last filled."""
+        self.move(np.arange(len(parents), dtype=np.int32), parents, len(parents))
+
+    @property
+    def links(self) -> np.ndarray:
+        return self._links[: self._size]
+
+    def move(self, rows: np.ndarray, parents: np.ndarray, size: int) -> np.ndarray:
+        """Give rows their parents, in a catalogue of `size` rows. Returns the parents that lost a variant."""
+        self._links = grown(self._links, size)
+        self._links[self._size : size], self._size = (-1, -1, -1, -1), size
+        before = self._links["parent"][rows]
+        moved = before != parents
+        if moved.any():
+            _relink(self._links, rows[moved], parents[moved].astype(np.int32))
+            self._whole = None
+            if rows[moved].min() < self._slotted_rows:
+                self._key_slots = None
+        return before[moved & (before >= 0)]
+
+    def tops(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's top parent, which may be itself, or -1."""
+        tops = rows.astype(np.int32)
+        _climb(self.links, tops)
+        return tops
+
+    def under(self, tops: np.ndarray) -> Scope:
+        """These distinct rows, none of which is under another, with their variants and theirs."""
+        variants, their_tops = np.empty((2, self._size), np.int32)
+        count = _walk(self._links, tops.astype(np.int32), variants, their_tops)
+        variants, their_tops = variants[:count].copy(), their_tops[:count].copy()
+        return Scope(np.concatenate((tops, variants)), variants, self._links["parent"][variants], their_tops)
+
+    def around(self, rows: np.ndarray) -> Scope:
+        """The families that these rows are in."""
+        tops = self.tops(rows)
+        scope = self.under(np.unique(tops[tops >= 0]))
+        return scope._replace(rows=np.concatenate((scope.rows, rows[tops < 0])))
+
+    @property
+    def whole(self) -> Scope:
+        if self._whole is None:
+            tops = np.flatnonzero((self.links["parent"] < 0) & (self.links["first"] >= 0))
+            self._whole = self.under(tops)._replace(rows=slice(None))
+        return self._whole
+
+    def key_slots(self, keys: np.ndarray) -> np.ndarray:
+        """A table from each variant's key to its top parent's key.
+
+        New rows are added in place. Any other change gives a new table, since other threads may be reading this one.
+        """
+        variants = self._slotted_rows + np.flatnonzero(self.links["parent"][self._slotted_rows :] >= 0)
+        if self._key_slots is None or 2 * (self._slotted + len(variants)) > len(self._key_slots):
+            _, variants, _, tops = self.whole
+            self._key_slots, self._slotted = np.zeros(2 << len(variants).bit_length(), SLOT), 0
+        else:
+            tops = self.tops(variants)
+        _fill(self._key_slots, keys[variants[tops >= 0]], keys[tops[tops >= 0]])
+        self._slotted, self._slotted_rows = self._slotted + len(variants), self._size
+        return self._key_slots

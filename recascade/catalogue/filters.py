@@ -25,6 +25,8 @@ class Filter(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True):
     min: float | None = None
     """Inclusive, like `max`. A time is in Unix milliseconds."""
     max: float | None = None
+    max_age_ms: int | None = None
+    """For `publish_time`: a `min` that moves with the clock."""
 
     @classmethod
     def from_proto(cls, message: pb.Filter, field_path: str) -> Self:
@@ -43,6 +45,16 @@ class Filter(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True):
         if message.attribute == "publish_time":
             any_of, none_of = tuple(map(_as_stored_time, any_of)), tuple(map(_as_stored_time, none_of))
         return cls(message.attribute, any_of, none_of, low, high)
+
+
+ANY_STOCK = Filter("in_stock")
+"""Among a list's filters, it lets sold-out items in. It has no condition, so no request can spell it."""
+NOTHING = Filter("item_id", any_of=("",))
+"""No item passes it."""
+
+
+def published_within(hours: float) -> Filter:
+    return Filter("publish_time", max_age_ms=round(min(hours, 1e9) * 3_600_000))
 
 
 def _bound(value: Value, path: str) -> float | None:

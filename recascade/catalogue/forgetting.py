@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from recascade.catalogue.config import DAY_MS, CatalogueConfig
-from recascade.catalogue.drafts import Draft, Index, pages
+from recascade.catalogue.drafts import Draft, VersionIndex, pages
 from recascade.catalogue.families import Families
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Item, Standing, decode_item, now_ms
 from recascade.contracts.ids import item_key
@@ -28,7 +28,9 @@ class _Seen(NamedTuple):
 
 def tombstone(item: Item) -> Item:
     """What is left of a deleted item. A variant's events still count for its parent."""
-    return Item(item.item_id, parent_id=item.parent_id, standing=Standing.DELETED, since=now_ms())
+    return Item(
+        item.item_id, parent_id=item.parent_id, standing=Standing.DELETED, since=now_ms(), appeared=item.appeared
+    )
 
 
 def renewed(item: Item) -> Item:
@@ -36,15 +38,18 @@ def renewed(item: Item) -> Item:
     return replace(item, since=max(now_ms(), item.since + 1))
 
 
-def forget_old(index: Index, config: CatalogueConfig) -> Forgotten:
+def forget_old(index: VersionIndex, config: CatalogueConfig) -> Forgotten:
     if config.forget_after_days is None:
         return Forgotten(0, 0)
     cutoff = now_ms() - round(config.forget_after_days * DAY_MS)
     seen: dict[int, _Seen] = {}
-    scanned = 0
+    scanned = epoch = 0
 
     def plan(draft: Draft) -> tuple[int, dict[int, int]]:
-        nonlocal scanned
+        nonlocal scanned, epoch
+        if epoch != index.epoch:
+            seen.clear()
+            scanned, epoch = 0, index.epoch
         for records in pages(index.store, scanned):
             scanned = records[-1].version
             seen.update(
@@ -75,10 +80,10 @@ def _plan_purge(draft: Draft, seen: dict[int, _Seen]) -> dict[int, int]:
     """Move `purged_through` up, which is how every copy learns what to drop. Returns the versions to purge, by key."""
     needed = _in_living_families(seen)
     candidates = {key: each for key, each in seen.items() if each.purgeable}
-    ripe = [each.version for key, each in candidates.items() if each.due and key not in needed]
-    through = max([draft.facts.purged_through, *ripe])
+    due = [each.version for key, each in candidates.items() if each.due and key not in needed]
+    through = max([draft.facts.purged_through, *due])
     passed = {key: each for key, each in candidates.items() if each.version <= through}
-    # Those that must stay are written again, which puts them past the mark.
+    # Those that must stay are written again, which puts them past `purged_through`.
     staying = [key for key, each in passed.items() if key in needed or not each.due]
     draft.load(passed)
     for key in staying:
@@ -92,7 +97,7 @@ def _in_living_families(seen: dict[int, _Seen]) -> set[int]:
     """Purging a deleted parent, or the last of a parent's deleted variants, would list the rest of the family."""
     keys = np.fromiter(seen, np.int64)
     parents = KeyTable(keys).find(np.array([each.parent for each in seen.values()], np.int64))
-    families, top = Families(parents), np.arange(len(keys))
-    top[families.rows] = families.tops
+    whole, top = Families(parents).whole, np.arange(len(keys))
+    top[whole.variants] = whole.tops
     living = top[np.array([not each.purgeable for each in seen.values()], bool)]
     return set(keys[np.isin(top, living)].tolist())

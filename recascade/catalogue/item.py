@@ -15,6 +15,8 @@ Attributes = dict[str, Scalar | list[Scalar]]
 
 
 class Standing(IntEnum):
+    """How the catalogue knows of an item."""
+
     CATALOGUED = 0
     EVENTS_ONLY = 1
     """Known only because an event named it."""
@@ -24,7 +26,7 @@ class Standing(IntEnum):
 
 
 class Hider(IntEnum):
-    """On whose account an item is hidden. An import never undoes or takes over what a person decided."""
+    """Who or what hid an item. An import never undoes or takes over what a person decided."""
 
     PERSON = 0
     """Through the API, or by a `hidden` column."""
@@ -52,6 +54,17 @@ class Item(msgspec.Struct, omit_defaults=True, gc=False):
     since: int = 0
     """When it took this standing, by the wall clock."""
     hider: Hider = Hider.PERSON
+    appeared: int | None = None
+    """When it was first there to be listed: None if it came with the initial catalogue, and 0 while it is a draft."""
+
+    @property
+    def published(self) -> int | None:
+        """`publish_time`, or else its default, which gives the item an age but never keeps it out of a list."""
+        return (self.appeared or None) if self.publish_time is None else self.publish_time
+
+    @property
+    def sold_out(self) -> bool:
+        return str(self.attributes.get("in_stock")).lower() in ("false", "0", "no")
 
 
 class ItemPatch(msgspec.Struct, gc=False):
@@ -81,12 +94,18 @@ class Facts(msgspec.Struct, omit_defaults=True, frozen=True):
     embedding_width: int = 0
     purged_through: int = 0
     """Records of a `PURGEABLE` standing up to this catalogue version count as absent, and leave the store."""
+    ratings_are_counts: bool = False
+    """Whether the log's ratings are counts, of plays say, so that a low one is no dislike."""
+    former_attributes: tuple[str, ...] = ()
+    """The names that some item has lost, which filters may still name."""
+
+    @property
+    def absent_standings(self) -> tuple[Standing, ...]:
+        return (Standing.DELETED, Standing.EVENTS_ONLY) if self.catalogue_imported else (Standing.DELETED,)
 
     def holds(self, item: Item) -> bool:
         """Whether the item is in the catalogue, as far as reading and patching it go."""
-        return item.standing != Standing.DELETED and not (
-            self.catalogue_imported and item.standing == Standing.EVENTS_ONLY
-        )
+        return item.standing not in self.absent_standings
 
 
 PURGEABLE = (Standing.DELETED, Standing.STAND_IN)

@@ -1,29 +1,44 @@
 """One process's copy of the catalogue, which follows the store."""
 
 import asyncio
+import difflib
 import time
-from typing import cast
+from typing import NamedTuple, cast
 
 import msgspec
 import numpy as np
 
-from recascade.catalogue.columns import value_keys, values_of
-from recascade.catalogue.config import NEVER, CatalogueConfig
+from recascade.catalogue import snapshots
+from recascade.catalogue.cache import BoundedCache
+from recascade.catalogue.columns import texts_of, value_keys
+from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.eligibility import Allowed, Eligibility
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.filters import ANY_STOCK, Filter
+from recascade.catalogue.following import Page, next_page
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, Standing, decode_facts, decode_item, encode
+from recascade.catalogue.reasons import why_unavailable
 from recascade.catalogue.rows import Rows
-from recascade.catalogue.values import text_of
+from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
 from recascade.kernels.key_table import KeyTable, row_of
 from recascade.serving.batching import Batcher
 from recascade.store.asking import ask
-from recascade.store.protocol import ItemRecord, Store
+from recascade.store.protocol import ItemRecord, Store, version_of
 
 __all__ = ["Allowed", "Catalogue", "CatalogueConfig"]
 
 _PAGE, _SLICE = 10_000, 500
 """Records applied at a time: by a blocking sync, and between two turns of the event loop."""
+_TEXT_CACHE_BYTES = 8 * 1024 * 1024
+_BUILT_IN = ("item_id", "categories", "tags", "publish_time", "in_stock")
+_SUMMARISED_ATTRIBUTES, _SUMMARISED_VALUES = 100, 20
+
+
+class AttributeSummary(NamedTuple):
+    name: str
+    numeric: bool
+    values: list[str]
+    """The commonest, in that order."""
 
 
 class Catalogue:
@@ -33,24 +48,32 @@ class Catalogue:
         self._store, self.config, self._rows = store, config, Rows(config)
         self.version = 0
         """Every write up to this one has been applied."""
+        self.revision = 0
+        """While the store has this very revision, there is nothing to fetch."""
+        self.epoch = 0
+        """How often it has had to read everything again, after which `version` may stand for other writes."""
         self.facts = Facts()
-        self._families = self._rows.families
-        self.variants = self._families.key_slots(self.table.keys)
+        self.variants = self._rows.families.key_slots(self.table.keys)
         """A `key_table.SLOT` table from a variant's key to its top parent's KEY. Any thread may read it."""
         # A backlog holds only each item's last write, so part of one is no version at all and `version` must wait.
-        self._cursor = 0
+        self._cursor = self._page_revision = self._snapshot_version = 0
         self._rereading, self._facts_are_stale, self._purged_through = False, False, 0
         self._eligibility: Eligibility | None = None
-        self._texts: dict[tuple[str, int], str] = {}
-        self._fetch: Batcher[int, None] = Batcher(self._fetch_for, most=1 << 30)
+        self._texts: BoundedCache[tuple[str, int], str] = BoundedCache(_TEXT_CACHE_BYTES)
+        self._fetch: Batcher[None, None] = Batcher(self._fetch_for, most=1 << 30)
 
     @classmethod
     def of(cls, items: list[Item]) -> "Catalogue":
         """These items, with no store to follow."""
         catalogue = cls(cast(Store, None))
-        records = [ItemRecord(item_key(item.item_id), version, encode(item)) for version, item in enumerate(items, 1)]
-        catalogue._apply(records, len(records) + 1)
+        catalogue.add(items)
         return catalogue
+
+    def add(self, items: list[Item]) -> None:
+        """Write distinct items into a catalogue that follows no store."""
+        numbered = enumerate(items, self.version + 1)
+        records = [ItemRecord(item_key(item.item_id), version, encode(item)) for version, item in numbered]
+        self._apply(Page(records, 0, False), len(records) + 1)
 
     @property
     def table(self) -> KeyTable:
@@ -72,76 +95,94 @@ class Catalogue:
         """Each row's `Standing`."""
         return self._rows.state["standing"]
 
+    @property
+    def publish_times(self) -> np.ndarray:
+        """By row, with spare places at the end: `Item.published`, else the newest variant's, else `LONG_AGO`."""
+        return self._rows.publish_times
+
     def sync(self) -> None:
-        """Catch up with the store, blocking."""
-        more = self._is_behind(self._store.catalogue_version())
-        while more:
-            more = self._apply(self._store.read_items(self._cursor, _PAGE), _PAGE)
+        """Catch up with the store, blocking. The first call starts from the stored snapshot, if there is one."""
+        if not self._cursor and not self.ids and (snapshot := snapshots.load(self._store, self.config)):
+            self._rows, self.facts, self.version = snapshot
+            self._cursor = self._snapshot_version = self.version
+            self._purged_through, self._eligibility = self.facts.purged_through, None
+            self._settle()
+        while self._apply(next_page(self._store, self._cursor, self._page_revision, _PAGE), _PAGE):
+            pass
+
+    def save_snapshot(self) -> None:
+        """Sync, and store a snapshot if that would spare the next start many items. It is for the background."""
+        self.sync()
+        if self.version - self._snapshot_version >= snapshots.LEAST_WRITES:
+            snapshots.save(self._store, snapshots.CatalogueSnapshot(self._rows, self.facts, self.version), self.config)
+            self._snapshot_version = self.version
 
     async def catch_up(self, version: int) -> None:
-        """Reach at least `version`. Concurrent callers share one fetch."""
+        """Reach at least `version`, if the store has it."""
         if version > self.version:
-            await self._fetch(version)
+            await self._fetch(None)
 
     async def refresh(self) -> None:
-        """Reach whatever version the store has now, even a lower one after a fail-over that lost writes."""
-        await self._fetch(NEVER)
+        """Reach whatever the store has now, even after it has lost writes. Concurrent callers share one fetch."""
+        await self._fetch(None)
 
-    async def _fetch_for(self, versions: list[int]) -> list[None]:
-        wanted = max(versions)
-        more = wanted > self.version
-        if wanted == NEVER:
-            more = self._is_behind(await ask(self._store, self._store.catalogue_version))
-        while more:
-            if more := self._apply(await ask(self._store, self._store.read_items, self._cursor, _SLICE), _SLICE):
-                await asyncio.sleep(0)
-        return [None] * len(versions)
-
-    def _is_behind(self, head: int) -> bool:
-        if head < self._cursor:
-            self._start_over()
-        return head != self.version or self._rereading
+    async def _fetch_for(self, waiting: list[None]) -> list[None]:
+        store = self._store
+        while self._apply(await ask(store, next_page, store, self._cursor, self._page_revision, _SLICE), _SLICE):
+            await asyncio.sleep(0)
+        return waiting
 
     def _start_over(self) -> None:
         """Read everything again. The rows held keep serving meanwhile, and those not met again are then dropped."""
         self._rows.state["stale"] = True
-        self._cursor, self._rereading, self._facts_are_stale = 0, True, True
+        self._cursor, self._snapshot_version, self._rereading, self._facts_are_stale = 0, 0, True, True
 
-    def _apply(self, records: list[ItemRecord], asked: int) -> bool:
+    def _apply(self, page: Page, asked: int) -> bool:
         """Returns whether more must be read."""
-        if records:
-            if items := [record for record in records if record.key != FACTS_KEY]:
-                written = self._rows.write(items)
-                if self._eligibility is not None:
-                    self._eligibility.update(written)
-            for record in records:
-                if record.key == FACTS_KEY:
-                    self.facts, self._eligibility = decode_facts(record.data), None
-                    self._facts_are_stale = False
-            self._cursor = records[-1].version
-        if len(records) == asked:
+        if page.restarted:
+            self._start_over()
+        if page.records:
+            self._write(page.records)
+        self._page_revision = page.revision
+        if len(page.records) == asked:
             return True
         if 0 < self.version < self.facts.purged_through and not self._rereading:
             # Deletions that this copy never saw may have left the store.
             self._start_over()
             return True
-        self._settle()
+        if self._rereading or self._cursor != self.version:
+            self._settle()
+        self.revision = page.revision if version_of(page.revision) == self.version else -1
         return False
+
+    def _write(self, records: list[ItemRecord]) -> None:
+        items = [record for record in records if record.key != FACTS_KEY]
+        if items := self._rows.differing(items) if self._rereading else items:
+            written = self._rows.write(items, self.version)
+            if self._eligibility is not None:
+                self._eligibility.update(written)
+        for record in records:
+            if record.key == FACTS_KEY:
+                self._set_facts(decode_facts(record.data))
+        self._cursor = records[-1].version
+
+    def _set_facts(self, facts: Facts) -> None:
+        if facts.catalogue_imported != self.facts.catalogue_imported:
+            self._eligibility = None
+        self.facts, self._facts_are_stale = facts, False
 
     def _settle(self) -> None:
         rows = self._rows
         if self._facts_are_stale:
-            self.facts, self._facts_are_stale = Facts(), False
+            self._set_facts(Facts())
         if self._rereading or self._purged_through != self.facts.purged_through:
             state, self._purged_through = rows.state, self.facts.purged_through
             purged = np.isin(state["standing"], PURGEABLE) & (state["version"] <= self._purged_through)
             rows.drop(purged | state["stale"])
+            self.epoch += self._rereading
             self._rereading, self._eligibility = False, None
         rows.columns.tidy(len(rows.ids))
-        if rows.families is not self._families:
-            self._families = rows.families
-            self.variants = self._families.key_slots(self.table.keys)
-        self._texts.clear()
+        self.variants, self._texts = rows.families.key_slots(self.table.keys), BoundedCache(_TEXT_CACHE_BYTES)
         self.version = self._cursor
 
     def row(self, key: int) -> int:
@@ -151,27 +192,32 @@ class Catalogue:
     def item(self, row: int, filters: tuple[Filter, ...] = ()) -> Item:
         """A stand-in parent shows a variant's fields under any of its own: if it can, an available one that passes."""
         item = decode_item(self._rows.records[row])
-        if item.standing != Standing.STAND_IN or not len(variants := self._rows.families.under(row)):
+        if item.standing != Standing.STAND_IN or not len(variants := self.variant_rows(row)):
             return item
         current = self._current()
-        fitting = current.matching(filters) if filters else current.available
-        merit = fitting[variants] * 2 + (self.standings[variants] != Standing.DELETED.value)
-        shown = decode_item(self._rows.records[variants[merit.argmax()]])
+        fitting = current.available(filters)[variants] & current.passing(filters, variants)
+        best = np.argmax(fitting * 2 + (self.standings[variants] != Standing.DELETED.value))
+        shown = decode_item(self._rows.records[variants[best]])
         borrowed = ("title", "description", "categories", "tags", "embedding")
         fields = {name: getattr(item, name) or getattr(shown, name) for name in borrowed}
         return msgspec.structs.replace(item, attributes=shown.attributes | item.attributes, **fields)
 
     def changed_since(self, version: int) -> np.ndarray:
-        """Rows written after that version, and the stand-ins that show them. int32, in rising order."""
-        families, changed = self._rows.families, self._rows.state["version"] > version
-        tops = families.tops[changed[families.rows]]
+        """Rows that changed after that version, and the stand-ins that show them. int32, in rising order."""
+        changed = self._rows.state["changed"] > version
+        tops = self._rows.families.tops(np.flatnonzero(changed))
+        tops = tops[tops >= 0]
         changed[tops[self.standings[tops] == Standing.STAND_IN.value]] = True
         return np.flatnonzero(changed).astype(np.int32)
+
+    def variant_rows(self, row: int) -> np.ndarray:
+        """The rows of an item's variants and of theirs, deleted ones included, in rising order."""
+        return np.sort(self._rows.families.under(np.array([row])).variants)
 
     def family(self, key: int) -> list[int]:
         """The key, then the keys of the item's variants."""
         row = self.row(key)
-        return [key] if row < 0 else [key, *self.table.keys[self._rows.families.under(row)].tolist()]
+        return [key] if row < 0 else [key, *self.table.keys[self.variant_rows(row)].tolist()]
 
     def _current(self) -> Eligibility:
         if self._eligibility is None or time.time() >= self._eligibility.valid_until:
@@ -179,59 +225,95 @@ class Catalogue:
         return self._eligibility
 
     def allowed(self, filters: tuple[Filter, ...] = ()) -> Allowed:
-        """The items that a list may show now. The same object comes back for as long as it is cached.
+        """The items that a list may show now. The same object comes back for as long as it is right and cached.
 
-        An item is available unless it is hidden, deleted, unpublished or expired, or is known only from events
-        after a catalogue import. A variant is never listed. Its parent is, if the parent is available and one
+        An item is available unless it is hidden, deleted, unpublished, expired or sold out, or is known only from
+        events after a catalogue import. A variant is never listed. Its parent is, if the parent is available and one
         available variant passes all the filters, taking from the parent the attributes that it lacks.
-        Raises `InvalidArgument` for an attribute that no item has, unless the catalogue is empty.
         """
         return self._current().allowed(filters)
 
-    def available(self, row: int) -> bool:
-        """Whether an item is available in itself, be it a variant or not."""
-        return bool(self._current().available[row])
-
     def showable(self, rows: np.ndarray, filters: tuple[Filter, ...]) -> np.ndarray:
         """Whether each row, or -1, may be shown as itself. A variant must pass, and its parent be listed."""
-        listed, families = self.allowed(filters).mask, self._rows.families
-        showable = np.zeros(len(rows), bool)
-        showable[rows >= 0] = listed[rows[rows >= 0]]
-        if (is_variant := np.isin(rows, families.rows)).any():
-            barred = ~self._current().available
-            barred[families.tops] |= ~listed[families.tops]
-            families.inherit(barred.view(np.uint8))
-            for condition in filters if listed.any() else ():
-                barred |= ~self._rows.columns.passes(condition, families, len(barred))
-            showable[is_variant] = ~barred[rows[is_variant]]
+        current, families = self._current(), self._rows.families
+        tops = families.tops(rows)
+        showable = tops >= 0
+        showable[showable] = current.allowed(filters).mask[tops[showable]]
+        if len(variants := rows[is_variant := showable & (tops != rows)]):
+            barred = ~current.available(filters)
+            families.around(variants).inherit(barred.view(np.uint8))
+            showable[is_variant] = ~barred[variants] & current.passing(filters, variants)
         return showable
 
-    def passing(self, condition: Filter) -> np.ndarray:
-        """For a boost: the mask of listed rows that pass. Never change it."""
-        return self._current().allowed((condition,)).mask
+    def passing(self, condition: Filter, filters: tuple[Filter, ...] = ()) -> np.ndarray:
+        """For a boost in a list with these filters: a mask of the listed rows that pass. Never change it."""
+        return self._current().allowed((condition, ANY_STOCK) if ANY_STOCK in filters else (condition,)).mask
 
-    def fresh(self, within_ms: int) -> np.ndarray:
-        """The listed rows that were published that recently, or added if there is a default lifetime. int32."""
-        return self._current().fresh(within_ms)
+    def why_unlisted(self, row: int) -> str:
+        """A sentence on what keeps an item out of lists, or nothing if it may be listed."""
+        if self.allowed().mask[row]:
+            return ""
+        item = decode_item(self._rows.records[row])
+        if reason := why_unavailable(item, self.facts, self.config):
+            return reason
+        if item.parent_id:
+            return f"It is a variant of {item.parent_id}, which lists show in its place."
+        if self.allowed((ANY_STOCK,)).mask[row]:
+            return "All its available variants are sold out."
+        return "None of its variants is available."
+
+    def knows(self, attribute: str) -> bool:
+        """Whether an item has or ever had the attribute. An empty catalogue cannot tell, and knows them all."""
+        known = self._rows.columns.by_name, _BUILT_IN, self.facts.former_attributes
+        return any(attribute in names for names in known) or not self.count
+
+    def check_attribute(self, attribute: str) -> None:
+        """Raises `InvalidArgument`, with a guess at what was meant, unless the attribute is known."""
+        if self.knows(attribute):
+            return
+        names = sorted(self._rows.columns.by_name)
+        folded = {name.casefold(): name for name in (*names[:1000], *_BUILT_IN)}
+        if near := difflib.get_close_matches(attribute[:64].casefold(), folded):
+            hint = f"did you mean {' or '.join(repr(folded[name]) for name in near)}?"
+        else:
+            hint = f"items have {', '.join(map(repr, names[:20])) or 'no attributes yet'}"
+        raise InvalidArgument(f"no item has the attribute {attribute!r}; {hint}")
+
+    def attributes(self) -> list[AttributeSummary]:
+        """The attributes that most items have, in order of name."""
+        columns, summaries = self._rows.columns, []
+        by_use = sorted(columns.by_name, key=lambda name: -len(columns.by_name[name].entries[0]))
+        for name in sorted(by_use[:_SUMMARISED_ATTRIBUTES]):
+            counts = columns.counts(name)
+            if len(held := np.flatnonzero(counts)):
+                commonest = held[np.argsort(counts[held], kind="stable")[::-1][:_SUMMARISED_VALUES]]
+                numeric = bool(np.isfinite(columns.by_name[name].numbers[held]).all())
+                summaries.append(AttributeSummary(name, numeric, [self.value_text(name, code) for code in commonest]))
+        return summaries
+
+    def values(self, row: int, attribute: str) -> tuple[str, ...]:
+        """An item's values as a filter names them: its own, or else its nearest parent's, or else its variants'."""
+        records, parents = self._rows.records, self._rows.families.links["parent"]
+        at = row if self._rows.families.tops(np.array([row]))[0] >= 0 else -1
+        while at >= 0:
+            if texts := texts_of(decode_item(records[at]), attribute):
+                return tuple(texts)
+            at = parents[at]
+        variants = (decode_item(records[variant]) for variant in self.variant_rows(row))
+        return tuple(dict.fromkeys(text for variant in variants for text in texts_of(variant, attribute)))
 
     def value_codes(self, attribute: str, rows: np.ndarray) -> np.ndarray:
         """For `max_per`: each row's distinct values as int32 codes, shape (len(rows), k >= 1), padded with -1.
 
-        A parent also has its variants' values, and row -1 has none. Raises as `allowed` does.
+        A parent also has its variants' values, and row -1 has none.
         """
-        if not self.count:
-            return np.full((len(rows), 1), -1, np.int32)
         return self._rows.columns.codes(attribute, self._rows.families, rows)
 
     def value_text(self, attribute: str, code: int) -> str:
         """The value behind a code from `value_codes`, as a filter would name it."""
-        if (attribute, code) not in self._texts:
+        if (text := self._texts.get((attribute, code))) is None:
             columns = self._rows.columns
-            holder = decode_item(self._rows.records[columns.holder(attribute, int(code))])
-            held = [
-                value if isinstance(value, list) else [value] for name, value in values_of(holder) if name == attribute
-            ]
-            texts = [text_of(value) for values in held for value in values]
-            codes = columns.column(attribute).values.find(value_keys(texts))
-            self._texts[attribute, code] = texts[codes.tolist().index(code)]
-        return self._texts[attribute, code]
+            texts = texts_of(decode_item(self._rows.records[columns.holder(attribute, int(code))]), attribute)
+            text = texts[columns.by_name[attribute].values.find(value_keys(texts)).tolist().index(code)]
+            self._texts.put((attribute, code), text, len(text))
+        return text

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recascade.catalogue.edits import Editor
+from recascade.catalogue.edits import Editor, would_change
 from recascade.catalogue.item import Item, ItemPatch, Standing, encode
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
@@ -48,6 +48,34 @@ def test_writing_the_same_again_bumps_nothing(store, clock):
     assert editor.note_event_items(["7", "p"]) == 0
     editor.update_facts(embedding_width=1)
     assert shop.catalogue.version == version
+
+
+def test_a_patch_would_change_an_item_just_if_it_is_then_written(embedded):
+    shop = Shop(embedded, Item("a", title="A", attributes={"x": 1}))
+    shop.editor.note_event_items(["seen"])
+    patches = [ItemPatch("a", "A"), ItemPatch("a", attributes={"x": 1, "y": None}), ItemPatch("seen")]
+    patches += [ItemPatch("a", attributes={"x": True}), ItemPatch("a", hidden=True), ItemPatch("a", hidden=True)]
+    found = [(would_change(shop.item(one.item_id), one), shop.editor.upsert_items([one])) for one in patches]
+    assert found == [(False, 0), (False, 0), (True, 1), (True, 1), (True, 1), (False, 0)]
+
+
+def test_an_item_is_new_when_it_first_appears_after_the_initial_import(embedded, clock):
+    shop, start = Shop(embedded), clock.ms
+    first = [ItemPatch("a"), ItemPatch("b"), ItemPatch("c1", parent_id="c")]
+    shop.editor.upsert_items(first)
+    shop.editor.update_facts(catalogue_imported=True)
+    shop.editor.note_event_items(["clicked"])
+    shop.editor.delete_item("b")
+    later = [ItemPatch("new"), ItemPatch("clicked"), ItemPatch("dated", publish_time=5), ItemPatch("c")]
+    later += [ItemPatch("a2", parent_id="a"), ItemPatch("d1", parent_id="d"), ItemPatch("draft", hidden=True)]
+    for write in (shop.editor.upsert_items, shop.editor.upsert_items, shop.editor.put_items):
+        clock.ms += DAY
+        write(first + later)
+    shop.editor.patch_items([ItemPatch("draft", hidden=False)])
+    published = {name: shop.item(name).published for name in shop.catalogue.ids if shop.item(name).published}
+    assert published == dict.fromkeys(("new", "clicked", "d"), start + DAY) | {"dated": 5, "draft": start + 3 * DAY}
+    clock.ms = start  # The default hides nothing from a process whose clock is behind.
+    assert Shop(embedded).listed() == {"a", "b", "c", "d", "new", "clicked", "dated", "draft"}
 
 
 def test_only_a_put_brings_a_deleted_item_back(store):

@@ -1,9 +1,12 @@
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
 
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.config import LONG_AGO
+from recascade.catalogue.families import Families
+from recascade.catalogue.filters import ANY_STOCK, NOTHING, Filter, published_within
 from recascade.catalogue.item import Item, ItemPatch, Standing, decode_item, encode
 from recascade.catalogue.warm import warm_catalogue
 from recascade.contracts.errors import InvalidArgument
@@ -98,7 +101,7 @@ def test_the_clock_alone_publishes_and_expires(embedded, clock):
         assert shop.listed() == listed
 
 
-def test_fresh_items_age_out(embedded, clock):
+def test_items_age_out_of_a_filter_on_age(embedded, clock):
     shop = Shop(
         embedded,
         Item("old", publish_time=clock.ms - 9000),
@@ -107,12 +110,94 @@ def test_fresh_items_age_out(embedded, clock):
         Item("variant", publish_time=clock.ms, parent_id="stand-in"),
         Item("timeless"),
     )
-    assert shop.names(shop.catalogue.fresh(5000)) == {"new", "stand-in"}
-    assert shop.catalogue.fresh(5000) is shop.catalogue.fresh(5000)
-    mortal = Shop(embedded, default_lifetime_days=1)
-    assert mortal.names(mortal.catalogue.fresh(5000)) == {"new", "stand-in", "timeless"}
-    clock.ms += 4000
-    assert shop.names(shop.catalogue.fresh(5000)) == {"stand-in"}
+    recent = published_within(5 / 3600)
+    assert shop.listed(recent) == {"new", "stand-in"}
+    times = shop.catalogue.publish_times[[*map(shop.row, ("new", "stand-in", "timeless"))]]
+    assert times.tolist() == [clock.ms - 1000, clock.ms, LONG_AGO]
+    clock.ms += 3999
+    assert shop.listed(recent) == {"new", "stand-in"}
+    clock.ms += 1
+    assert shop.listed(recent) == {"stand-in"}
+
+
+@pytest.mark.parametrize("no", [False, "false", "FALSE", 0, "no"])
+def test_what_is_sold_out_is_listed_only_on_request(embedded, no):
+    shop = Shop(
+        embedded,
+        Item("cap", attributes={"in_stock": no}),
+        Item("mug", attributes={"in_stock": True}),
+        Item("small", title="Small", parent_id="top", attributes={"size": "S", "in_stock": no}),
+        Item("large", title="Large", parent_id="top", attributes={"size": "L"}),
+    )
+    small = Filter("size", any_of=("S",))
+    assert (shop.listed(), shop.listed(ANY_STOCK)) == ({"mug", "top"}, {"cap", "mug", "top"})
+    assert (shop.listed(small), shop.listed(small, ANY_STOCK)) == (set(), {"top"})
+    assert (shop.catalogue.passing(small).any(), shop.catalogue.passing(small, (ANY_STOCK,)).any()) == (False, True)
+    assert shop.item("top").title == "Large"
+    rows = np.array([*map(shop.row, ("small", "large", "cap", "top")), -1])
+    assert shop.catalogue.showable(rows, ()).tolist() == [False, True, False, True, False]
+    assert shop.catalogue.showable(rows, (small, ANY_STOCK)).tolist() == [True, False, False, True, False]
+    shop.editor.patch_items([ItemPatch("large", attributes={"in_stock": no})])
+    assert shop.listed() == {"mug"}
+
+
+def test_a_filter_on_item_id_finds_a_parent_by_either_id(embedded):
+    shop = hoodies(embedded)
+    shop.editor.put_items([Item("1.50"), Item("1.5")])
+    assert shop.listed(Filter("item_id", any_of=("red", "1.50", "unknown"))) == {"hoodie", "1.50"}
+    assert shop.listed(Filter("item_id", any_of=("hoodie",)), RED) == {"hoodie"}
+    assert shop.listed(Filter("item_id", none_of=("hoodie", "1.5"))) == {"1.50"}
+    assert shop.listed(NOTHING) == set()
+
+
+def test_an_items_values_are_its_own_or_its_parents_or_its_variants(embedded):
+    shop = hoodies(embedded)
+    asked = [("red", "stock"), ("blue", "stock"), ("hoodie", "colour"), ("red", "item_id"), ("red", "size")]
+    found = [shop.catalogue.values(shop.row(name), attribute) for name, attribute in asked]
+    assert found == [("0",), ("9",), ("red", "blue"), ("red",), ()]
+    shop.editor.put_items([Item("cap", attributes={"colour": "red"})])
+    assert shop.catalogue.attributes()[1:] == [("colour", False, ["red", "blue"]), ("stock", True, ["0", "9"])]
+
+
+def test_it_says_why_an_item_is_not_listed(embedded, clock):
+    sold_out = {"attributes": {"in_stock": False}}
+    items = {
+        "": Item("fine"),
+        "hidden": Item("a", hidden=True),
+        "not published until 2027-01-16": Item("b", publish_time=clock.ms + DAY),
+        "expired on 2027-01-15": Item("c", expire_time=clock.ms),
+        "its in_stock is false": Item("d", **sold_out),
+        "variant of fine": Item("e", parent_id="fine"),
+        "variants are sold out": Item("f"),
+        "None of its variants": Item("g"),
+        "deleted": Item("h"),
+    }
+    shop = Shop(
+        embedded, *items.values(), Item("f1", parent_id="f", **sold_out), Item("g1", parent_id="g", hidden=True)
+    )
+    shop.editor.delete_item("h")
+    shop.editor.note_event_items(["i"])
+    shop.editor.update_facts(catalogue_imported=True)
+    for reason, item in (items | {"only from events": Item("i")}).items():
+        said = shop.catalogue.why_unlisted(shop.row(item.item_id))
+        assert reason in said and bool(reason) == bool(said)
+
+
+def test_a_write_costs_only_its_own_family(embedded, monkeypatch):
+    items = [Item(str(i), parent_id=f"p{i // 2}", attributes={"colour": "red", "stock": 5}) for i in range(2000)]
+    shop = Shop(embedded, *items)
+    before, blue = shop.catalogue.allowed((RED, IN_STOCK)), Filter("colour", any_of=("blue",))
+    no_blue, variants = shop.catalogue.allowed((blue,)), shop.catalogue.variants
+    monkeypatch.setattr(Families, "whole", property(lambda _: pytest.fail("it went through the whole catalogue")))
+    shop.editor.patch_items([ItemPatch("0", attributes={"stock": 4})])
+    assert shop.catalogue.allowed((RED, IN_STOCK)) is before
+    shop.editor.patch_items([ItemPatch(name, attributes={"in_stock": False}) for name in "01"])
+    assert (len(shop.listed(RED, IN_STOCK)), len(before.rows)) == (999, 1000)
+    assert shop.catalogue.allowed((blue,)) is no_blue
+    shop.editor.put_items([Item("new", parent_id="p0", attributes={"colour": "blue"})])
+    assert shop.listed(blue) == {"p0"}
+    assert shop.catalogue.variants is variants
+    assert row_of(variants, item_key("new")) == item_key("p0")
 
 
 def test_items_known_from_events_are_listed_until_a_catalogue_is_imported(store):
@@ -137,8 +222,7 @@ def test_value_codes_name_values_that_a_filter_can_ban(embedded):
     assert texts == [{"red", "blue"}, {"red"}, {"1.5", "2", "true", "a", "b", "c"}, set(), set()]
     for text in texts[2]:
         assert "many" not in shop.listed(Filter("colour", none_of=(text,)))
-    with pytest.raises(InvalidArgument, match="'size'"):
-        shop.catalogue.value_codes("size", rows)
+    assert shop.catalogue.value_codes("size", rows).tolist() == [[-1]] * 5
 
 
 def test_the_cache_of_answers_is_bounded(embedded, monkeypatch):
@@ -146,9 +230,13 @@ def test_the_cache_of_answers_is_bounded(embedded, monkeypatch):
     catalogue = hoodies(embedded).catalogue
     first = catalogue.allowed((RED,))
     assert catalogue.allowed((Filter("colour", any_of=("red",)),)) is first
-    for bound in range(50):
-        catalogue.allowed((Filter("stock", min=bound),))
+    tracemalloc.start()
+    for turn in range(50):
+        catalogue.allowed((Filter("colour", any_of=tuple(f"{turn}/{i}" for i in range(300))),))
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
     assert catalogue.allowed((RED,)) is not first
+    assert held < 150_000  # Unbounded, the filters alone would take 900,000.
 
 
 def plainly_listed(items, filters, now, imported, lifetime):
@@ -159,6 +247,7 @@ def plainly_listed(items, filters, now, imported, lifetime):
         ageless = not lifetime or (item.standing == Standing.STAND_IN and item.publish_time is None)
         end = item.expire_time or (float("inf") if ageless else born + lifetime)
         unlisted = item.standing == Standing.DELETED or (imported and item.standing == Standing.EVENTS_ONLY)
+        unlisted |= item.attributes.get("in_stock") is False and ANY_STOCK not in filters
         return not item.hidden and not unlisted and (item.publish_time or 0) <= now < end
 
     def holds(condition, attributes):
@@ -186,7 +275,7 @@ def edit_at_random(editor, rng, now, names):
 
     def patch():
         fields = {
-            "attributes": {name: value() for name in rng.sample("xyz", 2)},
+            "attributes": {name: value() for name in rng.sample("xyz", 2)} | {"in_stock": rng.random() < 0.8},
             "parent_id": rng.choice(["", rng.choice(names)]),
             "hidden": rng.random() < 0.3,
             "publish_time": rng.choice([None, now + rng.randint(-3, 1) * DAY]),
@@ -226,6 +315,7 @@ def test_allowed_agrees_with_a_plain_loop_under_edits(embedded, clock, monkeypat
             {"any_of": ("1", "4"), "none_of": ("2",), "max": 3},
         )
     ]
+    filters += [ANY_STOCK] * 3
     lengths = set()
     for step in range(200):
         edit_at_random(shop.editor, rng, clock.ms, names)
@@ -240,5 +330,11 @@ def test_allowed_agrees_with_a_plain_loop_under_edits(embedded, clock, monkeypat
             expected = plainly_listed(items, chosen, clock.ms, imported, lifetime and lifetime * DAY)
             assert shop.listed(*chosen) == expected
             lengths.add(len(expected))
+        parents = {item.item_id: item.parent_id for item in items if item.parent_id}
+        for name in names:
+            top = name
+            while top in parents:
+                top = parents[top]
+            assert row_of(shop.catalogue.variants, item_key(name)) == (-1 if top == name else item_key(top))
         assert shop.catalogue.count == sum(item.standing != Standing.DELETED for item in items)
     assert len(lengths) > 5

@@ -3,7 +3,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 
 from recascade.catalogue.filters import Filter
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import Item, ItemPatch
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.v1 import recommender_pb2 as pb
@@ -81,12 +81,17 @@ def test_a_filter_crosses_the_wire_as_an_equal_key():
     assert msgspec.msgpack.decode(msgspec.msgpack.encode(sent), type=tuple[Filter, ...]) in {sent}
 
 
-def test_an_attribute_that_no_item_has_is_an_error_unless_there_are_no_items(embedded):
-    shop, misspelt = Shop(embedded), Filter("Color", none_of=("red",))
-    assert shop.listed(misspelt) == set()
-    shop.editor.put_items([Item("a", attributes={"colour": "red", "size": 1}), Item("b")])
+def test_an_attribute_is_known_once_any_item_has_had_it(embedded):
+    shop = Shop(embedded)
+    shop.catalogue.check_attribute("Color")
+    shop.editor.put_items([Item(name, attributes={name: "yes"}) for name in ("colour", "promo", "size", "weight")])
     with pytest.raises(InvalidArgument, match=r"'Color'; did you mean 'colour'\?"):
-        shop.listed(misspelt)
-    shop.editor.delete_item("a")
-    with pytest.raises(InvalidArgument, match="'colour'; items have no attributes yet"):
-        shop.listed(Filter("colour", none_of=("red",)))
+        shop.catalogue.check_attribute("Color")
+    assert shop.listed(Filter("Color", any_of=("red",))) == set()
+    shop.editor.delete_item("colour")
+    shop.editor.patch_items([ItemPatch("promo", attributes={"promo": None})])
+    shop.editor.put_items([Item("size")])
+    for restarted in (shop, Shop(embedded)):
+        assert all(map(restarted.catalogue.knows, ("colour", "promo", "size", "weight", "tags", "item_id")))
+        assert not restarted.catalogue.knows("Color")
+        assert restarted.listed(Filter("promo", none_of=("yes",))) == {"promo", "size", "weight"}

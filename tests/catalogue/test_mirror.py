@@ -5,10 +5,11 @@ import pytest
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.filters import Filter
-from recascade.catalogue.item import Facts, Item, ItemPatch
+from recascade.catalogue.item import Facts, Item, ItemPatch, decode_item
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.errors import DataLoss
 from recascade.contracts.ids import item_key
+from recascade.kernels.key_table import row_of
 from recascade.store import open_store
 from tests.catalogue.support import Shop
 
@@ -62,19 +63,50 @@ def test_rewritten_values_leave_the_dictionary(embedded):
     assert shop.catalogue.value_codes("stock", shop.catalogue.allowed().rows).max() < 8000
 
 
-def test_both_sides_recover_when_the_store_goes_back(redis_url, redis_server):
+@pytest.mark.parametrize("later_writes", [1, 5, 10])
+def test_followers_and_editors_notice_a_step_back_however_far_the_store_goes_on(redis_url, redis_server, later_writes):
     with closing(open_store(redis_url)) as store:
-        shop = Shop(store, Item("a"))
+        names = [f"i{n}" for n in range(12)]
+        shop = Shop(store, *map(Item, names))
         client = redis_server.client
         saved = {key: client.dump(key) for key in client.scan_iter()}
-        shop.editor.put_items([Item("a", hidden=True), Item("b"), Item("c")])
+        shop.editor.put_items([Item("i11", hidden=True), Item("a"), Item("b"), Item("c")])
         shop.editor.update_facts(catalogue_imported=True)
-        assert shop.listed() == {"b", "c"}
+        assert shop.editor.patch_items([ItemPatch("a")]) == []
+        assert shop.listed() == {*names[:11], "a", "b", "c"}
+        version = shop.catalogue.version
         client.flushall()
         for key, dump in saved.items():
             client.restore(key, 0, dump)
-        shop.editor.put_items([Item("d")])
-        assert (shop.listed(), shop.catalogue.facts) == ({"a", "d"}, Facts())
+        Editor(store).patch_items([ItemPatch(name, hidden=True) for name in names[:later_writes]])
+        assert (shop.listed(), shop.catalogue.facts) == (set(names[later_writes:]), Facts())
+        assert shop.names(shop.catalogue.changed_since(version)) == {*names[:later_writes], "i11"}
+        assert shop.editor.patch_items([ItemPatch("i0", title="Kept"), ItemPatch("a")]) == ["a"]
+        assert (shop.item("i0").title, shop.item("i0").hidden, shop.catalogue.epoch) == ("Kept", True, 1)
+
+
+def test_a_start_from_a_snapshot_decodes_only_what_came_since(store, monkeypatch):
+    monkeypatch.setattr("recascade.catalogue.snapshots.LEAST_WRITES", 100)
+    items = [Item(str(i), parent_id=f"p{i // 2}", tags=[str(i % 3)], attributes={"a.b": i}) for i in range(100)]
+    shop = Shop(store, *items, Item("old", publish_time=1))
+    shop.editor.update_facts(catalogue_imported=True)
+    for _ in range(2):
+        shop.editor.patch_items([ItemPatch(item.item_id, title=str(shop.catalogue.version)) for item in items])
+        shop.catalogue.save_snapshot()
+    shop.catalogue.save_snapshot()
+    (name,) = store.list_files()
+    shop.editor.put_items([Item("new", parent_id="p0", tags=["new"]), Item("3", hidden=True, parent_id="p1")])
+    shop.catalogue.sync()
+    decoded = []
+    monkeypatch.setattr("recascade.catalogue.rows.decode_item", lambda data: decoded.append(data) or decode_item(data))
+    started = Shop(store)
+    for condition in (Filter("tags", any_of=("0", "new")), Filter("a.b", max=9), Filter("publish_time", max=1)):
+        assert started.listed(condition) == shop.listed(condition) != set()
+    assert (len(decoded), started.catalogue.facts, started.item("p7")) == (3, shop.catalogue.facts, shop.item("p7"))
+    assert row_of(started.catalogue.variants, item_key("99")) == item_key("p49")
+    assert "old" not in Shop(store, default_lifetime_days=1).listed()
+    store.delete_file(name)
+    assert Shop(store).listed() == shop.listed()
 
 
 def test_a_corrupt_record_is_named_as_such(embedded):

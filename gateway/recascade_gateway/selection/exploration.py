@@ -2,37 +2,72 @@
 
 import numpy as np
 
-from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import NO_KEYS, Query
+from recascade.catalogue.filters import published_within
+from recascade.catalogue.mirror import Allowed, Catalogue
+from recascade.contracts.cascade import NO_KEYS, Candidates, Query
+from recascade.contracts.features import ITEM
 from recascade_gateway.routes.config import ListsConfig
+
+_POOL = 32
+"""Enough new items that one suits the visitor, and few enough that ranking them costs less than a list."""
 
 
 class Explorer:
+    """An item waits to be explored until this process has shown it often enough, or enough users have had it."""
+
     def __init__(self, catalogue: Catalogue, config: ListsConfig) -> None:
-        self._catalogue, self._config, self._within_ms = catalogue, config, int(config.exploration_hours * 3_600_000)
+        self._catalogue, self._config = catalogue, config
+        self._is_new = (published_within(config.exploration_hours),)
+        self._new: Allowed | None = None
         self._rows, self._keys, self._shown = np.zeros(0, np.int32), NO_KEYS, np.zeros(0, np.int64)
-        self._owed, self._waiting = 0.0, False
+        """The new items, newest first."""
+        self._waiting: dict[int, int] = {}
+        """By key, the place in those arrays of each item that waits."""
+        self._owed = 0.0
+
+    def pool(self, query: Query) -> tuple[int, np.ndarray]:
+        """This list's share of places, and the least shown of the eligible items that wait."""
+        config = self._config
+        if config.exploration and (new := self._catalogue.allowed(self._is_new)) is not self._new:
+            self._follow(new)
+        if not self._waiting:
+            return 0, NO_KEYS
+        share, self._owed = divmod(self._owed + config.exploration * query.limit, 1)
+        if not share:
+            return 0, NO_KEYS
+        eligible = self._catalogue.allowed(query.filters).mask[self._rows]
+        places, size = np.flatnonzero(eligible & (self._shown < config.exploration_impressions)), max(_POOL, int(share))
+        places = places[np.argsort(self._shown[places], kind="stable")[: size + len(query.blocked)]]
+        keys = self._keys[places][~np.isin(self._keys[places], query.blocked)][:size]
+        return min(int(share), len(keys)), keys
+
+    def unproven(self, candidates: Candidates, order: np.ndarray, personal: bool = True) -> np.ndarray:
+        """A ranked pool's keys, less those that have enough users. With no taste to follow, the least shown lead."""
+        for key in candidates.keys[candidates.features[ITEM.popularity] >= self._config.exploration_users].tolist():
+            if key in self._waiting:
+                self._shown[self._waiting.pop(key)] = self._config.exploration_impressions
+        ranked = candidates.keys[order] if personal else candidates.keys
+        places = [self._waiting[key] for key in ranked.tolist() if key in self._waiting]
+        return self._keys[places if personal else sorted(places, key=lambda place: (self._shown[place], place))]
+
+    def count(self, keys: list[int]) -> None:
+        """Note the items of a finished list, whatever put them there."""
+        for key in keys if self._waiting else ():
+            if (place := self._waiting.get(key)) is not None:
+                self._shown[place] += 1
+                if self._shown[place] >= self._config.exploration_impressions:
+                    del self._waiting[key]
 
     def pick(self, query: Query) -> np.ndarray:
-        """The keys of eligible new items for this list's share of slots, the least shown first."""
-        config = self._config
-        if (rows := self._catalogue.fresh(self._within_ms)) is not self._rows:
-            self._follow(rows)
-        if not self._waiting:
-            return NO_KEYS
-        slots, self._owed = divmod(self._owed + config.exploration * query.limit, 1)
-        wanted = (self._shown < config.exploration_impressions) & self._catalogue.allowed(query.filters).mask[rows]
-        # Ties go to the item added last, so that after a restart a new one does not queue behind two days' worth.
-        places = np.flatnonzero(wanted)[::-1]
-        places = places[np.argsort(self._shown[places], kind="stable")[: int(slots) + len(query.blocked)]]
-        places = places[~np.isin(self._keys[places], query.blocked)][: int(slots)]
-        self._shown[places] += 1
-        self._waiting = bool(self._shown.min() < config.exploration_impressions)
-        return self._keys[places]
+        places, keys = self.pool(query)
+        self.count(keys[:places].tolist())
+        return keys[:places]
 
-    def _follow(self, rows: np.ndarray) -> None:
+    def _follow(self, new: Allowed) -> None:
+        rows = new.rows[np.argsort(self._catalogue.publish_times[new.rows], kind="stable")[::-1]]
         keys, shown = self._catalogue.table.keys[rows], np.zeros(len(rows), np.int64)
         _, now, before = np.intersect1d(keys, self._keys, assume_unique=True, return_indices=True)
         shown[now] = self._shown[before]
-        self._rows, self._keys, self._shown = rows, keys, shown
-        self._waiting = len(rows) > 0 and self._config.exploration > 0
+        waiting = np.flatnonzero(shown < self._config.exploration_impressions)
+        self._new, self._rows, self._keys, self._shown = new, rows, keys, shown
+        self._waiting = dict(zip(keys[waiting].tolist(), waiting.tolist(), strict=True))
