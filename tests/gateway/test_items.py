@@ -1,9 +1,11 @@
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from recascade.catalogue.edits import Editor
 from recascade.contracts.errors import InvalidArgument, NotFound
+from recascade.store import open_store
 from tests.catalogue.support import ODD_IDS
 from tests.gateway.write_support import Routes
 
@@ -61,7 +63,7 @@ async def test_bad_items_are_refused_by_field(store):
         with pytest.raises(InvalidArgument) as refusal:
             await routes("put_items", items=[FULL, bad])
         assert message in str(refusal.value)
-    assert await routes("list_items") == {"items": [], "next_page_token": ""}
+    assert await routes("list_items") == {"items": [], "next_page_token": "", "total_size": 0}
     for fields in ({"limit": -1}, {"limit": 1001}, {"page_token": "x"}, {"page_token": "i" + "f" * 16}):
         with pytest.raises(InvalidArgument, match=next(iter(fields))):
             await routes("list_items", **fields)
@@ -91,6 +93,54 @@ async def test_search_reads_titles_and_ids(store):
     assert await found() == {"1", "strasse-9"}
     Editor(store).update_facts(catalogue_imported=True)
     assert await found() == {"1"}
+
+
+@pytest.mark.parametrize(
+    ("search", "expected"),
+    [
+        ("1", ["1", "m", "10"]),
+        ("The Matrix", ["m", "reloaded"]),
+        ("leon", ["10", "v", "leonard", "napoleon"]),
+        ("LÉON professional", ["10"]),
+        ("oceans", ["1"]),
+        ("東京", ["tokyo"]),
+        ("%", ["%"]),
+        ("matrix leon", []),
+    ],
+)
+async def test_search_ranks_words_in_any_order_without_accents(tmp_path, search, expected):
+    titles = {
+        "1": "Ocean's Eleven",
+        "10": "Léon: The Professional",
+        "leonard": "Leonardo",
+        "napoleon": "Napoleon",
+        "m": "Matrix, The (Part 1)",
+        "reloaded": "Matrix Reloaded, The (2003)",
+        "tokyo": "東京物語",
+        "%": "",
+        "gone": "Leon Matrix 1",
+    }
+    with closing(open_store(str(tmp_path))) as store:
+        routes = Routes(store)
+        await routes("put_items", items=[{"item_id": name, "title": "Leon"} for name in titles])
+        await routes("list_items", search=search)
+        await routes("put_items", items=[{"item_id": name, "title": title} for name, title in titles.items()])
+        await routes("put_items", items=[{"item_id": "v", "title": "Leon", "parent_id": "10"}])
+        await routes("delete_item", item_id="gone")
+        assert [item["item_id"] for item in (await routes("list_items", search=search))["items"]] == expected
+
+
+async def test_a_search_is_paged_on_any_gateway(store):
+    gateways, found, token = (Routes(store), Routes(store)), [], ""
+    await gateways[0](
+        "put_items", items=[{"item_id": f"{n:02}", "title": "Batman" + "!x" * (n // 8)} for n in range(22)]
+    )
+    for turn in range(5):
+        page = await gateways[turn % 2]("list_items", search="batman", limit=5, page_token=token)
+        found, token = found + [int(item["item_id"]) for item in page["items"]], page["next_page_token"]
+        assert (page["total_size"], bool(token)) == (22, turn < 4)
+    assert sorted(found) == list(range(22))
+    assert found == sorted(found, key=lambda n: n // 8)
 
 
 async def test_a_page_of_large_items_ends_early(store):

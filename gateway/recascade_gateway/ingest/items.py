@@ -9,14 +9,16 @@ import numpy as np
 
 from recascade.catalogue.item import ItemPatch, encode
 from recascade.catalogue.public import item_dict
+from recascade.catalogue.search import ItemFinder
 from recascade.catalogue.validation import check_id
-from recascade.contracts.errors import NotFound
+from recascade.contracts.errors import InvalidArgument, NotFound
 from recascade.contracts.ids import item_key
 from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.ingest.validation import attributes_of, bad_page_token, check_batch, page_length, time_of
 from recascade_gateway.ingest.writer import Writer
 
-_PAGE_TOKEN = re.compile(r"i([0-7][0-9a-f]{15})")
+_PAGE_TOKEN = re.compile(r"i([0-7][0-9a-f]{15})([0-9a-f]{0,6})")
+_SEARCH_LENGTH = 1000
 _PAGE_BYTES = 2 * 1024 * 1024
 """A page of large items ends early, to fit the 4 MiB that gRPC clients accept by default."""
 _SLICE = 500
@@ -26,6 +28,7 @@ _SLICE = 500
 class ItemHandlers:
     def __init__(self, writer: Writer) -> None:
         self._writer, self._catalogue = writer, writer.catalogue
+        self._finder = ItemFinder(writer.catalogue)
 
     async def put_items(self, request: pb.PutItemsRequest) -> dict[str, Any]:
         patches = await self._read(request.items)
@@ -54,25 +57,30 @@ class ItemHandlers:
         raise NotFound(f"the item {request.item_id!r} is not in the catalogue")
 
     async def list_items(self, request: pb.ListItemsRequest) -> dict[str, Any]:
-        """Items come in the order of their keys, which is the same on every replica and under any edits."""
-        limit, search, catalogue = page_length(request.limit), request.search.casefold(), self._catalogue
-        last = _key_of_token(request.page_token)
-        await catalogue.refresh()
-        keys = catalogue.table.keys[: len(catalogue.table)]
-        keys = np.sort(keys[keys > last])
+        limit, (last_rank, last_key) = page_length(request.limit), _place_of_token(request.page_token)
+        if len(request.search) > _SEARCH_LENGTH:
+            raise InvalidArgument(f"search is longer than {_SEARCH_LENGTH} characters")
+        await self._catalogue.refresh()
+        if not request.search:
+            keys = self._finder.keys_after(last_key, limit + 1)
+            return self._page(np.zeros_like(keys), keys, limit) | {"total_size": 0}
+        ranks, keys = await self._finder.search(request.search)
+        later = np.flatnonzero((ranks > last_rank) | ((ranks == last_rank) & (keys > last_key)))
+        if len(later) > limit:
+            later = later[ranks[later] <= np.partition(ranks[later], limit)[limit]]
+        later = later[np.lexsort((keys[later], ranks[later]))[: limit + 1]]
+        return self._page(ranks[later], keys[later], limit) | {"total_size": len(keys)}
+
+    def _page(self, ranks: np.ndarray, keys: np.ndarray, limit: int) -> dict[str, Any]:
+        """`keys` goes past the page if there is another."""
         items: list[dict[str, Any]] = []
         size = 0
-        for start in range(0, len(keys), _SLICE):
-            rows = catalogue.table.find(keys[start : start + _SLICE])
-            for item in map(catalogue.item, rows[rows >= 0].tolist()):
-                if catalogue.facts.holds(item) and (
-                    search in item.title.casefold() or search in item.item_id.casefold()
-                ):
-                    size += len(encode(item))
-                    if len(items) == limit or (items and size > _PAGE_BYTES):
-                        return {"items": items, "next_page_token": f"i{item_key(items[-1]['item_id']):016x}"}
-                    items.append(item_dict(item))
-            await asyncio.sleep(0)
+        for item in map(self._catalogue.item, self._catalogue.table.find(keys).tolist()):
+            size += len(encode(item))
+            if len(items) == limit or (items and size > _PAGE_BYTES):
+                last = len(items) - 1
+                return {"items": items, "next_page_token": f"i{keys[last]:016x}{ranks[last]:x}"}
+            items.append(item_dict(item))
         return {"items": items, "next_page_token": ""}
 
     async def _read(self, messages: Sequence[pb.Item]) -> list[ItemPatch]:
@@ -86,11 +94,12 @@ class ItemHandlers:
         return patches
 
 
-def _key_of_token(token: str) -> int:
+def _place_of_token(token: str) -> tuple[int, int]:
+    """The rank and key of the last page's last item."""
     if not token:
-        return 0
+        return 0, 0
     if match := _PAGE_TOKEN.fullmatch(token):
-        return int(match[1], 16)
+        return int(match[2] or "0", 16), int(match[1], 16)
     raise bad_page_token()
 
 
