@@ -5,13 +5,25 @@ with Client("127.0.0.1:50051") as client:
     print(client.recommend("ada").item_ids)
 """
 
-from recascade.client.arguments import Boost, Event, Filter, Item, ListOptions, MaxPer, User, with_event_ids
+from recascade.client.arguments import (
+    BlockedPair,
+    Boost,
+    Event,
+    Filter,
+    Item,
+    ListOptions,
+    MaxPer,
+    Pin,
+    User,
+    with_event_ids,
+)
 from recascade.client.batcher import AsyncEventBatcher, EventBatcher
 from recascade.client.clients import AsyncClient, Client
 
 __all__ = [
     "AsyncClient",
     "AsyncEventBatcher",
+    "BlockedPair",
     "Boost",
     "Client",
     "Event",
@@ -20,6 +32,7 @@ __all__ = [
     "Item",
     "ListOptions",
     "MaxPer",
+    "Pin",
     "User",
     "with_event_ids",
 ]

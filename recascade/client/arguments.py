@@ -3,7 +3,9 @@
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Required, TypedDict
+from typing import Any, Literal, Required, TypedDict
+
+from recascade.client.frames import DataFrame, records_of
 
 Id = str | int
 """Ids are text; an integer is read as its digits."""
@@ -20,6 +22,8 @@ class Event(TypedDict, total=False):
     context: Attributes | None
     event_id: Id | None
     recommendation_id: str | None
+    value: float | None
+    progress: float | None
 
 
 class Item(TypedDict, total=False):
@@ -47,6 +51,10 @@ class Filter(TypedDict, total=False):
     none_of: Iterable[str | float | bool]
     min: float | datetime | str | None
     max: float | datetime | str | None
+    same_as_seed: bool | None
+    different_from_seed: bool | None
+    min_seed_ratio: float | None
+    max_seed_ratio: float | None
 
 
 class Boost(TypedDict):
@@ -57,6 +65,23 @@ class Boost(TypedDict):
 class MaxPer(TypedDict):
     attribute: str
     count: int
+
+
+class Pin(TypedDict):
+    item_id: Id
+    position: int
+
+
+class BlockedPair(TypedDict):
+    seed_id: Id
+    item_id: Id
+
+
+class Arm(TypedDict, total=False):
+    name: Required[str]
+    scenario: str | None
+    weight: float | None
+    external: bool | None
 
 
 class ListOptions(TypedDict, total=False):
@@ -78,12 +103,23 @@ class ListOptions(TypedDict, total=False):
     explain: bool | None
     include_items: bool | None
     page_token: str | None
+    include_out_of_stock: bool | None
+    max_age_hours: float | None
+    pins: Iterable[Pin] | None
+    blocked_pairs: Iterable[BlockedPair] | None
+
+
+ListQuery = Mapping[Literal["recommend", "similar", "trending", "history", "rank"], Mapping[str, Any]]
+"""One list of a page: a route's name, and that route's fields."""
 
 
 def new_event_id() -> str:
     return secrets.token_hex(8)
 
 
-def with_event_ids(events: Iterable[Event]) -> list[Event]:
+def with_event_ids(events: Iterable[Event] | DataFrame) -> list[Event]:
     """Copies that all have an `event_id`, so that you can send the same list again after any failure."""
-    return [{**event, "event_id": new_event_id()} if event.get("event_id") in (None, "") else event for event in events]
+    return [
+        {**event, "event_id": new_event_id()} if event.get("event_id") in (None, "") else event
+        for event in records_of(events, Event.__annotations__)
+    ]

@@ -5,8 +5,9 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec, TypeVar, Unpack, cast, overload
 
 from recascade.client import results
-from recascade.client.arguments import Event, Id, Item, ListOptions, User
-from recascade.client.messages import to_message, to_result
+from recascade.client.arguments import Arm, Attributes, Event, Id, Item, ListOptions, ListQuery, User
+from recascade.client.frames import DataFrame
+from recascade.client.messages import to_plain, to_request, to_result
 from recascade.client.plans import Plan, Policy, call, call_in_parts, encode_all, encode_and_send_events
 from recascade.v1 import recommender_pb2 as pb
 
@@ -39,13 +40,15 @@ class Calls:
     _policy: Policy
 
     def _call(self, method: str, /, **fields: Any) -> Plan[Any]:
-        return call(self._policy, method, to_message(getattr(pb, f"{method}Request"), fields))
+        return call(self._policy, method, to_request(method, fields))
 
     def _fetch(self, method: str, result: type[T], /, **fields: Any) -> Plan[T]:
         return to_result((yield from self._call(method, **fields)), result)
 
     @_planned
-    def write_events(self, events: Iterable[Event], *, skip_invalid: bool = False) -> Plan[results.WrittenEvents]:
+    def write_events(
+        self, events: Iterable[Event] | DataFrame, *, skip_invalid: bool = False
+    ) -> Plan[results.WrittenEvents]:
         """Stores events durably. A list over the server's limit goes in parts, each of them all or nothing."""
         return (yield from encode_and_send_events(self._policy, events, skip_invalid))
 
@@ -68,11 +71,12 @@ class Calls:
         item_ids: Iterable[Id],
         *,
         kind: Literal["ALIKE", "BOUGHT_TOGETHER"] = "ALIKE",
+        min_support: int | None = None,
         user_id: Id | None = None,
         **options: Unpack[ListOptions],
     ) -> Plan[results.ItemList]:
         """Items like the given ones, or bought with them."""
-        fields = {"item_ids": item_ids, "kind": kind, "user_id": user_id}
+        fields = {"item_ids": item_ids, "kind": kind, "min_support": min_support, "user_id": user_id}
         return (yield from self._fetch("Similar", results.ItemList, **fields, **options))
 
     @_planned
@@ -82,10 +86,38 @@ class Calls:
 
     @_planned
     def rank(
-        self, item_ids: Iterable[Id], *, user_id: Id | None = None, **options: Unpack[ListOptions]
+        self,
+        item_ids: Iterable[Id],
+        *,
+        user_id: Id | None = None,
+        keep_order: float | None = None,
+        **options: Unpack[ListOptions],
     ) -> Plan[results.Ranking]:
         """Orders your own items for this visitor."""
-        return (yield from self._fetch("Rank", results.Ranking, item_ids=item_ids, user_id=user_id, **options))
+        fields = {"item_ids": item_ids, "user_id": user_id, "keep_order": keep_order}
+        return (yield from self._fetch("Rank", results.Ranking, **fields, **options))
+
+    @_planned
+    def history(
+        self, user_id: Id | None = None, *, actions: Iterable[str] | None = None, **options: Unpack[ListOptions]
+    ) -> Plan[results.ItemList]:
+        """The visitor's own items, latest first."""
+        return (yield from self._fetch("History", results.ItemList, user_id=user_id, actions=actions, **options))
+
+    @_planned
+    def lists(
+        self,
+        lists: Iterable[ListQuery],
+        *,
+        user_id: Id | None = None,
+        session_id: Id | None = None,
+        recent_item_ids: Iterable[Id] | None = None,
+        context: Attributes | None = None,
+    ) -> Plan[list[results.ListResult]]:
+        """All the lists of a page, in the order asked, with no item twice."""
+        who = {"user_id": user_id, "session_id": session_id, "recent_item_ids": recent_item_ids, "context": context}
+        answer = yield from self._call("Lists", lists=lists, **who)
+        return [to_result(one, results.ListResult) for one in answer.lists]
 
     @_planned
     def predict(self, user_id: Id, item_ids: Iterable[Id]) -> Plan[results.Predictions]:
@@ -99,13 +131,13 @@ class Calls:
         return [results.Neighbour(one.item_id, one.similarity, one.co_users) for one in answer.neighbours]
 
     @_planned
-    def put_items(self, items: Iterable[Item]) -> Plan[int]:
+    def put_items(self, items: Iterable[Item] | DataFrame) -> Plan[int]:
         """Adds or replaces items, and returns how many. A replaced item keeps `hidden` unless it is given."""
         parts = yield from call_in_parts(self._policy, "PutItems", "items", encode_all(pb.Item, "items", items))
         return sum(answer.accepted for _, answer in parts)
 
     @_planned
-    def patch_items(self, items: Iterable[Item]) -> Plan[results.PatchedItems]:
+    def patch_items(self, items: Iterable[Item] | DataFrame) -> Plan[results.PatchedItems]:
         """Changes the fields and attributes given. An attribute set to None is removed."""
         parts = yield from call_in_parts(self._policy, "PatchItems", "items", encode_all(pb.Item, "items", items))
         return results.PatchedItems(
@@ -133,7 +165,7 @@ class Calls:
         yield from self._call("DeleteItem", item_id=item_id)
 
     @_planned
-    def put_users(self, users: Iterable[User]) -> Plan[int]:
+    def put_users(self, users: Iterable[User] | DataFrame) -> Plan[int]:
         """Sets users' attributes, replacing the ones they had, and returns how many users were written."""
         parts = yield from call_in_parts(self._policy, "PutUsers", "users", encode_all(pb.User, "users", users))
         return sum(answer.accepted for _, answer in parts)
@@ -153,12 +185,56 @@ class Calls:
         yield from self._call("DeleteUser", user_id=user_id)
 
     @_planned
+    def get_session(
+        self, session_id: Id, *, limit: int | None = None, page_token: str | None = None
+    ) -> Plan[results.SessionPage]:
+        """A page of a session's events, newest first. Raises NotFound."""
+        fields = {"session_id": session_id, "limit": limit, "page_token": page_token}
+        return (yield from self._fetch("GetSession", results.SessionPage, **fields))
+
+    @_planned
+    def delete_session(self, session_id: Id) -> Plan[None]:
+        """Removes a session's data. A user whom it was merged into stays."""
+        yield from self._call("DeleteSession", session_id=session_id)
+
+    @_planned
     def merge_users(
         self, *, to_user_id: Id, from_user_id: Id | None = None, from_session_id: Id | None = None
     ) -> Plan[int]:
         """Moves a session's or a user's events to another user, as at log-in, and returns how many moved."""
         fields = {"from_user_id": from_user_id, "from_session_id": from_session_id, "to_user_id": to_user_id}
         return (yield from self._call("MergeUsers", **fields)).moved
+
+    @_planned
+    def list_scenarios(self) -> Plan[results.Merchandising]:
+        """The scenarios and experiments, from the config and from the store."""
+        return (yield from self._fetch("ListScenarios", results.Merchandising))
+
+    @_planned
+    def put_scenario(self, name: str, *, etag: str | None = None, **fields: Any) -> Plan[dict[str, Any]]:
+        """Adds or replaces a scenario, given its list options, and returns it as stored.
+
+        With `etag`, it raises FailedPrecondition if somebody else has saved since.
+        """
+        return to_plain((yield from self._call("PutScenario", name=name, etag=etag, **fields)))
+
+    @_planned
+    def delete_scenario(self, name: str, *, etag: str | None = None) -> Plan[None]:
+        """Removes a stored scenario."""
+        yield from self._call("DeleteScenario", name=name, etag=etag)
+
+    @_planned
+    def put_experiment(
+        self, name: str, *, arms: Iterable[Arm], scenario: str | None = None, etag: str | None = None, **fields: Any
+    ) -> Plan[dict[str, Any]]:
+        """Starts or replaces an experiment on the requests that name `scenario`, and returns it as stored."""
+        fields |= {"name": name, "arms": arms, "scenario": scenario, "etag": etag}
+        return to_plain((yield from self._call("PutExperiment", **fields)))
+
+    @_planned
+    def delete_experiment(self, name: str, *, etag: str | None = None) -> Plan[None]:
+        """Stops a stored experiment."""
+        yield from self._call("DeleteExperiment", name=name, etag=etag)
 
     @_planned
     def stats(self) -> Plan[results.Stats]:

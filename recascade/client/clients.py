@@ -16,13 +16,13 @@ from recascade.client.batcher import BATCH_SECONDS, BATCH_SIZE, AsyncEventBatche
 from recascade.client.calls import Calls
 from recascade.client.connection import DEFAULT_ADDRESS, Connection
 from recascade.client.plans import Pause, Plan, Policy, Send
-from recascade.client.results import ItemList, ItemPage, UserPage
+from recascade.client.results import ItemList, ItemPage, SessionPage, UserPage
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Page = TypeVar("Page", bound=ItemList | ItemPage | UserPage)
+Page = TypeVar("Page", bound=ItemList | ItemPage | SessionPage | UserPage)
 
 
 class _Link:

@@ -15,9 +15,13 @@ import msgspec
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.struct_pb2 import Struct, Value
 
 from recascade.contracts.errors import InvalidArgument
+from recascade.v1 import recommender_pb2 as pb
+
+SERVICE = pb.DESCRIPTOR.services_by_name["Recommender"]
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
@@ -39,6 +43,10 @@ def to_message(kind: type[M], fields: Mapping[str, Any], path: str = "") -> M:
         raise InvalidArgument(f"{(path + bad.path).lstrip('.')} {bad.problem}") from None
     except (TypeError, ValueError, OverflowError) as error:
         raise InvalidArgument(f"{path or kind.DESCRIPTOR.name} cannot be sent: {error}") from None
+
+
+def to_request(rpc: str, fields: Mapping[str, Any]) -> Any:
+    return to_message(GetMessageClass(SERVICE.methods_by_name[rpc].input_type), fields)
 
 
 def to_plain(message: Message) -> dict[str, Any]:
@@ -80,7 +88,7 @@ def _single(field: FieldDescriptor) -> Converter:
 
 def _each(convert: Converter) -> Converter:
     def convert_all(values: Any) -> list[Any]:
-        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable) or hasattr(values, "columns"):
             raise _BadValue(f"must be a list, not {type(values).__name__}")
         converted: list[Any] = []
         try:

@@ -14,6 +14,7 @@ import grpc
 from google.protobuf.message import Message
 
 from recascade.client.arguments import Event, new_event_id
+from recascade.client.frames import DataFrame, records_of
 from recascade.client.messages import to_message
 from recascade.client.results import Rejection, WrittenEvents
 from recascade.contracts import errors, limits
@@ -22,7 +23,7 @@ from recascade.v1 import recommender_pb2 as pb
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 
-NEVER_RETRIED = frozenset({"DeleteEvents", "DeleteItem", "DeleteUser", "MergeUsers"})
+NEVER_RETRIED = frozenset({"DeleteEvents", "DeleteItem", "DeleteUser", "DeleteSession", "MergeUsers"})
 """A second try could remove or move what was written after the first, and would misreport what was done."""
 PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.CANCELLED)
 """CANCELLED is how gRPC itself turns a call away from a server that is flooded or stopping."""
@@ -85,7 +86,7 @@ def _translate(failure: grpc.RpcError, policy: Policy) -> errors.RecascadeError:
 
 
 def encode_all(
-    kind: type[M], field: str, records: Iterable[Mapping[str, Any]], malformed: dict[int, str] | None = None
+    kind: type[M], field: str, records: Iterable[Mapping[str, Any]] | DataFrame, malformed: dict[int, str] | None = None
 ) -> list[M]:
     """All of them before any is sent, so that a malformed one stores nothing.
 
@@ -94,7 +95,7 @@ def encode_all(
     if isinstance(records, Mapping | str):
         raise errors.InvalidArgument(f"{field} must be a list, not {type(records).__name__}")
     messages = []
-    for index, record in enumerate(records):
+    for index, record in enumerate(records_of(records, kind.DESCRIPTOR.fields_by_name)):
         try:
             messages.append(to_message(kind, record, f"{field}[{index}]"))
         except errors.InvalidArgument as error:
@@ -105,7 +106,9 @@ def encode_all(
     return messages
 
 
-def encode_and_send_events(policy: Policy, events: Iterable[Event], skip_invalid: bool) -> Plan[WrittenEvents]:
+def encode_and_send_events(
+    policy: Policy, events: Iterable[Event] | DataFrame, skip_invalid: bool
+) -> Plan[WrittenEvents]:
     """Each gets an id before the first try, so that no retry counts it twice."""
     malformed: dict[int, str] = {}
     messages = encode_all(pb.Event, "events", events, malformed if skip_invalid else None)

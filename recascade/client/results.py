@@ -54,6 +54,12 @@ class Ranking(ItemList, frozen=True):
     omitted: list[str]
 
 
+class ListResult(Recommendations, frozen=True):
+    """One list of a page. Only `recommend` has a stage, and only `rank` omits."""
+
+    omitted: list[str]
+
+
 class Prediction(Struct, frozen=True):
     item_id: str
     rating: float
@@ -99,10 +105,19 @@ class StoredEvent(Struct, frozen=True):
     action: str
     timestamp: datetime
     rating: float | None = None
+    value: float | None = None
+    progress: float | None = None
 
 
 class UserPage(Struct, frozen=True):
     user_id: str
+    events: list[StoredEvent]
+    next_page_token: str
+    attributes: dict[str, Any] = {}
+
+
+class SessionPage(Struct, frozen=True):
+    session_id: str
     events: list[StoredEvent]
     next_page_token: str
     attributes: dict[str, Any] = {}
@@ -119,3 +134,5 @@ class Stats(Struct, frozen=True):
     top_1_percent_share: float
     combiner_saved_writes: int
     pruning_skipped_updates: int
+    credited_purchases: int
+    credited_revenue: float

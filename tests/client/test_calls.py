@@ -1,3 +1,4 @@
+import inspect
 import re
 import subprocess
 import sys
@@ -7,8 +8,9 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from recascade import errors
 from recascade.client import AsyncClient, Client, arguments, results
-from recascade.contracts import errors, limits
+from recascade.contracts import limits
 from recascade.v1 import recommender_pb2 as pb
 
 NOON = datetime(2024, 5, 1, 12, 0, 0, 250_000, tzinfo=UTC)
@@ -21,16 +23,23 @@ def test_importing_the_client_loads_no_heavy_library():
     assert not loaded & {"numpy", "numba", "faiss", "pydantic", "polars"}
 
 
-def test_every_rpc_has_a_method():
-    for method in pb.DESCRIPTOR.services_by_name["Recommender"].methods:
-        name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
-        assert getattr(Client, name).__doc__ and getattr(AsyncClient, name).__doc__
+@pytest.mark.parametrize("method", pb.DESCRIPTOR.services_by_name["Recommender"].methods, ids=lambda rpc: rpc.name)
+def test_every_rpc_has_a_method_that_takes_all_its_fields(method):
+    name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
+    assert getattr(Client, name).__doc__ and getattr(AsyncClient, name).__doc__
+    taken = set(inspect.signature(getattr(Client, name)).parameters)
+    if "options" in taken:
+        taken |= set(arguments.ListOptions.__annotations__)
+    assert taken >= set(method.input_type.fields_by_name)
 
 
 @pytest.mark.parametrize(
     ("kind", "message"),
     [
-        *((getattr(arguments, name), getattr(pb, name)) for name in "Event Item User Filter Boost MaxPer".split()),  # noqa: SIM905
+        *(
+            (getattr(arguments, name), getattr(pb, name))
+            for name in ["Event", "Item", "User", "Filter", "Boost", "MaxPer", "Pin", "BlockedPair"]
+        ),
         (results.Item, pb.Item),
         (results.Explanation, pb.Explanation),
         (results.ScoredItem, pb.ScoredItem),
@@ -46,6 +55,9 @@ def test_every_rpc_has_a_method():
         (results.ItemPage, pb.ListItemsResponse),
         (results.StoredEvent, pb.StoredEvent),
         (results.UserPage, pb.GetUserResponse),
+        (results.SessionPage, pb.GetSessionResponse),
+        (results.ListResult, pb.ListResult),
+        (results.ItemList, pb.HistoryResponse),
         (results.Stats, pb.StatsResponse),
     ],
 )
