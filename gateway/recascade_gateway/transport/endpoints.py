@@ -26,7 +26,7 @@ class Endpoint(NamedTuple):
     handler: Handler
 
 
-class Access(NamedTuple):
+class Permissions(NamedTuple):
     """Who may call an RPC, and how much they may send."""
 
     role: Role = Role.ADMIN
@@ -35,12 +35,14 @@ class Access(NamedTuple):
     max_bytes: int = limits.LIST_REQUEST_BYTES
 
 
-_ACCESS = {
-    **dict.fromkeys(("Recommend", "Similar", "Trending", "Lists", "History"), Access(Role.READ, open_to_pages=True)),
-    **dict.fromkeys(("Rank", "Predict", "Neighbours", "GetItem", "ListItems", "ListScenarios"), Access(Role.READ)),
-    **dict.fromkeys(("DeleteEvents", "MergeUsers"), Access(Role.EVENTS)),
-    "WriteEvents": Access(Role.EVENTS, open_to_pages=True, max_bytes=limits.MESSAGE_BYTES),
-    **dict.fromkeys(("PutItems", "PatchItems", "PutUsers"), Access(max_bytes=limits.MESSAGE_BYTES)),
+_PERMISSIONS = {
+    **dict.fromkeys(
+        ("Recommend", "Similar", "Trending", "Lists", "History"), Permissions(Role.READ, open_to_pages=True)
+    ),
+    **dict.fromkeys(("Rank", "Predict", "Neighbours", "GetItem", "ListItems", "ListScenarios"), Permissions(Role.READ)),
+    **dict.fromkeys(("DeleteEvents", "MergeUsers"), Permissions(Role.EVENTS)),
+    "WriteEvents": Permissions(Role.EVENTS, open_to_pages=True, max_bytes=limits.MESSAGE_BYTES),
+    **dict.fromkeys(("PutItems", "PatchItems", "PutUsers"), Permissions(max_bytes=limits.MESSAGE_BYTES)),
 }
 
 
@@ -64,9 +66,9 @@ def find_endpoints(handlers: Iterable[object]) -> list[Endpoint]:
     return found
 
 
-def access_to(method: MethodDescriptor) -> Access:
+def permissions_of(method: MethodDescriptor) -> Permissions:
     """An RPC that is not listed needs an admin key."""
-    return _ACCESS.get(method.name, Access())
+    return _PERMISSIONS.get(method.name, Permissions())
 
 
 def bindings(method: MethodDescriptor) -> Iterator[Binding]:

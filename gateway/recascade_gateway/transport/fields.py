@@ -1,4 +1,8 @@
-"""Fills protobuf messages from parsed JSON, with one closure per field built ahead from the descriptors."""
+"""Fills protobuf messages from parsed JSON, with one closure per field built ahead from the descriptors.
+
+protobuf's own `json_format.ParseDict` would break promises of the API. It refuses an integer as an id and a number in
+`any_of`, rounds large integers in attributes, takes "5" as a number, and does not bound a list's length.
+"""
 
 import math
 import sys
@@ -45,16 +49,6 @@ class FieldError(Exception):
 
     def __str__(self) -> str:
         return f"{self.path.removeprefix('.') or 'the body'} {self.problem}"
-
-
-def takes_integers(field: FieldDescriptor) -> bool:
-    """Whether a text field reads a JSON integer as its digits."""
-    return field.name.endswith(("_id", "_ids"))
-
-
-def takes_scalars(field: FieldDescriptor) -> bool:
-    """Whether a text field reads any JSON number or boolean as its spelling."""
-    return field.name in ("any_of", "none_of")
 
 
 @cache
@@ -125,7 +119,9 @@ def _each(convert: Callable[[Any], Any], values: Any) -> list[Any]:
 
 def _scalar(field: FieldDescriptor) -> Callable[[Any], Any]:
     if field.type == field.TYPE_STRING:
-        return _spelling if takes_scalars(field) else _id if takes_integers(field) else _text
+        if field.name in ("any_of", "none_of"):
+            return _spelling
+        return _id if field.name.endswith(("_id", "_ids")) else _text
     if field.type == field.TYPE_BOOL:
         return _boolean
     if field.enum_type is not None:

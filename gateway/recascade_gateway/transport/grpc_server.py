@@ -17,7 +17,7 @@ from recascade.serving import caller, telemetry
 from recascade.serving.rpc import channels
 from recascade.serving.security import SecurityConfig
 from recascade_gateway.transport.admission import OVERLOADED, ServerConfig
-from recascade_gateway.transport.endpoints import Endpoint, access_to
+from recascade_gateway.transport.endpoints import Endpoint, permissions_of
 from recascade_gateway.transport.gate import Gate
 from recascade_gateway.transport.grpc_backlog import Backlog
 
@@ -81,7 +81,7 @@ class GrpcServer:
 
     def _method(self, endpoint: Endpoint) -> grpc.RpcMethodHandler:
         method, handler = endpoint
-        access, calls = access_to(method), telemetry.calls("grpc", method.name)
+        permissions, calls = permissions_of(method), telemetry.calls("grpc", method.name)
         response_type = GetMessageClass(method.output_type)
         parse = GetMessageClass(method.input_type).FromString
         gate, backlog = self._gate, self._backlog
@@ -98,10 +98,10 @@ class GrpcServer:
             started, headers, admission = perf_counter(), channels.headers_of(context), gate.back_ends
             context.set_trailing_metadata((("x-request-id", telemetry.begin_request(headers.get("x-request-id"))),))
             try:
-                if gate.keyring.check(headers.get("authorization"), access.role, access.open_to_pages):
+                if gate.keyring.check(headers.get("authorization"), permissions.role, permissions.open_to_pages):
                     peer = unquote(context.peer().partition(":")[2])
                     admission = gate.admit_page(peer, context.invocation_metadata() or ())
-                admission.check_size(len(wire), access.max_bytes)
+                admission.check_size(len(wire), permissions.max_bytes)
                 if backlog.too_long():
                     raise ResourceExhausted(OVERLOADED)
                 if (seconds := context.time_remaining()) is not None:

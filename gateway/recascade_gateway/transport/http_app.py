@@ -18,7 +18,7 @@ from recascade.serving.security import Role, SecurityConfig
 from recascade_gateway.transport.admission import Admission
 from recascade_gateway.transport.browsers import PREFLIGHT_HEADERS, BrowserPolicy, Headers, page_headers
 from recascade_gateway.transport.codec import Codec
-from recascade_gateway.transport.endpoints import PATH_FIELD, Access, Endpoint, Handler, access_to, bindings
+from recascade_gateway.transport.endpoints import PATH_FIELD, Endpoint, Handler, Permissions, bindings, permissions_of
 from recascade_gateway.transport.gate import Gate
 from recascade_gateway.transport.openapi import openapi_document
 
@@ -50,9 +50,9 @@ class WrongMethod(RecascadeError):
 class Route(NamedTuple):
     handler: Handler
     codec: Codec
-    access: Access
+    permissions: Permissions
     has_body: bool
-    calls: telemetry.Calls
+    calls: telemetry.CallMetrics
 
 
 class HttpApp:
@@ -77,7 +77,7 @@ class HttpApp:
                     routes = self._patterns.setdefault(pattern, {})
                 else:
                     routes = self._exact.setdefault(path, {})
-                routes[verb] = Route(handler, codec, access_to(method), has_body, calls)
+                routes[verb] = Route(handler, codec, permissions_of(method), has_body, calls)
         if endpoints:
             self._openapi = cache(partial(openapi_document, [method for method, _ in endpoints]))
         self._health, self._pages, self.ready = health, pages, True
@@ -93,11 +93,11 @@ class HttpApp:
             if (route := routes.get(scope.method)) is None:
                 protocol.write_bytes(*self._answer_other(scope, routes, reply_headers))
                 return
-            handler, codec, access, has_body, calls = route
+            handler, codec, permissions, has_body, calls = route
             self._browsers.check(scope, headers, reply_headers)
             admission = self._admit(route, scope, headers)
             # A request takes its place in the queue only once its body is in, so slow senders hold up nobody.
-            sent = await _read_body(protocol, headers, access, admission, reply_headers) if has_body else b""
+            sent = await _read_body(protocol, headers, permissions, admission, reply_headers) if has_body else b""
             try:
                 admission.enter()
                 try:
@@ -141,7 +141,7 @@ class HttpApp:
         if self._keyless:
             return self._gate.back_ends
         authorization = f"Bearer {unquote(query[4:])}" if query else headers.get("authorization")
-        if self._gate.keyring.check(authorization, route.access.role, route.access.open_to_pages):
+        if self._gate.keyring.check(authorization, route.permissions.role, route.permissions.open_to_pages):
             return self._gate.admit_page(scope.client, headers.items())
         if query:
             raise PermissionDenied("only a page key may go in the address, which logs keep: use the header")
@@ -183,15 +183,15 @@ class HttpApp:
 
 
 async def _read_body(
-    protocol: Any, headers: Any, access: Access, admission: Admission, reply_headers: Headers
+    protocol: Any, headers: Any, permissions: Permissions, admission: Admission, reply_headers: Headers
 ) -> bytes:
     """A body over `_SMALL_BODY` is still held against the budget when this returns."""
     try:
         length = int(headers.get("content-length") or 0)
-        admission.check_size(length, access.max_bytes)
+        admission.check_size(length, permissions.max_bytes)
         if 0 < length <= _SMALL_BODY and "transfer-encoding" not in headers:
             return await admission.upload(protocol.read())
-        return await admission.upload(_read_in_chunks(protocol, access, admission))
+        return await admission.upload(_read_in_chunks(protocol, permissions, admission))
     except (RSGIReadError, RSGIProtocolClosed):
         raise InvalidArgument("the body was cut short") from None
     except RecascadeError:
@@ -200,11 +200,11 @@ async def _read_body(
         raise
 
 
-async def _read_in_chunks(protocol: Any, access: Access, admission: Admission) -> bytes:
+async def _read_in_chunks(protocol: Any, permissions: Permissions, admission: Admission) -> bytes:
     chunks, size = [], 0
     try:
         async for chunk in protocol.reader():
-            admission.check_size(size + len(chunk), access.max_bytes)
+            admission.check_size(size + len(chunk), permissions.max_bytes)
             admission.hold(len(chunk))
             size += len(chunk)
             chunks.append(chunk)
