@@ -13,10 +13,10 @@ from benchmarks.bench import Bench
 from benchmarks.results import Invalid
 from recascade.client.connection import Connection
 from recascade.v1 import recommender_pb2 as pb
-from recascade_app.loadtest.http_lane import route_of
+from recascade_app.loadtest.http_sender import route_of
 from recascade_app.loadtest.load import Call, Load
+from recascade_app.loadtest.measurements import Measurement
 from recascade_app.loadtest.run import encode, run_load
-from recascade_app.loadtest.tally import Measurement
 
 CONNECTIONS = 32
 LIST_LENGTH = 10

@@ -7,7 +7,7 @@ from benchmarks.generators import h2load, loadtest, wrk
 from benchmarks.results import Result
 from benchmarks.rows.reads import GRPC_USERS
 from recascade_app.loadtest.local_server import local_server
-from recascade_app.loadtest.tally import Measurement
+from recascade_app.loadtest.measurements import Measurement
 
 
 def _generator_use(measurement: Measurement) -> str:

@@ -18,7 +18,7 @@ from recascade.client import Client
 from recascade.client.messages import to_message
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
-from recascade_app.loadtest.http_lane import route_of
+from recascade_app.loadtest.http_sender import route_of
 from recascade_app.loadtest.load import Call
 from recascade_app.loadtest.local_server import local_server
 

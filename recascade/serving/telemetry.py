@@ -68,7 +68,7 @@ def gauge(name: str, doc: str) -> prometheus.Gauge:
     return family.labels(os.getpid())
 
 
-class Calls:
+class CallMetrics:
     """This process's calls of one method over one transport."""
 
     def __init__(self, transport: str, method: str) -> None:
@@ -101,12 +101,12 @@ class Calls:
         return [total - below for below, total in itertools.pairwise([0, *totals])]
 
 
-requests: dict[tuple[str, str], Calls] = {}
+requests: dict[tuple[str, str], CallMetrics] = {}
 """By transport (`http`, `grpc` or `internal`) and method."""
 
 
-def calls(transport: str, method: str) -> Calls:
-    return requests.setdefault((transport, method), Calls(transport, method))
+def calls(transport: str, method: str) -> CallMetrics:
+    return requests.setdefault((transport, method), CallMetrics(transport, method))
 
 
 # These three open the library's file for each kind of metric. The variable can then go, so that a worker's own

@@ -54,8 +54,8 @@ def loadtest_command(
     from recascade.client.connection import Connection
     from recascade.contracts.errors import InvalidArgument
     from recascade_app.loadtest.load import Load
+    from recascade_app.loadtest.load_test import LoadTest
     from recascade_app.loadtest.report import check_plot_path
-    from recascade_app.loadtest.session import Session
     from recascade_app.loadtest.workload import Workload, parse_mix
     from recascade_app.runtime.settings import load_settings
 
@@ -67,8 +67,8 @@ def loadtest_command(
     port = settings.http_port if protocol == "http" else settings.grpc_port
     server = Connection(address or f"127.0.0.1:{port}", key, tls, ca_file)
     load = Load(server, protocol, seconds, warmup, connections, processes, rate, timeout)
-    session = Session(settings, load, Workload(parse_mix(mix), skew, limit, batch), users, p99_ms)
-    report = session.on_scratch_copy() if scratch else session.on_running_server(allow_writes)
+    test = LoadTest(settings, load, Workload(parse_mix(mix), skew, limit, batch), users, p99_ms)
+    report = test.on_scratch_copy() if scratch else test.on_running_server(allow_writes)
     if as_json:
         print(report.to_json())
     else:

@@ -14,47 +14,47 @@ from itertools import cycle
 from time import perf_counter, process_time
 
 from recascade.contracts.errors import Unavailable
-from recascade_app.loadtest.grpc_lane import GrpcLane
-from recascade_app.loadtest.http_lane import HttpLane
-from recascade_app.loadtest.lanes import ANSWERED, TIMEOUT, Lane, Request
+from recascade_app.loadtest.grpc_sender import GrpcSender
+from recascade_app.loadtest.http_sender import HttpSender
 from recascade_app.loadtest.load import Load
-from recascade_app.loadtest.tally import LATE_SECONDS, Tally
+from recascade_app.loadtest.measurements import LATE_SECONDS, GeneratorCounts
+from recascade_app.loadtest.senders import ANSWERED, TIMEOUT, Request, Sender
 
 CONNECT_SECONDS = 10
 SWEEP_SECONDS = 0.02
 SHORTEST_TICK = 0.0001
 
 
-async def generate(load: Load, requests: Sequence[Request], phase: float = 0.0) -> Tally:
+async def generate(load: Load, requests: Sequence[Request], phase: float = 0.0) -> GeneratorCounts:
     """`phase`, from 0 to 1, shifts the open loop's ticks, so that several processes interleave."""
-    lanes: list[Lane] = [
-        (HttpLane if load.protocol == "http" else GrpcLane)(load.server) for _ in range(load.connections)
+    senders: list[Sender] = [
+        (HttpSender if load.protocol == "http" else GrpcSender)(load.server) for _ in range(load.connections)
     ]
     try:
-        for lane in lanes:
+        for sender in senders:
             try:
-                await asyncio.wait_for(lane.open(), CONNECT_SECONDS)
+                await asyncio.wait_for(sender.open(), CONNECT_SECONDS)
             except TimeoutError:
                 raise Unavailable(f"cannot connect to {load.server.address} within {CONNECT_SECONDS} s") from None
-        return await _Generator(load, requests, lanes, phase).run()
+        return await _Generator(load, requests, senders, phase).run()
     finally:
-        for lane in lanes:
-            await lane.close()
+        for sender in senders:
+            await sender.close()
 
 
 class _Generator:
-    def __init__(self, load: Load, requests: Sequence[Request], lanes: list[Lane], phase: float) -> None:
+    def __init__(self, load: Load, requests: Sequence[Request], senders: list[Sender], phase: float) -> None:
         self._load, self._requests = load, cycle(requests)
-        self._tally = Tally()
+        self._counts = GeneratorCounts()
         now = perf_counter()
-        self._idle = deque((lane, now) for lane in lanes)
-        self._busy: dict[Lane, float] = {}
+        self._idle = deque((sender, now) for sender in senders)
+        self._busy: dict[Sender, float] = {}
         self._counted_from = now + load.warmup
         self._end = self._counted_from + load.seconds
         self._gap = 1 / load.rate if load.rate else 0.0
         self._due = now + phase * self._gap
 
-    async def run(self) -> Tally:
+    async def run(self) -> GeneratorCounts:
         stopped = threading.Event()
         pacer = threading.Thread(target=self._pace, args=(asyncio.get_running_loop(), stopped), daemon=True)
         if self._gap:
@@ -63,7 +63,7 @@ class _Generator:
             await self._sweep_until(self._counted_from)
             used = process_time()
             await self._sweep_until(self._end)
-            self._tally.core_share = (process_time() - used) / self._load.seconds
+            self._counts.core_share = (process_time() - used) / self._load.seconds
             while self._busy or (self._gap and self._due < self._end):
                 await self._sweep_until(perf_counter() + SWEEP_SECONDS)
         finally:
@@ -71,7 +71,7 @@ class _Generator:
             stopped.set()
             if self._gap:
                 pacer.join()
-        return self._tally
+        return self._counts
 
     def _pace(self, loop: asyncio.AbstractEventLoop, stopped: threading.Event) -> None:
         """An event loop's timers round to a millisecond, which would be charged to the server. A thread's do not."""
@@ -82,9 +82,9 @@ class _Generator:
 
     async def _sweep_until(self, moment: float) -> None:
         while (now := perf_counter()) < moment:
-            for lane, due in list(self._busy.items()):
+            for sender, due in list(self._busy.items()):
                 if now - due > self._load.timeout:
-                    lane.expire()
+                    sender.expire()
             self._send_what_is_due()
             await asyncio.sleep(max(0.001, min(SWEEP_SECONDS, moment - now)))
 
@@ -99,20 +99,20 @@ class _Generator:
             if now - due > self._load.timeout:
                 self._count(request.rpc, due, now, TIMEOUT)
                 continue
-            lane, free_since = self._idle.popleft()
+            sender, free_since = self._idle.popleft()
             if due >= self._counted_from and now - max(due, free_since) > LATE_SECONDS:
-                self._tally.late += 1
-            self._busy[lane] = due
-            lane.send(request, partial(self._done, lane, request.rpc))
+                self._counts.late += 1
+            self._busy[sender] = due
+            sender.send(request, partial(self._done, sender, request.rpc))
 
-    def _done(self, lane: Lane, rpc: str, outcome: str) -> None:
+    def _done(self, sender: Sender, rpc: str, outcome: str) -> None:
         now = perf_counter()
-        self._count(rpc, self._busy.pop(lane), now, outcome)
-        self._idle.append((lane, now))
+        self._count(rpc, self._busy.pop(sender), now, outcome)
+        self._idle.append((sender, now))
         self._send_what_is_due()
 
     def _count(self, rpc: str, due: float, now: float, outcome: str) -> None:
-        route, answered = self._tally.routes[rpc], outcome in ANSWERED
+        route, answered = self._counts.routes[rpc], outcome in ANSWERED
         if answered and self._counted_from <= now < self._end:
             route.in_time += 1
         # A request from the warm-up that holds its connection to the end of the run must not go unreported.

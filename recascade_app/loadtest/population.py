@@ -14,7 +14,7 @@ from recascade.contracts import limits
 from recascade.contracts.errors import FailedPrecondition, Unavailable
 from recascade.contracts.ids import USER
 from recascade.store import Store
-from recascade_app.loadtest.http_lane import route_of, tls_context
+from recascade_app.loadtest.http_sender import route_of, tls_context
 from recascade_app.loadtest.load import Call, Load
 
 MOST_USERS, MOST_ITEMS = 100_000, 10_000

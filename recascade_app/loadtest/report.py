@@ -10,8 +10,8 @@ from rich.table import Table
 
 from recascade.contracts.errors import InvalidArgument
 from recascade_app.loadtest.load import Load
+from recascade_app.loadtest.measurements import Figures, Measurement
 from recascade_app.loadtest.run import highest_rate
-from recascade_app.loadtest.tally import Figures, Measurement
 
 SHOWN = {"p50": 50, "p90": 90, "p99": 99, "p99.9": 99.9, "max": 100}
 
@@ -23,7 +23,7 @@ def check_plot_path(path: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Report:
+class LoadReport:
     load: Load
     runs: list[Measurement]
     p99_ms: float | None = None

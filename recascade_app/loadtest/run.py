@@ -9,11 +9,11 @@ from multiprocessing.synchronize import Barrier
 
 import uvloop
 
-from recascade_app.loadtest import grpc_lane, http_lane
+from recascade_app.loadtest import grpc_sender, http_sender
 from recascade_app.loadtest.generator import generate
-from recascade_app.loadtest.lanes import Request
 from recascade_app.loadtest.load import BOUNDS, Call, Load
-from recascade_app.loadtest.tally import Measurement, Tally
+from recascade_app.loadtest.measurements import GeneratorCounts, Measurement
+from recascade_app.loadtest.senders import Request
 
 SEARCH_STEPS = 6
 KEPT_UP = 0.95
@@ -21,8 +21,8 @@ START_SECONDS = 60
 
 
 def encode(load: Load, calls: Sequence[Call]) -> list[Request]:
-    lane = http_lane if load.protocol == "http" else grpc_lane
-    return [lane.encode(call, load.server) for call in calls]
+    sender = http_sender if load.protocol == "http" else grpc_sender
+    return [sender.encode(call, load.server) for call in calls]
 
 
 def run_load(load: Load, requests: list[Request]) -> Measurement:
@@ -52,7 +52,7 @@ def _start_together(barrier: Barrier) -> None:
     barrier.wait(START_SECONDS)
 
 
-def _generate(load: Load, requests: list[Request], phase: float) -> Tally:
+def _generate(load: Load, requests: list[Request], phase: float) -> GeneratorCounts:
     return uvloop.run(generate(load, requests, phase))
 
 

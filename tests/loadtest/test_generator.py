@@ -6,11 +6,11 @@ import pytest
 
 from recascade.client.connection import Connection
 from recascade.contracts.errors import Unavailable
-from recascade_app.loadtest.http_lane import route_of
+from recascade_app.loadtest.http_sender import route_of
 from recascade_app.loadtest.load import Call, Load
 from recascade_app.loadtest.local_server import free_ports
+from recascade_app.loadtest.measurements import Figures, Measurement, GeneratorCounts
 from recascade_app.loadtest.run import encode, highest_rate, run_load, search
-from recascade_app.loadtest.tally import Figures, Measurement, Tally
 from recascade_app.loadtest.workload import Workload
 
 
@@ -103,9 +103,9 @@ def test_the_search_closes_in_on_the_knee(fault):
 
 @pytest.mark.parametrize(("core_share", "late", "limit"), [(0.5, 5, False), (0.95, 0, True), (0.5, 20, True)])
 def test_a_busy_or_late_generator_says_so(core_share, late, limit):
-    tally = Tally(late=late, core_share=core_share)
-    tally.routes["Recommend"].outcomes["ok"] = 100
-    assert Measurement.of([tally, Tally()], 100, 1).generator_is_the_limit is limit
+    counts = GeneratorCounts(late=late, core_share=core_share)
+    counts.routes["Recommend"].outcomes["ok"] = 100
+    assert Measurement.of([counts, GeneratorCounts()], 100, 1).generator_is_the_limit is limit
 
 
 def test_calls_follow_the_mix_and_the_skew():

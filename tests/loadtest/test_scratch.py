@@ -6,8 +6,8 @@ from recascade.client.connection import Connection
 from recascade.store import open_store
 from recascade_app.demo.shop import generate_shop
 from recascade_app.loadtest.load import Load
+from recascade_app.loadtest.load_test import LoadTest
 from recascade_app.loadtest.local_server import RECASCADE, environment
-from recascade_app.loadtest.session import Session
 from recascade_app.loadtest.workload import Workload
 from recascade_app.runtime.settings import load_settings
 
@@ -33,7 +33,7 @@ def test_a_scratch_server_takes_writes_and_the_store_is_untouched(tmp_path):
 def test_a_scratch_server_has_our_tuning_but_not_our_store_or_keys(monkeypatch):
     tuning = {"workers": 2, "events": {"actions": {"try on": 2}, "rating_scale": [0, 10], "session_idle_days": 0.5}}
     ours = load_settings(store="redis://127.0.0.1:1", security={"admin_keys": ["a-real-admin-key"]}, **tuning)
-    for name, value in Session(ours, Load(Connection("127.0.0.1:1")), Workload({"recommend": 1}))._tuning().items():
+    for name, value in LoadTest(ours, Load(Connection("127.0.0.1:1")), Workload({"recommend": 1}))._tuning().items():
         monkeypatch.setenv(name, value)
     assert load_settings().model_dump() == load_settings(**tuning).model_dump()
     assert (load_settings().workers, load_settings().events.actions) == (2, {"try on": 2})

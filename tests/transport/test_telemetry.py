@@ -32,7 +32,7 @@ def test_metrics_count_requests_by_transport_and_code(server):
 
 
 def test_a_log_line_is_json_with_the_request_id(caplog):
-    calls = telemetry.Calls("test", "Recommend")
+    calls = telemetry.CallMetrics("test", "Recommend")
     calls.record("OK", time.perf_counter())
     assert not caplog.records
     assert calls.codes["OK"] == sum(calls.buckets) == 1 and len(calls.buckets) == len(telemetry.LATENCY_BOUNDS) + 1

@@ -119,7 +119,9 @@ def headers_of(context: grpc.aio.ServicerContext) -> dict[str, Any]:
     return dict(context.invocation_metadata() or ())
 
 
-async def refuse(context: grpc.aio.ServicerContext, error: Exception, calls: telemetry.Calls, started: float) -> None:
+async def refuse(
+    context: grpc.aio.ServicerContext, error: Exception, calls: telemetry.CallMetrics, started: float
+) -> None:
     """End a call with the status that `error` stands for. This never returns."""
     told = telemetry.reportable(error)
     calls.record(told.code, started)

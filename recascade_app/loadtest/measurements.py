@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from recascade_app.loadtest.lanes import ANSWERED, DEGRADED, SHORT
+from recascade_app.loadtest.senders import ANSWERED, DEGRADED, SHORT
 
 PERCENTILES = (0, 10, 25, 50, 75, 90, 95, 99, 99.5, 99.9, 99.99, 100)
 BUSY_CORE = 0.9
@@ -15,7 +15,7 @@ LATE_SECONDS, LATE_SHARE = 0.002, 0.1
 
 
 @dataclass
-class RouteTally:
+class RouteCounts:
     outcomes: Counter[str] = field(default_factory=Counter)
     latencies: Counter[float] = field(default_factory=Counter)
     """By milliseconds, to three significant figures, so that a long run takes little memory."""
@@ -32,8 +32,8 @@ class RouteTally:
 
 
 @dataclass
-class Tally:
-    routes: defaultdict[str, RouteTally] = field(default_factory=lambda: defaultdict(RouteTally))
+class GeneratorCounts:
+    routes: defaultdict[str, RouteCounts] = field(default_factory=lambda: defaultdict(RouteCounts))
     late: int = 0
     core_share: float = 0.0
 
@@ -51,12 +51,12 @@ class Figures:
     """By percentile, over answers and timeouts: a quick refusal must not flatter it. Empty if there were none."""
 
     @classmethod
-    def of(cls, tallies: Iterable[RouteTally], seconds: float) -> "Figures":
-        total = RouteTally()
-        for tally in tallies:
-            total.outcomes += tally.outcomes
-            total.in_time += tally.in_time
-            total.latencies.update(tally.latencies)
+    def of(cls, parts: Iterable[RouteCounts], seconds: float) -> "Figures":
+        total = RouteCounts()
+        for part in parts:
+            total.outcomes += part.outcomes
+            total.in_time += part.in_time
+            total.latencies.update(part.latencies)
         return cls(
             requests=total.outcomes.total(),
             per_second=total.in_time / seconds,
@@ -78,10 +78,10 @@ class Measurement:
     generator_is_the_limit: bool
 
     @classmethod
-    def of(cls, tallies: Sequence[Tally], rate: float | None, seconds: float) -> "Measurement":
-        names = sorted({name for tally in tallies for name in tally.routes})
-        routes = {name: Figures.of((tally.routes[name] for tally in tallies), seconds) for name in names}
-        total = Figures.of((route for tally in tallies for route in tally.routes.values()), seconds)
-        core_share = max(tally.core_share for tally in tallies)
-        late = sum(tally.late for tally in tallies) > LATE_SHARE * total.requests
+    def of(cls, parts: Sequence[GeneratorCounts], rate: float | None, seconds: float) -> "Measurement":
+        names = sorted({name for part in parts for name in part.routes})
+        routes = {name: Figures.of((part.routes[name] for part in parts), seconds) for name in names}
+        total = Figures.of((route for part in parts for route in part.routes.values()), seconds)
+        core_share = max(part.core_share for part in parts)
+        late = sum(part.late for part in parts) > LATE_SHARE * total.requests
         return cls(rate, total, routes, core_share, late or core_share > BUSY_CORE)

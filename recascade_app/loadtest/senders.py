@@ -17,14 +17,14 @@ class Request(NamedTuple):
     wanted: int
 
 
-class Lane(Protocol):
+class Sender(Protocol):
     """One connection, carrying one request at a time."""
 
     async def open(self) -> None:
         """Raises Unavailable."""
 
     def send(self, request: Request, done: Callable[[str], None]) -> None:
-        """Calls `done` with the outcome once, later, when the lane is free again."""
+        """Calls `done` with the outcome once, later, when the sender is free again."""
 
     def expire(self) -> None:
         """Gives up the request in flight, whose outcome is then TIMEOUT."""

@@ -13,10 +13,10 @@ from recascade.store import Store, open_store
 from recascade_app.cli.progress import step
 from recascade_app.loadtest.load import Load
 from recascade_app.loadtest.local_server import local_server
+from recascade_app.loadtest.measurements import Measurement
 from recascade_app.loadtest.population import SYNTHETIC, generated_users, served_items, stored_users
-from recascade_app.loadtest.report import Report
+from recascade_app.loadtest.report import LoadReport
 from recascade_app.loadtest.run import encode, run_load, search
-from recascade_app.loadtest.tally import Measurement
 from recascade_app.loadtest.workload import Workload
 from recascade_app.maintenance.backup import backup, restore
 from recascade_app.runtime.settings import Settings
@@ -28,7 +28,7 @@ NOT_FOR_SCRATCH = {"store", "host", "http_port", "grpc_port", "security", "servi
 
 
 @dataclass(frozen=True)
-class Session:
+class LoadTest:
     settings: Settings
     load: Load
     workload: Workload
@@ -41,7 +41,7 @@ class Session:
         if self.p99_ms is not None and self.load.rate is not None:
             raise InvalidArgument("--p99-ms searches for a rate, so it takes no --rate")
 
-    def on_running_server(self, allow_writes: bool) -> Report:
+    def on_running_server(self, allow_writes: bool) -> LoadReport:
         if self.workload.writes and not allow_writes:
             raise FailedPrecondition(
                 "this mix writes synthetic events, which would stay in the server's store and bend its lists: "
@@ -50,7 +50,7 @@ class Session:
         prefix = "" if self.users else SYNTHETIC
         return self._run(self.load, replace(self.workload, writer_prefix=prefix), self._user_ids())
 
-    def on_scratch_copy(self) -> Report:
+    def on_scratch_copy(self) -> LoadReport:
         users, key = self._user_ids(), secrets.token_hex(24)
         # The copy holds real people's data, so other accounts on this machine must not be able to read it.
         variables = self._tuning() | {variable(("security", "admin_keys")): key}
@@ -90,7 +90,7 @@ class Session:
         with self._store() as store:
             return stored_users(store)
 
-    def _run(self, load: Load, workload: Workload, users: list[str]) -> Report:
+    def _run(self, load: Load, workload: Workload, users: list[str]) -> LoadReport:
         with step("Preparing requests"):
             requests = encode(load, workload.draw(users, served_items(load)))
 
@@ -98,4 +98,6 @@ class Session:
             with step("Closed loop" if rate is None else f"{rate:,.0f} requests a second"):
                 return run_load(replace(load, rate=rate), requests)
 
-        return Report(load, [run(load.rate)] if self.p99_ms is None else list(search(run, self.p99_ms)), self.p99_ms)
+        return LoadReport(
+            load, [run(load.rate)] if self.p99_ms is None else list(search(run, self.p99_ms)), self.p99_ms
+        )

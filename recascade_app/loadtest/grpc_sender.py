@@ -9,9 +9,9 @@ import grpc
 from recascade.client.connection import Connection
 from recascade.client.messages import to_message
 from recascade.v1 import recommender_pb2 as pb
-from recascade_app.loadtest.http_lane import RECONNECT_SECONDS
-from recascade_app.loadtest.lanes import DEGRADED, OK, SHORT, TIMEOUT, Request
+from recascade_app.loadtest.http_sender import RECONNECT_SECONDS
 from recascade_app.loadtest.load import Call
+from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, Request
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Recommender"]
 
@@ -21,7 +21,7 @@ def encode(call: Call, server: Connection) -> Request:
     return Request(call.rpc, message.SerializeToString(), call.wanted)
 
 
-class GrpcLane:
+class GrpcSender:
     def __init__(self, server: Connection) -> None:
         self._channel = server.channel(grpc.aio)
         self._metadata = server.metadata or None

@@ -14,8 +14,8 @@ from google.api import annotations_pb2
 from recascade.client.connection import Connection
 from recascade.contracts.errors import InvalidArgument, Unavailable
 from recascade.v1 import recommender_pb2 as pb
-from recascade_app.loadtest.lanes import DEGRADED, OK, SHORT, TIMEOUT, Request
 from recascade_app.loadtest.load import Call
+from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, Request
 
 RECONNECT_SECONDS = 0.05
 """A failed connection waits this long, so that a dead server is not hammered."""
@@ -61,7 +61,7 @@ def tls_context(server: Connection) -> ssl.SSLContext | None:
         raise InvalidArgument(f"{server.ca_file} is not a PEM certificate") from None
 
 
-class HttpLane(asyncio.Protocol):
+class HttpSender(asyncio.Protocol):
     def __init__(self, server: Connection) -> None:
         self._server = server
         self._transport: Any = None
