@@ -6,6 +6,7 @@ with Client("127.0.0.1:50051") as client:
 """
 
 from recascade.client.arguments import (
+    Arm,
     BlockedPair,
     Boost,
     Event,
@@ -21,6 +22,7 @@ from recascade.client.batcher import AsyncEventBatcher, EventBatcher
 from recascade.client.clients import AsyncClient, Client
 
 __all__ = [
+    "Arm",
     "AsyncClient",
     "AsyncEventBatcher",
     "BlockedPair",

@@ -98,6 +98,7 @@ class PatchedItems(Struct, frozen=True):
 class ItemPage(Struct, frozen=True):
     items: list[Item]
     next_page_token: str
+    total_size: int
 
 
 class StoredEvent(Struct, frozen=True):
@@ -121,6 +122,13 @@ class SessionPage(Struct, frozen=True):
     events: list[StoredEvent]
     next_page_token: str
     attributes: dict[str, Any] = {}
+
+
+class Merchandising(Struct, frozen=True):
+    """As dicts, so that one can be edited and saved again: `client.put_scenario(**scenario)`."""
+
+    scenarios: list[dict[str, Any]]
+    experiments: list[dict[str, Any]]
 
 
 class Stats(Struct, frozen=True):

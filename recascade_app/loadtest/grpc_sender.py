@@ -7,18 +7,15 @@ from typing import Any
 import grpc
 
 from recascade.client.connection import Connection
-from recascade.client.messages import to_message
+from recascade.client.messages import SERVICE, to_request
 from recascade.v1 import recommender_pb2 as pb
 from recascade_app.loadtest.http_sender import RECONNECT_SECONDS
 from recascade_app.loadtest.load import Call
 from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, Request
 
-SERVICE = pb.DESCRIPTOR.services_by_name["Recommender"]
-
 
 def encode(call: Call, server: Connection) -> Request:
-    message = to_message(getattr(pb, f"{call.rpc}Request"), call.fields)
-    return Request(call.rpc, message.SerializeToString(), call.wanted)
+    return Request(call.rpc, to_request(call.rpc, call.fields).SerializeToString(), call.wanted)
 
 
 class GrpcSender:

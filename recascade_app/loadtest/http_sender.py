@@ -9,31 +9,23 @@ from urllib.parse import quote, urlencode
 
 import httptools
 import msgspec
-from google.api import annotations_pb2
 
 from recascade.client.connection import Connection
+from recascade.client.messages import SERVICE
 from recascade.contracts.errors import InvalidArgument, Unavailable
-from recascade.v1 import recommender_pb2 as pb
 from recascade_app.loadtest.load import Call
 from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, Request
+from recascade_gateway.transport.endpoints import bindings
 
 RECONNECT_SECONDS = 0.05
 """A failed connection waits this long, so that a dead server is not hammered."""
 
 
-@cache
-def _routes(rpc: str) -> dict[str, str]:
-    method = pb.DESCRIPTOR.services_by_name["Recommender"].methods_by_name[rpc]
-    rule = method.GetOptions().Extensions[annotations_pb2.http]
-    verbs = [(binding, binding.WhichOneof("pattern")) for binding in (rule, *rule.additional_bindings)]
-    return {verb.upper(): getattr(binding, verb) for binding, verb in verbs}
-
-
 def route_of(call: Call) -> tuple[str, str, bytes]:
     """The verb, the target and the body, by the RPC's first route in the protos."""
-    verb, path = next(iter(_routes(call.rpc).items()))
-    if verb in ("POST", "PATCH"):
-        return verb, path, msgspec.json.encode(call.fields)
+    verb, path, has_body = next(bindings(SERVICE.methods_by_name[call.rpc]))
+    if has_body:
+        return verb, path.format_map(call.fields), msgspec.json.encode(call.fields)
     query = {}
     for name, value in call.fields.items():
         if f"{{{name}}}" in path:

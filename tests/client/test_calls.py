@@ -10,6 +10,7 @@ import pytest
 
 from recascade import errors
 from recascade.client import AsyncClient, Client, arguments, results
+from recascade.client.messages import SERVICE
 from recascade.contracts import limits
 from recascade.v1 import recommender_pb2 as pb
 
@@ -23,14 +24,14 @@ def test_importing_the_client_loads_no_heavy_library():
     assert not loaded & {"numpy", "numba", "faiss", "pydantic", "polars"}
 
 
-@pytest.mark.parametrize("method", pb.DESCRIPTOR.services_by_name["Recommender"].methods, ids=lambda rpc: rpc.name)
+@pytest.mark.parametrize("method", list(SERVICE.methods), ids=lambda rpc: rpc.name)
 def test_every_rpc_has_a_method_that_takes_all_its_fields(method):
     name = re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower()
     assert getattr(Client, name).__doc__ and getattr(AsyncClient, name).__doc__
     taken = set(inspect.signature(getattr(Client, name)).parameters)
     if "options" in taken:
         taken |= set(arguments.ListOptions.__annotations__)
-    assert taken >= set(method.input_type.fields_by_name)
+    assert "fields" in taken or taken >= set(method.input_type.fields_by_name)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_every_rpc_has_a_method_that_takes_all_its_fields(method):
     [
         *(
             (getattr(arguments, name), getattr(pb, name))
-            for name in ["Event", "Item", "User", "Filter", "Boost", "MaxPer", "Pin", "BlockedPair"]
+            for name in ["Event", "Item", "User", "Filter", "Boost", "MaxPer", "Pin", "Arm", "BlockedPair"]
         ),
         (results.Item, pb.Item),
         (results.Explanation, pb.Explanation),

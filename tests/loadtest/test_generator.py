@@ -9,7 +9,7 @@ from recascade.contracts.errors import Unavailable
 from recascade_app.loadtest.http_sender import route_of
 from recascade_app.loadtest.load import Call, Load
 from recascade_app.loadtest.local_server import free_ports
-from recascade_app.loadtest.measurements import Figures, Measurement, GeneratorCounts
+from recascade_app.loadtest.measurements import Figures, GeneratorCounts, Measurement
 from recascade_app.loadtest.run import encode, highest_rate, run_load, search
 from recascade_app.loadtest.workload import Workload
 
