@@ -90,6 +90,11 @@ def logs_of(records: Sequence[UserRecord], groups: np.ndarray) -> Logs:
     return Logs(unpack_log(bytearray().join(logs)), bounds_of([len(log) // EVENT.itemsize for log in logs]), groups)
 
 
+def identities_of(events: np.ndarray) -> np.ndarray:
+    """A number for each event. Two of one visitor's are the same event if they have the same item and event id."""
+    return events["key"] ^ events["event_id"].astype(np.int64) * 0x1E3779B97F4A7C15
+
+
 @kernel
 def with_events(logs: Logs, added: np.ndarray, added_bounds: np.ndarray, stored: np.ndarray) -> Logs:
     """Merge each user's `added` events, which are in time order, into their log.

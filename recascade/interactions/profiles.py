@@ -13,6 +13,7 @@ Pending events shape the visitor's own lists, but the counts and the models know
 import struct
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from recascade.contracts.errors import DataLoss
+from recascade.contracts.ids import is_visitor
+from recascade.interactions.actions import IMPRESSED
 from recascade.interactions.records import EVENT, IMPRESSION, LAST_INTERACTION
 from recascade.interactions.summaries import impressions_after, interactions_after
 from recascade.store.protocol import UserRecord
@@ -96,8 +99,8 @@ class Offsets(NamedTuple):
     log_checksum: int
 
 
-def _corrupt(what: str) -> DataLoss:
-    return DataLoss(f"a user's stored {what} corrupt; delete the user, or restore a backup")
+def _corrupt(whose: str = "a visitor") -> DataLoss:
+    return DataLoss(f"the stored record of {whose} is corrupt; delete that visitor, or restore a backup")
 
 
 def _padded(data: bytes) -> bytes:
@@ -118,7 +121,7 @@ def unpack_attributes(packed: bytes) -> dict[str, Any]:
     try:
         return msgspec.msgpack.decode(packed[8 : 8 + length], type=dict[str, Any]) if length else {}
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise _corrupt("attributes are") from error
+        raise _corrupt() from error
 
 
 def is_format_1(profile: bytes) -> bool:
@@ -148,7 +151,7 @@ def unpack_pending(part: bytes, checksum: int) -> bytes:
     if not part:
         return b""
     if len(part) % _PENDING_BYTES or part[-8:] != _LENGTH.pack(xxh3_64_intdigest(part[:-8], checksum)):
-        raise _corrupt("events are")
+        raise _corrupt()
     return np.frombuffer(part, np.uint8).reshape(-1, _PENDING_BYTES)[:, :-8].tobytes()
 
 
@@ -157,12 +160,12 @@ def offsets_of(profile: bytes) -> Offsets:
     header = attributes_end(profile)
     notes = header + _HEADER.size
     if notes > len(profile):
-        raise _corrupt("profile is")
+        raise _corrupt()
     checksum, log_checksum, noted, shown, summed = _HEADER.unpack_from(profile, header)
     impressions = notes + (noted + 7) // 8 * 8
     pending = impressions + shown + summed
     if checksum != xxh3_64_intdigest(profile[header + 8 : pending], xxh3_64_intdigest(profile[:header])) | _TOP_BIT:
-        raise _corrupt("profile is")
+        raise _corrupt()
     return Offsets(header, notes + noted, impressions, impressions + shown, pending, checksum, log_checksum)
 
 
@@ -188,8 +191,31 @@ def extras_of(record: UserRecord) -> Extras:
     """Raises `DataLoss` if the record, its log included, is not as it was written."""
     if not (profile := record.profile):
         return NO_EXTRAS
-    at = offsets_of(profile)
-    if at.log_checksum != xxh3_64_intdigest(record.log):
-        raise _corrupt("events are")
-    pending = unpack_pending(profile[at.pending :], at.checksum)
+    try:
+        at = offsets_of(profile)
+        pending = unpack_pending(profile[at.pending :], at.checksum)
+        if at.log_checksum != xxh3_64_intdigest(record.log):
+            raise _corrupt()
+    except DataLoss:
+        raise _corrupt(repr(record.user)) from None
     return Extras(profile[: at.header], _notes(profile, at), profile[at.impressions : at.interactions], pending)
+
+
+def events_of(record: UserRecord) -> np.ndarray:
+    """The log and the pending events other than impressions, oldest first."""
+    pending = extras_of(record).pending
+    events = np.frombuffer(record.log + pending, EVENT)
+    if not pending:
+        return events
+    events = events[events["action"] != IMPRESSED]
+    return events[np.argsort(events["time"], kind="stable")]
+
+
+def event_count(record: UserRecord) -> int:
+    """What a record adds to the store's total of events. An alias holds only copies."""
+    if not is_visitor(record.user):
+        return 0
+    with suppress(DataLoss):  # A backup carries a corrupt record as it is.
+        if (extras := extras_of(record)).pending:
+            return 0 if extras.notes.alias else len(events_of(record))
+    return len(record.log) // EVENT.itemsize

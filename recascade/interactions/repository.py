@@ -1,232 +1,278 @@
-"""Every write of a user. The user and the change that they make to the counts commit together."""
+"""Every write of a visitor."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from recascade.catalogue.item import Attributes
+from recascade.catalogue.item import Attributes, now_ms
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.errors import Unavailable
-from recascade.contracts.ids import SESSION, partition_of
-from recascade.interactions.changes import changes_between, pack, part_of
-from recascade.interactions.logs import (
-    GroupFinder,
-    Logs,
-    attributes_of,
-    bounds_of,
-    last_interactions_of,
-    logs_of,
-    owners_of,
-    runs,
-    with_events,
-    without,
-)
-from recascade.interactions.profiles import NO_ATTRIBUTES, Extras, pack_attributes, pack_profile
-from recascade.interactions.records import EVENT, LAST_INTERACTION, unpack_log
+from recascade.contracts.errors import DataLoss
+from recascade.contracts.ids import SESSION, is_visitor
+from recascade.interactions.actions import IMPRESSED, PURCHASE
+from recascade.interactions.adding import DUPLICATE, ERASED, STORED, Addition
+from recascade.interactions.admission import SessionAdmission
+from recascade.interactions.appending import Appender
+from recascade.interactions.erasures import FOR_EVER, Erasures, covered, erasures_of, is_total
+from recascade.interactions.logs import Logs, bounds_of, identities_of, without
+from recascade.interactions.merging import merge
+from recascade.interactions.profiles import event_count, events_of, extras_of, pack_attributes, parse_profile
+from recascade.interactions.records import IMPRESSION
+from recascade.interactions.rewriting import LIVE, Draft, Rewriter, WriteMode
 from recascade.interactions.rules import Rules
+from recascade.interactions.tracking import Tracker
+from recascade.registry.pending_rebuilds import PENDING_REBUILD
 from recascade.store.documents import stamp
-from recascade.store.protocol import Commit, Store, UserRecord
+from recascade.store.protocol import Store, UserRecord
+from recascade.store.transactions import emptied, update_records
+
+__all__ = ["DUPLICATE", "ERASED", "ERASURES", "STORED", "UserRepository"]
 
 ERASURES = "erasures"
-"""The document that changes whenever a user is deleted, so that training knows that it must refit."""
+"""The document that changes whenever a visitor is deleted, so that training knows that it must refit."""
 
-HEAVY_BYTES = 256 * 1024
-_CONFLICT_SECONDS = 10
-_CHUNK = 5_000
-
-Edit = Callable[[np.ndarray, list[UserRecord], Logs, list[bytes]], Logs]
-"""From the indexes of some users, their records and their logs, to their new logs. It may replace entries
-in the list of their packed attributes. It runs again, on fresh records, for users that another writer got to first."""
+_ERASING = WriteMode(erasing=True)
+_EXPIRED_AT_ONCE = 1000
 
 
 class UserRepository:
-    """Blocking and safe from any thread. A call is atomic per partition, and repeating it completes it once."""
+    """Blocking and safe from any thread. A call is atomic for each visitor, and repeating it completes it once.
 
-    def __init__(self, store: Store, catalogue: Catalogue, rules: Rules) -> None:
-        self._store, self._catalogue, self._rules = store, catalogue, rules
-        self._groups = GroupFinder(rules.groups)
-        self._random = np.random.default_rng()
-        self.heavy: dict[str, int] = {}
-        """The log sizes of the lately written users whose logs are slow to rewrite."""
+    An import puts nothing in the feed, so a rebuild must follow, unless `feed_imports` is set.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        catalogue: Catalogue,
+        rules: Rules,
+        tracker: Tracker | None = None,
+        feed_imports: bool = False,
+    ) -> None:
+        self._store, self._tracker, self._rewriter = store, tracker, Rewriter(store, catalogue, rules, tracker)
+        self._appender, self._erasures = Appender(self._rewriter), Erasures(store)
+        self._admission = SessionAdmission(store, rules.events.sessions_per_address)
+        self._importing = WriteMode(feed=feed_imports, imported=True)
 
     def add_events(
-        self, users: Sequence[str], counts: np.ndarray, events: np.ndarray, *, imported: bool = False
+        self,
+        users: Sequence[str],
+        counts: np.ndarray,
+        events: np.ndarray,
+        recommendation_ids: Mapping[int, str] | None = None,
+        addresses: Mapping[str, str] | None = None,
+        *,
+        imported: bool = False,
     ) -> np.ndarray:
         """Add `counts[i]` events to each of the distinct `users`. Returns, per event, False for a duplicate.
 
-        An import writes no change to the feed, so a rebuild must follow, and its sessions never expire.
+        `recommendation_ids` are by the event's place. `addresses` are of the sessions that only pages write here.
         """
-        return self._add(users, bounds_of(counts), events, imported=imported, hot=True)
+        if imported:
+            return self.import_events(users, counts, events) == STORED
+        addition = Addition(
+            self._rewriter,
+            events.copy(),
+            LIVE,
+            self._admission,
+            self._appender,
+            recommendation_ids or {},
+            addresses or {},
+        )
+        return addition.run(users, bounds_of(counts)) == STORED
 
-    def _add(
-        self, users: Sequence[str], bounds: np.ndarray, events: np.ndarray, *, imported: bool, hot: bool
+    def import_events(
+        self, users: Sequence[str], counts: np.ndarray, events: np.ndarray, timeless: np.ndarray | None = None
     ) -> np.ndarray:
-        order = np.lexsort((events["time"], owners_of(bounds)))
-        events, stored = events.take(order), np.zeros(len(events), bool)
-        unnamed = events["event_id"] == 0
-        events["event_id"][unnamed] = self._random.integers(1, 2**32, np.count_nonzero(unnamed))
-
-        def edit(which: np.ndarray, records: list[UserRecord], logs: Logs, attributes: list[bytes]) -> Logs:
-            places, added_bounds = runs(bounds, which)
-            is_stored = np.empty(len(places), bool)
-            merged = with_events(logs, events.take(places), added_bounds, is_stored)
-            stored[order[places]] = is_stored
-            return merged
-
-        self._rewrite(users, edit, imported=imported, hot=hot)
-        return stored
+        """As `add_events`, but returns STORED, DUPLICATE or ERASED. `timeless` marks events with a made-up time."""
+        addition = Addition(
+            self._rewriter, events.copy(), self._importing, self._admission, erasures=self._erasures, timeless=timeless
+        )
+        return addition.run(users, bounds_of(counts))
 
     def set_attributes(self, attributes: Mapping[str, Attributes], *, imported: bool = False) -> None:
-        packed = [pack_attributes(values) for values in attributes.values()]
+        if imported:
+            self.import_attributes(attributes)
+        else:
+            self._set_attributes(attributes, LIVE)
 
-        def edit(which: np.ndarray, records: list[UserRecord], logs: Logs, current: list[bytes]) -> Logs:
-            current[:] = [packed[user] for user in which.tolist()]
-            return logs._replace(groups=self._groups.table(current))
+    def import_attributes(self, attributes: Mapping[str, Attributes]) -> int:
+        """Returns how many users were left out, because they have been deleted or merged away."""
+        return self._set_attributes(attributes, self._importing)
 
-        self._rewrite(list(attributes), edit, imported=imported, keep_empty=True)
+    def _set_attributes(self, attributes: Mapping[str, Attributes], mode: WriteMode) -> int:
+        packed, erased = [pack_attributes(values) for values in attributes.values()], set()
 
-    def delete_events(self, user: str, keys: Sequence[int], action: int = 0) -> int:
-        """Delete the user's events on these items, of one action or of all. Returns how many."""
-        return self._drop(
-            [user], lambda events: np.isin(events["key"], keys) & ((events["action"] == action) | (not action))
-        )
+        def edit(draft: Draft) -> None:
+            found = self._erasures.find([record.user for record in draft.records]) if mode.imported else {}
+            for i, place in enumerate(draft.which):
+                if i in found and is_total(found[i]).any():
+                    erased.add(place)
+                else:
+                    draft.extras[i] = draft.extras[i]._replace(attributes=packed[place])
+                    draft.created.add(i)
 
-    def delete_before(self, users: Sequence[str], milliseconds: int) -> int:
-        return self._drop(users, lambda events: events["time"] < milliseconds)
+        self._rewriter.rewrite(list(attributes), edit, mode)
+        return len(erased)
 
-    def _drop(self, users: Sequence[str], condition: Callable[[np.ndarray], np.ndarray]) -> int:
-        dropped = np.zeros(len(users), np.int64)
+    def assign(self, assignments: Mapping[str, bytes]) -> None:
+        """Give the tracker each visitor's first assignment to an experiment's arm."""
+        names, tracker = list(assignments), self._tracker
+        by_owner = dict(zip(self._owners(names), assignments.values(), strict=True))
 
-        def edit(which: np.ndarray, records: list[UserRecord], logs: Logs, attributes: list[bytes]) -> Logs:
-            kept = without(logs, condition(logs.events))
-            dropped[which] = np.diff(logs.bounds) - np.diff(kept.bounds)
-            return kept
+        def edit(draft: Draft) -> None:
+            for i, (record, extras) in enumerate(zip(draft.records, draft.extras, strict=True)):
+                if tracker and not extras.notes.alias:
+                    draft.track(i, tracker.update(extras.notes.tracking, draft.log(i), assigned=by_owner[record.user]))
 
-        self._rewrite(users, edit)
-        return int(dropped.sum())
+        self._rewriter.rewrite(list(by_owner), edit)
 
-    def delete_user(self, user: str) -> bool:
-        """Returns whether the user existed."""
-        if self._store.read_users([user])[0] is None:
+    def _owners(self, names: Sequence[str]) -> list[str]:
+        """Each name, or for a merged session its user's."""
+        sessions = [name for name in names if name.startswith(SESSION)]
+        profiles = zip(sessions, self._store.read_profiles(sessions)[0], strict=True)
+        aliases = {session: parse_profile(profile).alias for session, profile in profiles if profile}
+        return [aliases.get(name) or name for name in names]
+
+    def delete_events(self, visitor: str, keys: Sequence[int], action: int = 0) -> int:
+        """Delete the visitor's events on these items, of one action or of all. Returns how many."""
+        (owner,) = self._owners([visitor])
+        draft, erasures = self._rewriter.read(owner), erasures_of(keys, FOR_EVER, action)
+        times = draft.log(0)["time"][covered(erasures, draft.log(0))]
+        self._erasures.add({owner: erasures_of(keys, int(times.max(initial=now_ms())), action)})
+        sessions = draft.extras[0].notes.sessions
+        copies = [session for session, user in zip(sessions, self._owners(sessions), strict=True) if user == owner]
+        return self._drop(dict.fromkeys([owner, *copies], erasures), _ERASING)
+
+    def retract(self, users: Sequence[str], counts: np.ndarray, events: np.ndarray) -> int:
+        """Delete for good the purchases with these events' ids and keys, where key 0 is any. Returns how many."""
+        erasures: dict[str, np.ndarray] = {}
+        refunds = np.split(erasures_of(events["key"], FOR_EVER, PURCHASE, events["event_id"]), np.cumsum(counts)[:-1])
+        for owner, own in zip(self._owners(users), refunds, strict=False):
+            erasures[owner] = np.concatenate((erasures.get(owner, own[:0]), own[own["event_id"] != 0]))
+        self._erasures.add(erasures)
+        return self._drop(erasures, self._importing._replace(imported=False, erasing=True))
+
+    def expire_sessions(self, now: float) -> int:
+        return self.expire(now)
+
+    def delete_before(self, users: Sequence[str], milliseconds: int) -> None:
+        self.apply_retention(milliseconds)
+
+    def apply_retention(self, milliseconds: int) -> None:
+        """Delete every visitor's events and impressions before that time."""
+
+        def is_old(record: UserRecord) -> bool:
+            shown = parse_profile(record.profile).impressions["time"] < milliseconds // 1000
+            return bool(shown.any() or (events_of(record)["time"] < milliseconds).any())
+
+        def edit(draft: Draft) -> None:
+            draft.logs = without(draft.logs, draft.logs.events["time"] < milliseconds)
+            for i, extras in enumerate(draft.extras):
+                shown = np.frombuffer(extras.impressions, IMPRESSION)
+                draft.extras[i] = extras._replace(impressions=shown[shown["time"] >= milliseconds // 1000].tobytes())
+                if self._tracker and extras.notes.tracking:
+                    draft.note(i, tracking=self._tracker.forget(extras.notes.tracking, milliseconds))
+
+        for users in self._names_where(is_old):
+            self._rewriter.rewrite(users, edit, _ERASING)
+
+    def _drop(self, erasures: Mapping[str, np.ndarray], mode: WriteMode) -> int:
+        def change(draft: Draft) -> Logs:
+            masks = []
+            for i, record in enumerate(draft.records):
+                own, shown = erasures[record.user], np.frombuffer(draft.extras[i].impressions, IMPRESSION)
+                masks.append(covered(own, draft.log(i)))
+                hidden = np.isin(shown["key"], own["key"][np.isin(own["action"], (0, IMPRESSED))])
+                draft.extras[i] = draft.extras[i]._replace(impressions=shown[~hidden].tobytes())
+            return without(draft.logs, np.concatenate(masks))
+
+        return self._edit_logs(list(erasures), change, mode)
+
+    def edit_logs(self, users: Sequence[str], change: Callable[[list[str], Logs], Logs]) -> None:
+        """For an import: replace these visitors' logs with `change(names, logs)`, which may run more than once."""
+        mode = self._importing._replace(imported=False)
+        self._edit_logs(users, lambda draft: change([record.user for record in draft.records], draft.logs), mode)
+
+    def _edit_logs(self, users: Sequence[str], change: Callable[[Draft], Logs], mode: WriteMode) -> int:
+        """Returns how many events went."""
+        removed = np.zeros(len(users), np.int64)
+
+        def edit(draft: Draft) -> None:
+            tracked = {i: draft.log(i) for i, extras in enumerate(draft.extras) if extras.notes.tracking}
+            before, draft.logs = draft.event_counts(), change(draft)
+            removed[draft.which] = before - draft.event_counts()
+            for i, old in tracked.items():
+                gone = old[~np.isin(identities_of(old), identities_of(draft.log(i)))]
+                if self._tracker and len(gone):
+                    draft.track(i, self._tracker.update(draft.extras[i].notes.tracking, draft.log(i), removed=gone))
+
+        self._rewriter.rewrite(users, edit, mode)
+        return int(removed.sum())
+
+    def _rewrite(self, users, edit, imported):  # type: ignore[no-untyped-def]
+        self.edit_logs(users, lambda _, logs: edit(None, None, logs, None))
+
+    def users_where(self, condition: Callable[[np.ndarray], np.ndarray]) -> Iterator[list[str]]:
+        """In batches, the visitors for some event of whom `condition(events)` is true."""
+        return self._names_where(lambda record: bool(condition(events_of(record)).any()))
+
+    def _names_where(self, condition: Callable[[UserRecord], bool]) -> Iterator[list[str]]:
+        for partition in range(self._store.partitions):
+            with self._store.snapshot(partition) as snapshot:
+                batches = [[record.user for record in chunk if condition(record)] for chunk in snapshot.chunks]
+            yield from filter(None, batches)
+
+    def merge(self, source: str, target: str) -> int:
+        """Move a visitor's events to a user. Returns how many."""
+        return merge(self._rewriter, self._erasures, source, target)
+
+    def delete_user(self, name: str) -> bool:
+        """Delete a user with their aliases, or a session. Returns whether it existed."""
+        (record,) = self._store.read_users([name])
+        if record is None:
+            self._erasures.add({name: erasures_of([0], now_ms())})
             return False
         # Noted on both sides: a crash in between must still force a refit, and a training that
         # read the first note may have read the user too.
         stamp(self._store, ERASURES)
-        self._erase([user], lambda record: True)
+        try:
+            self._delete(record)
+        except DataLoss:  # What a corrupt record added to the counts cannot be told.
+            self._erasures.add({name: erasures_of([0], now_ms())})
+            update_records(self._store, [name], emptied, event_count, erasing=True)
+            stamp(self._store, PENDING_REBUILD + "corrupt")
         stamp(self._store, ERASURES)
         return True
 
-    def expire_sessions(self, now: float) -> int:
-        """Delete the sessions that have been idle for too long. Returns how many."""
-        count = 0
-        while names := self._store.expired_users(int(now), _CHUNK):
-            count += self._erase(names, lambda record: 0 < record.expires_at <= now)
-        return count
+    def _delete(self, record: UserRecord) -> None:
+        name, notes = record.user, extras_of(record).notes
+        aliases = [own for own, user in zip(notes.sessions, self._owners(notes.sessions), strict=True) if user == name]
+        until = int(events_of(record)["time"].max(initial=now_ms()))
+        self._erasures.add(dict.fromkeys([name, *aliases], erasures_of([0], until)))
+        self._rewriter.drop_aliases(dict.fromkeys(notes.sessions, name))
 
-    def merge(self, source: str, target: str) -> int:
-        """Move events to `target`, then delete `source` unless it gained events meanwhile; if so, go again."""
-        moved = 0
-        while source != target and (record := self._store.read_users([source])[0]):
-            events = unpack_log(record.log)
-            # The hot lists have counted these events already.
-            moved += int(self._add([target], bounds_of([len(events)]), events, imported=False, hot=False).sum())
-            self._inherit(target, attributes_of([record])[0])
-            self._erase([source], lambda current: current.version == record.version)
-        return moved
+        def unlist(draft: Draft) -> None:
+            draft.note(0, sessions=tuple(session for session in draft.extras[0].notes.sessions if session != name))
 
-    def _inherit(self, user: str, packed: bytes) -> None:
-        def edit(which: np.ndarray, records: list[UserRecord], logs: Logs, current: list[bytes]) -> Logs:
-            if current[0] == NO_ATTRIBUTES:
-                current[0] = packed
-            return logs._replace(groups=self._groups.table(current))
+        if notes.alias:
+            self._rewriter.rewrite([notes.alias], unlist, _ERASING)
+        self._rewriter.rewrite([name], lambda draft: draft.delete([0]), _ERASING)
 
-        if packed != NO_ATTRIBUTES:
-            self._rewrite([user], edit)
+    def expire(self, now: float) -> int:
+        """Delete idle sessions, and move pending events that are due into their logs. Returns how many were deleted."""
+        deleted: set[str] = set()
 
-    def _erase(self, users: Sequence[str], condition: Callable[[UserRecord], bool]) -> int:
-        erased = np.zeros(len(users), bool)
+        def is_due(record: UserRecord) -> bool:
+            return 0 < record.expires_at <= now
 
-        def edit(which: np.ndarray, records: list[UserRecord], logs: Logs, attributes: list[bytes]) -> Logs:
-            erased[which] = chosen = np.array([condition(record) for record in records])
-            attributes[:] = [b"" if gone else packed for gone, packed in zip(chosen, attributes, strict=True)]
-            return without(logs, chosen[owners_of(logs.bounds)])
+        def edit(draft: Draft) -> None:
+            # Any rewrite takes in the pending events. A log beside them shows that they are what is due.
+            due = [(i, old) for i, old in enumerate(draft.records) if is_due(old) and old.user.startswith(SESSION)]
+            draft.delete([i for i, old in due if not (old.log and extras_of(old).pending)])
+            deleted.update(draft.records[i].user for i in draft.deleted)
 
-        self._rewrite(users, edit)
-        return int(erased.sum())
-
-    def _rewrite(
-        self, users: Sequence[str], edit: Edit, *, imported: bool = False, hot: bool = True, keep_empty: bool = False
-    ) -> None:
-        partitions = np.array([partition_of(user, self._store.partitions) for user in users], np.int64)
-        which = np.argsort(partitions, kind="stable")
-        deadline, pause = None, 0.001
-        while len(which):
-            names = [users[user] for user in which.tolist()]
-            found = self._store.read_users(names)
-            records = [record or UserRecord(name, 0, b"", b"") for name, record in zip(names, found, strict=True)]
-            attributes = attributes_of(records)
-            old = logs_of(records, self._groups.table(attributes))
-            new = edit(which, records, old, attributes)
-            written = self._records(records, new, attributes, imported, keep_empty)
-            commits = self._commits(partitions[which], written, old, new, imported, hot)
-            applied = self._store.commit(commits) if commits else []
-            lost = [commit.partition for commit, done in zip(commits, applied, strict=True) if not done]
-            if not lost:
-                return
-            which = which[np.isin(partitions[which], lost)]
-            deadline = deadline or time.monotonic() + _CONFLICT_SECONDS * (30 if imported else 1)
-            if time.monotonic() > deadline:
-                raise Unavailable("other writers keep changing the same users; send the request again")
-            time.sleep(self._random.random() * pause)
-            pause = min(2 * pause, 0.05)
-
-    def _records(
-        self, records: list[UserRecord], new: Logs, attributes: list[bytes], imported: bool, keep_empty: bool
-    ) -> list[UserRecord | None]:
-        """The records to write, with None for a user who has not changed. Empty attributes delete the user."""
-        marks, mark_bounds = last_interactions_of(new.events, new.bounds)
-        mark_bytes, mark_ends = marks.tobytes(), (mark_bounds * LAST_INTERACTION.itemsize).tolist()
-        log_bytes, log_ends = new.events.tobytes(), (new.bounds * EVENT.itemsize).tolist()
-        idle_until = 0 if imported else int(time.time() + self._rules.events.session_idle_days * 86_400) + 1
-        written: list[UserRecord | None] = []
-        for i, (user, version, old_profile, old_log, expires_at) in enumerate(records):
-            log = log_bytes[log_ends[i] : log_ends[i + 1]]
-            exists = log or version or keep_empty or attributes[i] != NO_ATTRIBUTES
-            profile = (
-                pack_profile(Extras(attributes[i]), mark_bytes[mark_ends[i] : mark_ends[i + 1]], log)
-                if exists and attributes[i]
-                else b""
-            )
-            if len(log) > HEAVY_BYTES:
-                self._note_heavy(user, len(log))
-            elif len(old_log) > HEAVY_BYTES:
-                self.heavy.pop(user, None)
-            expires = idle_until if (expires_at or not version) and user.startswith(SESSION) else 0
-            unchanged = len(log) == len(old_log) and profile == old_profile
-            written.append(None if unchanged else UserRecord(user, version, profile, log, expires))
-        return written
-
-    def _note_heavy(self, user: str, size: int) -> None:
-        if len(self.heavy) >= 10_000:
-            self.heavy.clear()
-        self.heavy[user] = size
-
-    def _commits(
-        self, partitions: np.ndarray, written: list[UserRecord | None], old: Logs, new: Logs, imported: bool, hot: bool
-    ) -> list[Commit]:
-        edges = [0, *(np.flatnonzero(np.diff(partitions)) + 1).tolist(), len(partitions)]
-        gained = np.diff(new.bounds[edges] - old.bounds[edges]).tolist()
-        entries = [b""] * len(gained)
-        if not imported:
-            event_weights = self._rules.event_weights(self._catalogue)
-            changes, ends = changes_between(old, new, event_weights, self._rules.links)
-            if not hot:
-                changes = changes._replace(popularity_events=changes.popularity_events[:0])
-            cuts = ends[edges].tolist()
-            entries = [pack(part_of(changes, cuts[i], cuts[i + 1])) for i in range(len(gained))]
-        return [
-            Commit(int(partitions[edges[i]]), users, entries[i], gained[i])
-            for i in range(len(gained))
-            if (users := [record for record in written[edges[i] : edges[i + 1]] if record])
-        ]
+        while names := self._store.expired_users(int(now), _EXPIRED_AT_ONCE):
+            others = [name for name in names if not is_visitor(name)]
+            update_records(self._store, others, lambda old: emptied(old) if is_due(old) else old, erasing=True)
+            self._rewriter.rewrite(list(filter(is_visitor, names)), edit, _ERASING)
+        return len(deleted)

@@ -16,5 +16,7 @@ class StoreConfig(Section):
     """Redis: how long to wait for a connection or an answer before the call fails as UNAVAILABLE."""
     cache_directory: Path | None = None
     """Redis: where this machine keeps copies of models and checkpoints. Unset means the user's cache directory."""
+    backup_directory: Path | None = None
+    """Where a migration first writes a backup. Unset means the store's directory or, for Redis, the user's data one."""
     lock_seconds: float = Field(15, gt=0)
     """Embedded: how long a write waits for another writer before it fails as UNAVAILABLE."""

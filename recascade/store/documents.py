@@ -99,8 +99,12 @@ class Lease:
     @staticmethod
     def is_taken(store: Store, name: str) -> bool:
         """Whether anybody holds the lease now."""
+
+        def if_live(claim: _Claim | None) -> _Claim | None:
+            return claim if _is_live(claim) else None
+
         with suppress(Unavailable):  # A lapsed claim is removed, so that other processes need not wait it out again.
-            return bool(update_json(store, LEASE_PREFIX + name, _Claim, lambda old: old if _is_live(old) else None))
+            return bool(update_json(store, LEASE_PREFIX + name, _Claim, if_live))
         return _is_live(read_json(store, LEASE_PREFIX + name, _Claim))
 
     @property

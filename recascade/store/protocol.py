@@ -81,14 +81,16 @@ class Store(Protocol):
     write durable. One that cannot reach or write the store raises `Unavailable` and is never retried here.
     """
 
-    format: int
-    """`FORMAT`, or a lower one in a store that must be migrated before it serves."""
     most_users: int
     """How many users one commit may hold."""
     partitions: int
     """Fixed when the store is created."""
     local: bool
     """Whether reads take microseconds and never wait, so that an event loop may make them itself."""
+
+    @property
+    def format(self) -> int:
+        """`FORMAT`, or a lower one in a store that must be migrated before it serves."""
 
     def close(self) -> None: ...
 

@@ -9,6 +9,7 @@ import msgspec
 import platformdirs
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
+from recascade.contracts.caches import writable_cache
 from recascade.contracts.errors import DataLoss, Unavailable
 from recascade.store import redis_scripts as scripts
 from recascade.store.config import StoreConfig
@@ -32,7 +33,7 @@ class RedisFiles:
     def __init__(self, link: RedisLink, tag: Tag, config: StoreConfig) -> None:
         self._link = link
         self._tag = tag
-        root = config.cache_directory or platformdirs.user_cache_path("recascade")
+        root = config.cache_directory or writable_cache(platformdirs.user_cache_path("recascade"))
         self._directory = root / "files" / xxh3_128_hexdigest(f"{link.where} {config.prefix}".encode())
         self._copies = Folder(self._directory)
 

@@ -99,14 +99,16 @@ class SqliteStore:
         self._files_directory = directory / "files"
         self._files = Folder(self._files_directory)
         self.partitions = len(self.heads())
-        self.format = format_of(self._database.link())
+
+    @property
+    def format(self) -> int:
+        return format_of(self._database.link())
 
     def close(self) -> None:
         self._database.close()
 
     def raise_format(self) -> None:
         raise_format(self._database)
-        self.format = format_of(self._database.link())
 
     def size(self) -> tuple[int, int | None]:
         return self._database.used_bytes()[0], shutil.disk_usage(self._database.path).free

@@ -1,6 +1,6 @@
 """The short commands: each does one thing to the store or the settings, and says what it did."""
 
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,10 +26,10 @@ def train_command(
     settings = _settings(config, store)
     if watch:
         from recascade.serving.logs import start_logging
-        from recascade_app.maintenance.scheduler import keep
+        from recascade_app.maintenance.scheduler import watch as keep_training
 
         start_logging(settings.logging)
-        keep(settings)
+        keep_training(settings)
     else:
         train_once(settings, ray)
 
@@ -41,12 +41,16 @@ def train_once(settings: "Settings", ray: str | None = None) -> None:
         print(train(store, settings, ray=ray).summary(), flush=True)
 
 
-def rollback_command(store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Go back to the previous model."""
+def rollback_command(
+    version: Annotated[str, typer.Argument(help="A kept model's version.", show_default="the previous one")] = "",
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Go back to an earlier model."""
     from recascade.registry.models import rollback
 
     with _opened(_settings(config, store)) as opened:
-        print(rollback(opened))
+        print(rollback(opened, version))
 
 
 def backup_command(
@@ -56,8 +60,9 @@ def backup_command(
 ) -> None:
     """Copy a store, which may be live, into one file."""
     from recascade_app.maintenance.backup import backup
+    from recascade_app.runtime.stores import as_it_is, check_exists
 
-    with _opened(_settings(config, store)) as opened:
+    with as_it_is(check_exists(_settings(config, store))) as opened:
         print(backup(opened, file))
 
 
@@ -67,11 +72,10 @@ def restore_command(
     config: ConfigOption = None,
 ) -> None:
     """Fill a store of either kind from a backup."""
-    from recascade.store import open_store
     from recascade_app.maintenance.backup import restore
+    from recascade_app.runtime.stores import as_it_is
 
-    settings = _settings(config, store)
-    with closing(open_store(settings.store, settings.storage)) as opened:
+    with as_it_is(_settings(config, store)) as opened:
         print(restore(opened, file))
 
 

@@ -13,7 +13,7 @@ import msgspec
 from xxhash import xxh3_128
 
 from recascade.contracts.errors import DataLoss, InvalidArgument
-from recascade.store.protocol import FORMAT, FeedEntry, ItemRecord, UserRecord
+from recascade.store.protocol import ItemRecord, UserRecord
 from recascade.store.rules import check_format
 
 SIGNATURE = b"Recascade backup\n"
@@ -47,15 +47,11 @@ class FilePiece(msgspec.Struct, tag=True, array_like=True):
 
 
 class Feed(msgspec.Struct, tag=True, array_like=True):
-    """Changes that the checkpoint lacks."""
-
-    entries: list[FeedEntry]
+    """This and `Counts` are in backups of format 1, and are skipped: the counts are rebuilt from the users."""
 
 
 class Counts(msgspec.Struct, tag=True, array_like=True):
-    """The checkpoint's document. Its file and its feed came before."""
-
-    document: bytes
+    pass
 
 
 class End(msgspec.Struct, tag=True, array_like=True):
@@ -71,8 +67,8 @@ def pieces_of(name: str, file: IO[bytes]) -> Iterator[FilePiece]:
     yield FilePiece(name, b"")
 
 
-def write_frames(file: IO[bytes], frames: Iterable[Frame]) -> None:
-    file.write(SIGNATURE + FORMAT.to_bytes(LENGTH_BYTES))
+def write_frames(file: IO[bytes], frames: Iterable[Frame], format: int) -> None:
+    file.write(SIGNATURE + format.to_bytes(LENGTH_BYTES))
     digest = xxh3_128()
     with gzip.GzipFile(filename="", mode="wb", compresslevel=1, fileobj=file) as stream:
 
@@ -87,12 +83,17 @@ def write_frames(file: IO[bytes], frames: Iterable[Frame]) -> None:
         write(End(digest.digest()))
 
 
-def read_frames(file: IO[bytes], name: str) -> Iterator[Frame]:
-    """Every frame, `End` last. Only getting that far shows the earlier ones to be sound."""
+def read_format(file: IO[bytes], name: str) -> int:
     file.seek(0)
     if file.read(len(SIGNATURE)) != SIGNATURE:
         raise InvalidArgument(f"{name} is not a Recascade backup; give a file that `recascade backup` wrote")
-    check_format(int.from_bytes(file.read(LENGTH_BYTES)), f"the backup {name}")
+    check_format(found := int.from_bytes(file.read(LENGTH_BYTES)), f"the backup {name}")
+    return found
+
+
+def read_frames(file: IO[bytes], name: str) -> Iterator[Frame]:
+    """Every frame, `End` last. Only getting that far shows the earlier ones to be sound."""
+    read_format(file, name)
     digest = xxh3_128()
     try:
         with gzip.GzipFile(mode="rb", fileobj=file) as stream:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -67,14 +67,14 @@ async def test_damaged_feed_entries(shop):
 
 
 @pytest.mark.parametrize("field", ["profile", "log"])
-async def test_damaged_users(shop, field):
+async def test_any_damage_to_a_user_is_noticed(shop, field):
     calls = {
         "recommend": {"user_id": "user-1"},
         "predict": {"user_id": "user-1", "item_ids": ["item-1"]},
         "get_user": {"user_id": "user-1"},
         "write_events": {"events": [{"user_id": "user-1", "item_id": "item-1"}]},
     }
-    outcomes = Counter()
+    unnoticed = set()
     with closing(open_store(shop)) as store:
         (sound,) = store.read_users(["u:user-1"])
         async with in_process(shop) as api:
@@ -82,10 +82,9 @@ async def test_damaged_users(shop, field):
                 record = sound._replace(version=store.read_users([sound.user])[0].version, **{field: data})
                 assert store.commit([Commit(partition_of(sound.user, store.partitions), [record], b"", 0)]) == [True]
                 for name, fields in calls.items():
-                    try:
+                    with suppress(DataLoss):
                         await getattr(api, name)(**fields)
-                        outcomes["read"] += 1
-                    except DataLoss:
-                        outcomes["refused"] += 1
+                        unnoticed.add(name)
             assert len((await api.recommend(user_id="user-2"))["items"]) == 10
-    assert outcomes["read"] and outcomes["refused"]
+    # Lists never read the log.
+    assert unnoticed == (set() if field == "profile" else {"recommend", "predict"})

@@ -7,7 +7,7 @@ from recascade.catalogue.edits import Editor
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
-from recascade.interactions.actions import PURCHASE, EventsConfig
+from recascade.interactions.actions import EventsConfig
 from recascade.interactions.groups import GroupsConfig, groups_of
 from recascade.v1 import recommender_pb2 as pb
 from tests.catalogue.support import ODD_IDS
@@ -19,11 +19,16 @@ BAD_EVENTS = [
     ({"user_id": "🛒" * 129}, "user_id is longer than 512 bytes"),
     ({"session_id": "s" * 513}, "session_id is longer than 512 bytes"),
     ({"event_id": "e" * 513}, "event_id is longer than 512 bytes"),
-    ({"action": "wishlist"}, "action 'wishlist' is not a known action"),
+    ({"action": "ponder"}, "action 'ponder' is not a known action"),
     ({"action": "rating"}, "rating is missing"),
     ({"rating": "NaN"}, "rating is not a finite number"),
     ({"rating": 1e300}, "rating 1e+300 is outside -1000 to 1000"),
     ({"timestamp": (datetime.now(UTC) + timedelta(days=2)).isoformat()}, "timestamp is more than a day ahead"),
+    ({"action": "impression", "rating": 3}, "rating does not go with an impression"),
+    ({"value": -1}, "value -1 is not a number from 0"),
+    ({"value": "Infinity"}, "value inf is not a number from 0"),
+    ({"progress": 50}, "progress 50 is not a number from 0 to 1"),
+    ({"progress": "NaN"}, "progress nan is not"),
     ({"context": {"place": {"city": "Oslo"}}}, "context.place must be text"),
 ]
 
@@ -72,6 +77,38 @@ async def test_actions_ratings_times_and_contexts(store):
     assert routes.log()["context"][:2].tolist() == [[*groups_of(context, GroupsConfig()), 0], [0, 0, 0]]
 
 
+async def test_money_progress_and_other_spellings(store):
+    routes = Routes(store)
+    actions = ["Add to cart", "view_item", "Order Completed", "watched", "read"]
+    await routes.write(*({"action": action} for action in actions))
+    assert [action for _, action in await routes.history()] == ["cart", "view", "purchase", "watch", "read"]
+    await routes.write({"item_id": "b", "action": "watch", "value": 19.99, "progress": 0})
+    latest, before = (await routes("get_user", user_id="u", limit=2))["events"]
+    assert (latest["value"], latest["progress"], before.keys() & {"value", "progress"}) == (19.99, 0, set())
+
+
+async def test_impressions_are_counted_by_visit_bounded_and_no_events(store):
+    routes = Routes(store)
+
+    def shown(item_id, time):
+        return {"item_id": item_id, "action": "impression", "timestamp": f"2020-01-01T{time}:00Z"}
+
+    def counts():
+        return {key: count for key, _, count in routes.profile().impressions.tolist()}
+
+    await routes.write(shown("a", "10:00"), shown("b", "10:00"), shown("a", "10:05"))
+    await routes.write(shown("a", "10:05"), shown("a", "11:00"))
+    assert counts() == {item_key("a"): 2, item_key("b"): 1}
+    assert (len(routes.profile().interactions), await routes.history(), store.totals().events) == (0, [], 0)
+    assert not any(entry.change for entry in store.read_feed([0] * store.partitions, 10))
+    await routes.write({"item_id": "a", "action": "click"})
+    assert counts() == {item_key("b"): 1}
+    await routes("delete_events", user_id="u", item_id="b")
+    assert counts() == {}
+    await routes.write(*(shown(str(n), "12:00") for n in range(300)))
+    assert list(counts()) == [item_key(str(n)) for n in range(44, 300)]
+
+
 async def test_the_rating_scale_is_the_configs_or_else_the_stores(store):
     routes = Routes(store)
     await routes.write({"rating": 9})
@@ -92,7 +129,7 @@ async def test_a_resent_event_is_neither_stored_nor_credited_again(store):
     ]
     assert await routes.write(*events) == {"accepted": 3, "duplicates": 1, "rejected": []}
     assert await routes.write(*events) == {"accepted": 0, "duplicates": 4, "rejected": []}
-    assert routes.credited == [("list", "u:u", item_key("a"), PURCHASE)]
+    assert (routes.tracker.counted, routes.profile().tracking) == (["list"], b"list")
 
 
 async def test_odd_ids_stay_apart(store):

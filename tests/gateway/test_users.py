@@ -44,7 +44,25 @@ async def test_a_session_merges_into_a_user_once(store):
         assert await routes("merge_users", from_session_id="u", to_user_id="u") == {"moved": moved}
     assert await routes("merge_users", from_user_id="u", to_user_id="v") == {"moved": 2}
     assert await routes.history("v") == [("b", "view"), ("a", "view")]
-    assert store.totals() == (1, 0, 2)
+    assert store.totals() == (1, 1, 2)
+
+
+async def test_an_email_address_is_one_user_in_any_case_and_other_ids_are_opaque(store):
+    routes = Routes(store)
+    await routes.write(*({"user_id": name} for name in ("Ann@Example.com", "ann@example.COM", "Bob", "bob", "@Bob")))
+    assert (len(await routes.history("ANN@example.com")), store.totals().users) == (2, 4)
+    await routes("delete_user", user_id="ann@example.com")
+    assert sorted(store.sample_users(9)) == ["u:@Bob", "u:Bob", "u:bob"]
+
+
+async def test_a_session_can_be_read_and_erased(store):
+    routes = Routes(store)
+    await routes.write({"user_id": "", "session_id": "u", "item_id": "b"}, {})
+    assert [event["item_id"] for event in (await routes("get_session", session_id="u"))["events"]] == ["b"]
+    await routes("delete_session", session_id="u")
+    with pytest.raises(NotFound, match="session 'u'"):
+        await routes("get_session", session_id="u")
+    assert store.totals() == (1, 0, 1)
 
 
 async def test_bad_requests_name_the_field(store):

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from recascade.contracts.errors import ResourceExhausted, Unavailable
-from recascade.v1 import recommender_pb2 as pb
+from recascade.contracts.errors import DataLoss, ResourceExhausted, Unavailable
+from recascade.store.transactions import update_records
 from tests.gateway.write_support import Routes
 
 
@@ -28,7 +28,7 @@ async def test_concurrent_requests_share_a_commit_and_get_their_own_answers(stor
         *((1 + i % 3, 1) for i in range(1, 30)),
     ]
     assert len(trips) == 1
-    assert routes.applied_at == [61] * 30
+    assert routes.applied_at == [61]
     assert [int(item) for item, _ in await routes.history("0")] == [0, 7, 7, 14, 14, 14, 21, 28, 28]
     routes.writer.close()
 
@@ -70,19 +70,12 @@ async def test_a_failed_or_abandoned_write_frees_its_room(store, monkeypatch):
     assert (await routes.write(*[{}] * 120))["accepted"] == 120
 
 
-async def test_a_bot_waits_and_coalesces_outside_the_shared_lane(store, monkeypatch):
+async def test_a_corrupt_user_fails_only_their_own_requests_and_can_be_deleted(store):
     routes = Routes(store)
-    flood = pb.WriteEventsRequest(events=[pb.Event(user_id="bot", item_id=str(i % 50)) for i in range(10_000)])
-    await routes.events.write_events(flood)
-    monkeypatch.setattr("recascade_gateway.ingest.writer.QUEUE_LENGTH", 420)
-    trips = watch_commits(store, monkeypatch)
-    bot = {"user_id": "bot", "event_id": "once"}
-    mixed = routes.write(bot, {"recommendation_id": "list"}, bot)
-    answers = await asyncio.gather(
-        mixed, *(routes.write({"user_id": "bot"}) for _ in range(30)), routes.write({}), return_exceptions=True
-    )
-    assert answers[0] == {"accepted": 2, "duplicates": 1, "rejected": []}
-    assert answers[-1]["accepted"] == 1
-    assert sum(isinstance(answer, ResourceExhausted) for answer in answers) == 10
-    assert sorted(map(sorted, trips)) == [["u:bot"], ["u:u"]]
-    assert (len(routes.log("u:bot")), len(routes.credited)) == (10_021, 1)
+    await routes.write({})
+    update_records(store, ["u:u"], lambda record: record._replace(log=record.log[::-1]))
+    theirs, others = await asyncio.gather(routes.write({}), routes.write({"user_id": "v"}), return_exceptions=True)
+    assert (type(theirs), "'u:u'" in str(theirs), others["accepted"]) == (DataLoss, True, 1)
+    await routes("delete_user", user_id="u")
+    assert store.totals() == (1, 0, 1)
+    assert store.list_documents("checkpoint-owed/")

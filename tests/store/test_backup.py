@@ -3,6 +3,8 @@
 import gzip
 import random
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -60,7 +62,8 @@ class Hooked:
     """A store that calls `hook(method name, arguments)` before each call."""
 
     def __init__(self, store, hook):
-        self.store, self.hook, self.partitions = store, hook, store.partitions
+        self.store, self.hook = store, hook
+        self.partitions, self.format, self.most_users = store.partitions, store.format, store.most_users
 
     def __getattr__(self, name):
         def call(*arguments):
@@ -148,7 +151,7 @@ def test_a_merge_and_a_new_model_during_a_backup_lose_nothing(source, opener, tm
     (early,), (late,) = in_partition(source, 0, 1), in_partition(source, 1, 1)
 
     def write_meanwhile(name, arguments):
-        if (name, arguments) == ("snapshot", (1,)) and source.read_users([late])[0]:
+        if (name, arguments) == ("snapshot", (1, True)) and source.read_users([late])[0]:
             put(source, {early: b"merged", late: b""})
         if (name, arguments) == ("get_file", ("model-1",)):
             add_file(source, tmp_path, "model-2", b"newer")
@@ -171,6 +174,23 @@ def test_a_failed_backup_leaves_the_previous_one_and_no_litter(source, saved, tm
     with pytest.raises(Unavailable):
         backup(Hooked(source, fail), saved)
     assert (saved.read_bytes(), set(tmp_path.iterdir())) == before
+
+
+def test_the_next_backup_clears_what_a_killed_one_left_but_not_what_a_live_one_writes(source, saved):
+    code = """if True:
+        import pathlib, sys
+        from recascade.store.folder import written_whole
+        with written_whole(pathlib.Path(sys.argv[1])) as file:
+            file.write(bytes(100_000))
+            print(flush=True)
+            input()"""
+    with subprocess.Popen([sys.executable, "-c", code, saved], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        backup(source, saved)
+        assert len(list(saved.parent.glob("*.part"))) == 1
+        other.kill()
+    backup(source, saved)
+    assert list(saved.parent.glob("*.part")) == []
 
 
 def test_a_mistyped_store_does_not_replace_a_good_backup(saved, opener, tmp_path):

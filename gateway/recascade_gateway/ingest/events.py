@@ -1,63 +1,60 @@
 """The routes that write and take back events."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
+from recascade.catalogue.item import Standing
 from recascade.catalogue.validation import check_id
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
 from recascade.interactions.actions import rating_bounds
+from recascade.serving import caller
 from recascade.v1 import recommender_pb2 as pb
-from recascade_gateway.ingest.event_batch import pack_events
+from recascade_gateway.ingest.event_batch import EventPacker, check_from_page
 from recascade_gateway.ingest.validation import action_code, check_batch, visitor_name
 from recascade_gateway.ingest.writer import Writer
 
-OnStored = Callable[[list[tuple[str, str, int, int]]], None]
-"""Takes (recommendation_id, stored user name, item key, action code) of newly stored events that name a list."""
+_EVENTS_PER_TURN = 64
+"""Packing so many takes about as long as making a list. Lists that are waiting get a turn in between."""
 
 
 class EventHandlers:
-    def __init__(self, writer: Writer, on_stored: OnStored | None = None) -> None:
-        self._writer, self._on_stored = writer, on_stored
-        self._catalogue, self._rules = writer.catalogue, writer.rules
+    def __init__(self, writer: Writer, _: object = None) -> None:
+        self._writer, self._catalogue, self._rules = writer, writer.catalogue, writer.rules
 
     async def write_events(self, request: pb.WriteEventsRequest) -> dict[str, Any]:
-        check_batch(request.events, "events")
-        self._writer.check_room(len(request.events))
-        batch, rejected, recommendation_ids = pack_events(request.events, self._rules)
-        rejected |= await self._off_scale(batch.events["rating"], request)
-        if rejected and not request.skip_invalid:
-            raise InvalidArgument(rejected[min(rejected)])
-        if rejected:
-            stored = np.ones(len(batch.events), bool)
-            stored[list(rejected)] = False
-            stored[np.flatnonzero(stored)] = await self._writer.add_events(batch.where(stored))
-        else:
-            stored = await self._writer.add_events(batch)
-        if self._on_stored and (credited := [i for i in recommendation_ids if stored[i]]):
-            keys, actions = batch.events["key"].tolist(), batch.events["action"].tolist()
-            self._on_stored([(recommendation_ids[i], batch.users[i], keys[i], actions[i]) for i in credited])
-        accepted = int(np.count_nonzero(stored))
-        return {
-            "accepted": accepted,
-            "duplicates": len(stored) - len(rejected) - accepted,
-            "rejected": [{"index": index, "message": rejected[index]} for index in sorted(rejected)],
-        }
+        messages, from_page = request.events, caller.from_page.get()
+        check_batch(messages, "events")
+        with self._writer.room_for(len(messages)):
+            packer, events, rejected = await self._packer(messages, from_page), [], []
+            for i, message in enumerate(messages):
+                if i and not i % _EVENTS_PER_TURN:
+                    await asyncio.sleep(0)
+                try:
+                    events.append(packer.pack(message))
+                except InvalidArgument as error:
+                    if not request.skip_invalid:
+                        raise InvalidArgument(f"events[{i}].{error}") from None
+                    rejected.append({"index": i, "message": f"events[{i}].{error}"})
+        accepted = await self._writer.add_events(events, caller.address.get() if from_page else None) if events else 0
+        return {"accepted": accepted, "duplicates": len(events) - accepted, "rejected": rejected}
 
-    async def _off_scale(self, ratings: np.ndarray, request: pb.WriteEventsRequest) -> dict[int, str]:
-        if np.isnan(ratings).all():
-            return {}
+    async def _packer(self, messages: Sequence[pb.Event], from_page: bool) -> EventPacker:
+        """Brings the catalogue up to date if it is to judge these events' items or ratings."""
         scale = self._rules.events.rating_scale
-        if scale is None:
+        if from_page:
+            check_from_page(messages, self._rules)
+            if not all(self._is_known(item_key(message.item_id)) for message in messages):
+                await self._catalogue.refresh()
+        elif scale is None and any(message.HasField("rating") for message in messages):
             await self._catalogue.refresh()
-        low, high = rating_bounds(scale or self._catalogue.facts.rating_scale)
-        return {
-            i: f"events[{i}].rating {request.events[i].rating:g} is outside {low:g} to {high:g}; "
-            "if your scale is wider, set events.rating_scale in the config"
-            for i in np.flatnonzero((ratings < low) | (ratings > high)).tolist()
-        }
+        ratings = rating_bounds(scale or self._catalogue.facts.rating_scale)
+        return EventPacker(self._rules, ratings, self._is_known if from_page else None)
+
+    def _is_known(self, key: int) -> bool:
+        row = self._catalogue.row(key)
+        return row >= 0 and self._catalogue.standings[row] != Standing.DELETED.value
 
     async def delete_events(self, request: pb.DeleteEventsRequest) -> dict[str, Any]:
         user = visitor_name(request.user_id, request.session_id)

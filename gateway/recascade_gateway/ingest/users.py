@@ -1,4 +1,4 @@
-"""The routes that read and write users."""
+"""The routes that read and write users and sessions."""
 
 import asyncio
 import re
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from recascade.catalogue.values import datetime_of
-from recascade.contracts.errors import DataLoss, InvalidArgument, NotFound
+from recascade.contracts.errors import InvalidArgument, NotFound
 from recascade.interactions.actions import RATING
-from recascade.interactions.records import unpack_attributes, unpack_log
+from recascade.interactions.profiles import events_of, extras_of, unpack_attributes
 from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.ingest.validation import (
     attributes_of,
     bad_page_token,
     check_batch,
     page_length,
+    session_name,
     user_name,
     visitor_name,
 )
@@ -43,15 +44,24 @@ class UserHandlers:
         return {"accepted": len(request.users)}
 
     async def get_user(self, request: pb.GetUserRequest) -> dict[str, Any]:
-        name, limit = user_name(request.user_id, "user_id"), page_length(request.limit)
-        token = _PAGE_TOKEN.fullmatch(request.page_token)
+        name = user_name(request.user_id, "user_id")
+        return {"user_id": request.user_id} | await self._page(name, f"the user {request.user_id!r}", request)
+
+    async def get_session(self, request: pb.GetSessionRequest) -> dict[str, Any]:
+        name = session_name(request.session_id)
+        return {"session_id": request.session_id} | await self._page(
+            name, f"the session {request.session_id!r}", request
+        )
+
+    async def _page(self, name: str, who: str, request: pb.GetUserRequest | pb.GetSessionRequest) -> dict[str, Any]:
+        limit, token = page_length(request.limit), _PAGE_TOKEN.fullmatch(request.page_token)
         if request.page_token and not token:
             raise bad_page_token()
         (record,) = await asyncio.to_thread(self._writer.store.read_users, [name])
         if record is None:
-            raise NotFound(f"the user {request.user_id!r} has no events or attributes")
+            raise NotFound(f"{who} has no events or attributes")
         await self._catalogue.refresh()
-        log = unpack_log(record.log)
+        log = events_of(record)
         times, end = np.ascontiguousarray(log["time"]), len(log)
         if token:
             first, past = times.searchsorted([int(token[1]), int(token[1]) + 1]).tolist()
@@ -59,8 +69,7 @@ class UserHandlers:
         start = max(end - limit, 0)
         next_token = f"e{times[start - 1]}.{start - times.searchsorted(times[start - 1])}" if start else ""
         return {
-            "user_id": request.user_id,
-            "attributes": unpack_attributes(record.profile),
+            "attributes": unpack_attributes(extras_of(record).attributes),
             "events": [self._stored_event(event) for event in log[start:end][::-1]],
             "next_page_token": next_token,
         }
@@ -68,23 +77,23 @@ class UserHandlers:
     def _stored_event(self, event: np.void) -> dict[str, Any]:
         """Only hashes are stored, so a forgotten item has no id, and an action that left the config no name."""
         row, action = self._catalogue.row(int(event["key"])), int(event["action"])
-        try:
-            timestamp = datetime_of(int(event["time"]))
-        except OverflowError:
-            raise DataLoss("a user's stored events are corrupt; restore a backup") from None
         fields: dict[str, Any] = {
             "item_id": self._catalogue.ids[row] if row >= 0 else "",
             "action": self._action_names.get(action, "undeclared"),
-            "timestamp": timestamp,
+            "timestamp": datetime_of(int(event["time"])),
         }
-        if not np.isnan(event["rating"]):
-            # By way of its shortest text, a 32-bit 4.2 comes back as 4.2.
-            fields["rating"] = float(str(event["rating"]))
-        return fields
+        # By way of its shortest text, a 32-bit 4.2 comes back as 4.2.
+        numbers = ("rating", "value", "progress")
+        return fields | {name: float(str(event[name])) for name in numbers if not np.isnan(event[name])}
 
     async def delete_user(self, request: pb.DeleteUserRequest) -> dict[str, Any]:
         """An unknown id is no error, so that a retry is safe."""
         name = user_name(request.user_id, "user_id")
+        await self._writer.change_users(lambda repository: repository.delete_user(name))
+        return {}
+
+    async def delete_session(self, request: pb.DeleteSessionRequest) -> dict[str, Any]:
+        name = session_name(request.session_id)
         await self._writer.change_users(lambda repository: repository.delete_user(name))
         return {}
 

@@ -8,9 +8,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from recascade.catalogue.validation import check_attributes, check_id
 from recascade.catalogue.values import EARLIEST_MS, LATEST_MS
-from recascade.contracts import limits
+from recascade.contracts import ids, limits
 from recascade.contracts.errors import InvalidArgument
-from recascade.contracts.ids import SESSION, USER
 from recascade.interactions.actions import EventsConfig
 
 _PAGE_LENGTH = 100
@@ -33,7 +32,12 @@ def bad_page_token() -> InvalidArgument:
 
 def user_name(user_id: str, path: str) -> str:
     check_id(user_id, path)
-    return USER + user_id
+    return ids.user_name(user_id)
+
+
+def session_name(session_id: str) -> str:
+    check_id(session_id, "session_id")
+    return ids.SESSION + session_id
 
 
 def visitor_name(user_id: str, session_id: str, prefix: str = "") -> str:
@@ -42,11 +46,11 @@ def visitor_name(user_id: str, session_id: str, prefix: str = "") -> str:
         check_id(session_id, f"{prefix}session_id")
     elif not user_id:
         raise InvalidArgument(f"{prefix}user_id is empty, and so is {prefix}session_id; give one of them")
-    return user_name(user_id, f"{prefix}user_id") if user_id else SESSION + session_id
+    return user_name(user_id, f"{prefix}user_id") if user_id else ids.SESSION + session_id
 
 
 def action_code(action: str, config: EventsConfig, path: str) -> int:
-    code = config.codes.get(action.lower())
+    code = config.code_of(action)
     if code is None:
         raise InvalidArgument(
             f"{path} {action[:64]!r} is not a known action; use one of {', '.join(config.codes)}, "

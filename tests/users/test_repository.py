@@ -10,7 +10,8 @@ from recascade.interactions.actions import infer_scale
 from recascade.interactions.changes import unpack
 from recascade.interactions.groups import GroupsConfig, band, groups_of
 from recascade.interactions.history import history_of
-from recascade.interactions.records import LAST_INTERACTION, interactions_start, unpack_attributes, unpack_log
+from recascade.interactions.profiles import parse_profile, unpack_attributes
+from recascade.interactions.records import unpack_log
 from tests.candidates.support import Event, baskets, neighbours, records_of, tasteful
 
 
@@ -23,15 +24,15 @@ def test_writers_that_race_for_one_user_lose_nothing(new_world):
     assert neighbours(world.streamed(), "0", names) == dict.fromkeys(names[1:], (pytest.approx(1), 1))
 
 
-def test_a_profile_tallies_as_its_log_does(new_world):
+def test_a_profile_gives_the_history_that_its_log_does(new_world):
     random, world = np.random.default_rng(0), new_world()
     actions, ratings = random.choice(["view", "cart", "like"], 200), random.choice([np.nan, np.nan, 1, 5], 200)
     events = [Event("a", str(random.integers(30)), n, actions[n], ratings[n]) for n in range(200)]
     world.repository.set_attributes({"u:a": {"age": 31}})
     world.add([*events, Event("a", "3", 5, "dislike"), Event("a", "new", 7, "rating", 2)])
     record = world.store.read_users(["u:a"])[0]
-    marks = np.frombuffer(record.profile, LAST_INTERACTION, offset=interactions_start(record.profile))
-    short, long = (history_of(source, world.event_weights, True) for source in (marks, unpack_log(record.log)))
+    summary = parse_profile(record.profile).interactions
+    short, long = (history_of(source, world.event_weights, True) for source in (summary, unpack_log(record.log)))
     for field in ("key", "last", "weight", "rating", "bought"):
         assert np.array_equal(short[field], long[field], equal_nan=True)
     assert item_key("3") not in short["key"]
@@ -50,19 +51,19 @@ def test_a_merge_keeps_the_targets_attributes_or_inherits(new_world):
 def test_idle_sessions_expire_and_their_pairs_with_them(new_world):
     world, events = new_world(), records_of(baskets("ab"))
     world.repository.add_events(["s:live"], np.array([2]), events)
-    world.repository.add_events(["s:imported"], np.array([2]), events, imported=True)
-    assert world.repository.expire_sessions(time.time() + 29 * 86_400) == 0
+    world.repository.import_events(["s:imported"], np.array([2]), events)
+    assert world.repository.expire(time.time() + 29 * 86_400) == 0
     assert neighbours(world.streamed(), "a", "b") == {"b": (pytest.approx(1), 1)}
-    assert world.repository.expire_sessions(time.time() + 31 * 86_400) == 1
+    assert world.repository.expire(time.time() + 31 * 86_400) == 1
     assert neighbours(world.streamed(), "a", "b") == {}
     assert world.store.totals().events == 2
 
 
-def test_writes_of_nothing_write_nothing(new_world):
+def test_writes_of_nothing_make_no_visitor(new_world):
     world = new_world()
     assert world.add([]) == world.repository.delete_events("u:a", [1]) == world.repository.merge("u:a", "u:b") == 0
     assert not world.repository.delete_user("u:a")
-    assert sum(world.store.heads()) == world.store.totals().users == 0
+    assert world.store.totals() == (0, 0, 0)
 
 
 def test_a_damaged_change_is_refused_before_a_kernel_reads_it(new_world):
@@ -78,7 +79,8 @@ def test_a_damaged_change_is_refused_before_a_kernel_reads_it(new_world):
     ("seen", "scale"),
     [
         ((2, 4), (1, 5)),
-        ((1, 1), (1, 5)),
+        ((1, 1), (0, 1)),
+        ((0.2, 0.9), (0, 1)),
         ((0.5, 5), (0.5, 5)),
         ((0, 1), (0, 1)),
         ((0, 7), (0, 10)),
