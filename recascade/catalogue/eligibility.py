@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -28,16 +28,13 @@ _LOGGED_WRITES, _LOGGED_ROWS = 256, 1024
 _EVENTS_ONLY, _STAND_IN = Standing.EVENTS_ONLY.value, Standing.STAND_IN.value
 
 
-class Allowed:
+class Allowed(NamedTuple):
     """The rows that a list may show. It is shared between requests, so never change either array."""
 
-    def __init__(self, mask: np.ndarray, rows: np.ndarray) -> None:
-        self.mask = mask
-        """A bool for each row."""
-        self.rows = rows
-        """The true rows, int32, in rising order."""
-        self.attachment: Any = None
-        """For what a caller derives from these arrays, which then needs no cache of its own."""
+    mask: np.ndarray
+    """A bool for each row."""
+    rows: np.ndarray
+    """The true rows, int32, in rising order."""
 
 
 @kernel
