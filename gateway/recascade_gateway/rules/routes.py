@@ -93,7 +93,7 @@ class RuleHandlers:
         return {}
 
     def _scenario(self, name: str, scenario: Scenario, preset: pb.Scenario) -> dict[str, Any]:
-        read_only, warnings = name in self._book.config_scenarios, list(dict.fromkeys(self._warnings(preset)))
+        read_only, warnings = name in self._book.config_scenarios, list(self._warnings(preset))
         return {"name": name, **request_fields(scenario), **_status(scenario, read_only, warnings)}
 
     def _experiment(self, name: str, experiment: Experiment, fault: str) -> dict[str, Any]:
@@ -101,18 +101,24 @@ class RuleHandlers:
         return {"name": name, **experiment.model_dump(), **_status(experiment, read_only, warnings)}
 
     def _warnings(self, preset: pb.Scenario) -> Iterator[str]:
-        """What is probably a mistake, but may only be ahead of the catalogue."""
-        catalogue = self._catalogue
-        parts: list[pb.Filter | pb.MaxPer] = [*preset.filters, *(one.filter for one in preset.boosts), *preset.max_per]
-        checks: list[tuple[Callable[[Any], object], Any]] = [(self._check, preset)]
-        for check, subject in checks + [(catalogue.check_attribute, part.attribute) for part in parts]:
-            try:
-                check(subject)
-            except InvalidArgument as error:
-                yield str(error)
-        for pin in preset.pins if catalogue.count else ():
-            if catalogue.row(item_key(pin.item_id)) < 0:
-                yield f"the pinned item {pin.item_id!r} is not in the catalogue"
+        try:
+            self._check(preset)
+        except InvalidArgument as error:  # The config has changed since it was stored.
+            yield str(error)
+        yield from warnings_for(preset, self._catalogue)
+
+
+def warnings_for(preset: pb.Scenario, catalogue: Catalogue) -> Iterator[str]:
+    """What is probably a typo, but may only be ahead of the catalogue."""
+    parts: list[pb.Filter | pb.MaxPer] = [*preset.filters, *(one.filter for one in preset.boosts), *preset.max_per]
+    for attribute in dict.fromkeys(part.attribute for part in parts):
+        try:
+            catalogue.check_attribute(attribute)
+        except InvalidArgument as error:
+            yield str(error)
+    for pin in preset.pins if catalogue.count else ():
+        if catalogue.row(item_key(pin.item_id)) < 0:
+            yield f"the pinned item {pin.item_id!r} is not in the catalogue"
 
 
 def _status(rule: BaseModel, read_only: bool, warnings: list[str]) -> dict[str, Any]:

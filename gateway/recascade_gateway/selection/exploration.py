@@ -25,14 +25,14 @@ class Explorer:
         """By key, the place in those arrays of each item that waits."""
         self._owed = 0.0
 
-    def pool(self, query: Query) -> tuple[int, np.ndarray]:
-        """This list's share of places, and the least shown of the eligible items that wait."""
+    def pool(self, query: Query, limit: int) -> tuple[int, np.ndarray]:
+        """The share of places in a list of that length, and the least shown of the eligible items that wait."""
         config = self._config
         if config.exploration and (new := self._catalogue.allowed(self._is_new)) is not self._new:
             self._follow(new)
         if not self._waiting:
             return 0, NO_KEYS
-        share, self._owed = divmod(self._owed + config.exploration * query.limit, 1)
+        share, self._owed = divmod(self._owed + config.exploration * limit, 1)
         if not share:
             return 0, NO_KEYS
         eligible = self._catalogue.allowed(query.filters).mask[self._rows]
@@ -59,7 +59,7 @@ class Explorer:
                     del self._waiting[key]
 
     def pick(self, query: Query) -> np.ndarray:
-        places, keys = self.pool(query)
+        places, keys = self.pool(query, query.limit)
         self.count(keys[:places].tolist())
         return keys[:places]
 
