@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import httpx
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message_factory import GetMessageClass
+from pydantic.alias_generators import to_snake
 
 from recascade_app.runtime.settings import Settings
 from recascade_app.runtime.wiring import open_node
@@ -19,8 +20,11 @@ COMMAND = (sys.executable, "-m", "recascade_app")
 
 
 def environment(**settings):
-    """`lists__diversity=0` becomes RECASCADE_LISTS__DIVERSITY. Nothing trains in the background unless asked."""
-    given = {"training__background": "false"} | settings
+    """`lists__diversity=0` becomes RECASCADE_LISTS__DIVERSITY.
+
+    Unless asked, nothing trains in the background, and a busy machine makes no list miss its deadline.
+    """
+    given = {"training__background": "false", "lists__deadline_seconds": 120} | settings
     return os.environ | {f"RECASCADE_{name.upper()}": str(value) for name, value in given.items()}
 
 
@@ -91,7 +95,8 @@ class Server:
 
 def settings_for(store, **sections):
     training = {"background": False} | sections.pop("training", {})
-    return Settings.model_validate({"store": str(store), "training": training} | sections)
+    lists = {"deadline_seconds": 120} | sections.pop("lists", {})
+    return Settings.model_validate({"store": str(store), "training": training, "lists": lists} | sections)
 
 
 class Api:
@@ -99,7 +104,7 @@ class Api:
 
     def __init__(self, node):
         self.node = node
-        self._endpoints = {endpoint.handler.__name__: endpoint for endpoint in find_endpoints(node.handlers)}
+        self._endpoints = {to_snake(endpoint.method.name): endpoint for endpoint in find_endpoints(node.handlers)}
 
     def __getattr__(self, name):
         method, handler = self._endpoints[name]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from recascade.interactions.rules import Rules
+from recascade.serving.security import CARD_ATTRIBUTES
 from recascade_gateway.analytics.config import Experiment, QualityConfig
 from recascade_gateway.routes.config import ListsConfig, Scenario, StagingConfig
 
@@ -16,4 +17,5 @@ class GatewayConfig(NamedTuple):
     quality: QualityConfig
     experiments: Mapping[str, Experiment]
     trains: bool
-    """Whether a keeper runs beside this gateway."""
+    """Whether a scheduler runs beside this gateway."""
+    public_attributes: tuple[str, ...] = CARD_ATTRIBUTES

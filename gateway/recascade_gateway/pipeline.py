@@ -1,26 +1,31 @@
 """The one way in which a list is made: hydrate, retrieve, rank, select, record."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import NO_KEYS, Candidates, CandidateService, Ranked, RankingService, RankQuery, Task
+from recascade.contracts.cascade import NO_KEYS, Candidates, CandidateService, Query, Ranked, RankingService, RankQuery
 from recascade.contracts.errors import Unavailable
+from recascade.contracts.tasks import Source
 from recascade.interactions.rules import Rules
 from recascade.serving import telemetry
+from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.hydration.profiles import Activity, query_for
 from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
-from recascade_gateway.selection.boosts import NO_FACTORS, beside_factors, factors_of
 from recascade_gateway.selection.exploration import Explorer
+from recascade_gateway.selection.factors import factors_of, widened
 from recascade_gateway.selection.given import GivenSlate
 from recascade_gateway.selection.slate import Slate
 from recascade_gateway.selection.unranked import Unranked, hot_list, in_own_order
 from recascade_gateway.waiting import in_time
 
-_EXPLORED = (Task.RECOMMEND, Task.TRENDING)
+_EXPLORED = ("recommend", "trending")
+_LONG_LIST = 100
+"""Other requests get a turn between the stages of a longer one."""
 
 _no_candidates = telemetry.counter("fallbacks_to_hot_list", "Lists made without the candidate service.")
 _no_ranking = telemetry.counter("fallbacks_to_candidate_order", "Lists made without the ranking service.")
@@ -31,44 +36,71 @@ class Pipeline:
 
     def __init__(
         self, catalogue: Catalogue, candidates: CandidateService, ranking: RankingService, rules: Rules,
-        staging: StagingConfig, explorer: Explorer | None = None, record: Callable[[Slate], str] | None = None,
+        staging: StagingConfig, explorer: Explorer | None = None, recorder: Recorder | None = None,
         hot: Callable[[], np.ndarray] = lambda: NO_KEYS,
     ) -> None:  # fmt: skip
-        """`record` counts a finished list and gives its id. `hot` gives the keys that stand in for candidates."""
-        self._catalogue, self._candidates, self._ranking = catalogue, candidates, ranking
-        self._rules, self._staging, self._explorer, self._record, self._hot = rules, staging, explorer, record, hot
-        self._event_weights, self._weights_version = rules.event_weights(catalogue), catalogue.version
+        """`hot` gives the keys that stand in for candidates while their service is out of reach."""
+        self._catalogue, self._candidates, self._ranking, self._hot = catalogue, candidates, ranking, hot
+        self._rules, self._staging, self._explorer, self.recorder = rules, staging, explorer, recorder
+        self._event_weights, self._facts = rules.event_weights(catalogue), catalogue.facts
 
-    async def run(self, options: Options, activity: Activity) -> Slate:
-        """A list of min(limit, eligible) items. One round does, unless caps or a late edit turn candidates away."""
-        slate = self._hydrate(options, activity)
+    def run(self, options: Options, activity: Activity) -> Coroutine[Any, Any, Slate]:
+        """A list of min(limit, eligible) items."""
+        return self._complete(self._hydrate(options, activity))
+
+    async def _complete(self, slate: Slate, earlier: Awaitable[object] | None = None) -> Slate:
+        """One round does, unless caps, a late edit or the page's `earlier` lists turn candidates away."""
+        if slate.explored_places:
+            await self._explore(slate)
         while not slate.done:
-            candidates = await self._retrieve(slate)
+            candidates = slate.next_of_backlog() if slate.backlog else await self._retrieve(slate, slate.query)
             ranked = await self._rank(slate, candidates)
+            if earlier:
+                await earlier
             slate.select(candidates, ranked)
             if not slate.done:
                 await asyncio.sleep(0)
-        if self._record:
-            slate.recommendation_id = self._record(slate)
+        self._record(slate)
         return slate
 
-    def _hydrate(self, options: Options, activity: Activity) -> Slate:
-        catalogue = self._catalogue
-        if self._weights_version != catalogue.version:
-            self._event_weights, self._weights_version = self._rules.event_weights(catalogue), catalogue.version
+    async def run_page(self, page: list[Options], activity: Activity, side_by_side: bool) -> list[Slate]:
+        """Lists with no item twice. Side by side they share their calls to the services, and else take turns."""
+        slates: list[Slate] = []
+        taken: set[int] = set()
+        for options in page:
+            slates.append(self._hydrate(options, activity, taken))
+            slates[-1].spare = min(sum(slate.options.limit for slate in slates[:-1]), _LONG_LIST)
+            if not side_by_side:
+                await asyncio.sleep(0)
+        tasks: list[asyncio.Task[Slate]] = []
+        for slate in slates:
+            tasks.append(asyncio.create_task(self._complete(slate, tasks[-1] if tasks else None)))
+            if not side_by_side:
+                await tasks[-1]
+        return await asyncio.gather(*tasks)
+
+    def _hydrate(self, options: Options, activity: Activity, taken: set[int] | None = None) -> Slate:
+        catalogue, route = self._catalogue, options.route
+        if options.choice and options.choice.external:
+            return Slate(catalogue, options)
+        if catalogue.variants is not self._event_weights.variants or catalogue.facts is not self._facts:
+            self._event_weights, self._facts = self._rules.event_weights(catalogue), catalogue.facts
         query, habits = query_for(activity, options, self._event_weights, self._staging, catalogue.version)
-        slate = (GivenSlate if options.route == "rank" else Slate)(catalogue, options, query)
+        if options.boosts or len(activity.impressions):
+            query = widened(query, activity.impressions)
+        slate = (GivenSlate if route == "rank" else Slate)(catalogue, options, query, taken)
         slate.degraded = activity.missing
-        if self._explorer and query.mode in _EXPLORED and options.route != "rank":
-            slate.explored = self._explorer.pick(query)
-        if habits and options.route == "recommend":
+        if route == "history":
+            slate.queue(activity.history(options, catalogue.variants), Source.HISTORY)
+            return slate
+        slate.impressions = activity.impressions
+        if self._explorer and route in _EXPLORED:
+            slate.explored_places, slate.explored = self._explorer.pool(slate.query, options.limit)
+        if habits and route == "recommend":
             slate.offer_habits(habits)
         return slate
 
-    async def _retrieve(self, slate: Slate) -> Candidates | Unranked:
-        if slate.backlog is not None:
-            return slate.next_of_backlog()
-        query = slate.query
+    async def _retrieve(self, slate: Slate, query: Query) -> Candidates | Unranked:
         try:
             candidates = await in_time(self._candidates.retrieve(query))
         except Unavailable:
@@ -77,24 +109,39 @@ class Pipeline:
             return hot_list(self._catalogue, query, self._hot())
         slate.stage, slate.model_version = self._staging.confirmed(query.stage, candidates), candidates.model_version
         if query.explain and len(candidates.keys):
-            slate.reasons = slate.reasons | dict(
-                zip(candidates.keys.tolist(), candidates.reasons.tolist(), strict=True)
-            )
+            reasons = zip(candidates.keys.tolist(), candidates.reasons.tolist(), strict=True)
+            slate.reasons = {**slate.reasons, **dict(reasons)}
+        if query.limit > _LONG_LIST:
+            await asyncio.sleep(0)
         return candidates
 
     async def _rank(self, slate: Slate, candidates: Candidates | Unranked) -> Ranked:
-        options, query = slate.options, slate.query
-        factors, diversity = NO_FACTORS, options.diversity
-        if options.boosts:
-            factors = factors_of(self._catalogue, options, candidates.keys)
-            diversity = beside_factors(diversity, factors, options.limit)
+        query, found = slate.query, len(candidates.keys)
+        factors, diversity = factors_of(self._catalogue, slate.options, slate.impressions, candidates.keys)
         if not isinstance(candidates, Unranked):
-            # Caps turn some away, so then every candidate is put in order.
-            depth = max(len(candidates.keys), query.limit) if options.max_per else query.limit
-            asked = RankQuery(query.mode, slate.stage, query.history, candidates, depth, diversity, factors)
+            asked = RankQuery(
+                query.mode, slate.stage, query.history, candidates, slate.depth(found), diversity, factors
+            )
             try:
                 return await in_time(self._ranking.rank(asked))
             except Unavailable:
                 _no_ranking.add()
                 slate.degraded = True
-        return in_own_order(len(candidates.keys), factors)
+        return in_own_order(found, factors)
+
+    async def _explore(self, slate: Slate) -> None:
+        """Put the new items in the order of the visitor's taste, less those that have been tried enough."""
+        candidates = await self._retrieve(slate, slate.query._replace(given=slate.explored))
+        if self._explorer and not isinstance(candidates, Unranked):
+            ranked = await self._rank(slate, candidates)
+            slate.explored = self._explorer.unproven(candidates, ranked.order, len(slate.query.history) > 0)
+
+    def _record(self, slate: Slate) -> None:
+        if self._explorer:
+            self._explorer.count(slate.keys)
+        if self.recorder:
+            options = slate.options
+            slate.recommendation_id = self.recorder.record_list(
+                options.route, options.scenario, options.choice, slate.packed_keys(), slate.sources, slate.stage,
+                slate.degraded,
+            )  # fmt: skip

@@ -1,9 +1,7 @@
 """Puts the gateway's parts together."""
 
 import logging
-from array import array
 from collections.abc import Awaitable, Callable, Coroutine
-from functools import partial
 from typing import Any
 
 from recascade.catalogue.edits import Editor
@@ -12,7 +10,8 @@ from recascade.contracts.cascade import CandidateService, RankingService
 from recascade.contracts.errors import RecascadeError, Unavailable
 from recascade.serving.background import every
 from recascade.store.protocol import Store
-from recascade_gateway.analytics.recorder import Recorder, RecorderConfig
+from recascade_gateway.analytics.recorder import Recorder
+from recascade_gateway.analytics.routes import AnalyticsHandlers
 from recascade_gateway.config import GatewayConfig
 from recascade_gateway.hydration.profiles import ProfileReader
 from recascade_gateway.ingest.events import EventHandlers
@@ -24,9 +23,10 @@ from recascade_gateway.routes.admin import AdminHandlers
 from recascade_gateway.routes.explore import ExploreHandlers
 from recascade_gateway.routes.insight import InsightHandlers
 from recascade_gateway.routes.lists import ListHandlers
-from recascade_gateway.routes.options import OptionReader
+from recascade_gateway.routes.option_reader import OptionReader
+from recascade_gateway.rules.book import RuleBook
+from recascade_gateway.rules.routes import RuleHandlers
 from recascade_gateway.selection.exploration import Explorer
-from recascade_gateway.selection.slate import Slate
 from recascade_gateway.services import Services
 
 _CHECK_SECONDS = 1
@@ -41,36 +41,41 @@ class Gateway:
     ) -> None:  # fmt: skip
         """A write is answered once `applied()` has returned."""
         self._catalogue, self._store_is_up = catalogue, True
-        self._writer = writer = Writer(store, catalogue, config.rules, Editor(store, catalogue.config), applied)
-        self.cascade = services = Services(candidates, ranking)
-        counting = RecorderConfig(config.quality, config.rules.events, config.scenarios, config.experiments)
-        self._recorder = recorder = Recorder(store, catalogue, lambda: services.status, counting)
-        profiles = ProfileReader(store, catalogue, config.rules)
-        options = OptionReader(config.lists, config.scenarios, config.rules)
-        insight, users = InsightHandlers(store, catalogue, profiles, services, recorder), UserHandlers(writer)
+        self._services = services = Services(candidates, ranking)
+        self._book = book = RuleBook(store, config.scenarios, config.experiments)
+        self._recorder = recorder = Recorder(
+            store, catalogue, config.quality, config.rules.events, book, lambda: services.status.lag_seconds,
+            lambda arms: self._writer.change_users(lambda users: users.assign(arms), len(arms)),
+        )  # fmt: skip
+        editor = Editor(store, catalogue.config)
+        self._writer: Writer = Writer(store, catalogue, config.rules, editor, applied, recorder.tracker)
+        profiles = ProfileReader(store, catalogue, config.rules.groups)
+        options = OptionReader(catalogue, book, config.lists, config.rules, frozenset(config.public_attributes))
 
-        def record(slate: Slate) -> str:
-            asked = slate.options
-            return recorder.record(asked.route, asked, asked.arm, slate, array("q", slate.keys).tobytes())
+        def lists(explorer: Explorer | None = None, recorder: Recorder | None = None) -> ListHandlers:
+            stages = catalogue, candidates, ranking, config.rules, config.staging
+            pipeline = Pipeline(*stages, explorer, recorder, hot=lambda: services.status.hot)
+            return ListHandlers(catalogue, profiles, options, pipeline, config.lists.deadline_seconds)
 
-        pipeline = partial(
-            Pipeline, catalogue, candidates, ranking, config.rules, config.staging, hot=lambda: services.status.hot
-        )
-        unseen_lists = ListHandlers(catalogue, profiles, options, pipeline(), recorder)
+        insight = InsightHandlers(store, catalogue, profiles, services, recorder, config.rules)
+        users = UserHandlers(self._writer)
         self.handlers: list[object] = [
-            ListHandlers(catalogue, profiles, options, pipeline(Explorer(catalogue, config.lists), record), recorder),
+            lists(Explorer(catalogue, config.lists), recorder),
             insight,
-            EventHandlers(writer, recorder.credit),
-            ItemHandlers(writer),
+            EventHandlers(self._writer),
+            ItemHandlers(self._writer),
             users,
+            RuleHandlers(book, catalogue, options.check),
+            AnalyticsHandlers(store, recorder, self.health),
             AdminHandlers(store, recorder, self.health, config.trains),
-            ExploreHandlers(store, catalogue, unseen_lists, insight, users, config.lists.diversity),
+            ExploreHandlers(store, catalogue, lists(), insight, users, config.lists.diversity),
         ]
+        self.cascade, self.check_services = self, services.check
 
     def duties(self) -> list[Coroutine[Any, Any, None]]:
         """What must run for as long as it serves."""
-        checks = every(_CHECK_SECONDS, self.cascade.check_services), every(_CHECK_SECONDS, self._check_store)
-        return [*checks, *self._recorder.duties()]
+        checks = every(_CHECK_SECONDS, self.check_services), every(_CHECK_SECONDS, self._check_store)
+        return [*checks, self._book.follow(), *self._recorder.duties()]
 
     async def _check_store(self) -> None:
         try:
@@ -81,7 +86,7 @@ class Gateway:
         self._store_is_up = True
 
     def health(self) -> dict[str, bool]:
-        return {"store": self._store_is_up} | self.cascade.health
+        return {"store": self._store_is_up} | self._services.health
 
     async def close(self) -> None:
         self._writer.close()

@@ -16,7 +16,7 @@ class Services:
         """The last that the candidate service told."""
         self.health = {"candidates": True, "ranking": True}
 
-    async def check_services(self) -> None:
+    async def check(self) -> None:
         told = await asyncio.gather(self.candidates.status(), self.ranking.status(), return_exceptions=True)
         for name, answer in zip(self.health, told, strict=True):
             if isinstance(answer, BaseException) and self.health[name]:

@@ -882,18 +882,20 @@ class Arm(_message.Message):
     def __init__(self, name: _Optional[str] = ..., scenario: _Optional[str] = ..., weight: _Optional[float] = ..., external: _Optional[bool] = ...) -> None: ...
 
 class Experiment(_message.Message):
-    __slots__ = ("name", "etag", "read_only", "scenario", "arms")
+    __slots__ = ("name", "etag", "read_only", "scenario", "arms", "warnings")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ETAG_FIELD_NUMBER: _ClassVar[int]
     READ_ONLY_FIELD_NUMBER: _ClassVar[int]
     SCENARIO_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     name: str
     etag: str
     read_only: bool
     scenario: str
     arms: _containers.RepeatedCompositeFieldContainer[Arm]
-    def __init__(self, name: _Optional[str] = ..., etag: _Optional[str] = ..., read_only: _Optional[bool] = ..., scenario: _Optional[str] = ..., arms: _Optional[_Iterable[_Union[Arm, _Mapping]]] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., etag: _Optional[str] = ..., read_only: _Optional[bool] = ..., scenario: _Optional[str] = ..., arms: _Optional[_Iterable[_Union[Arm, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListScenariosRequest(_message.Message):
     __slots__ = ()

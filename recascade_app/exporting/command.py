@@ -15,7 +15,7 @@ def export_command(
     users: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Only these users: a text file with one id a line.")
     ] = None,
-    scenario: Annotated[str, typer.Option(metavar="NAME", help="List options from the config's [scenarios].")] = "",
+    scenario: Annotated[str, typer.Option(metavar="NAME", help="List options: a stored or configured scenario.")] = "",
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="The length of each list.", show_default="the scenario's, or 10")
     ] = None,
@@ -23,6 +23,12 @@ def export_command(
     kind: Annotated[
         Kind | None, typer.Option(case_sensitive=False, help="Of --similar lists.", show_default="alike")
     ] = None,
+    include_items: Annotated[
+        bool, typer.Option("--include-items", help="Add each item's title, link, image and price.")
+    ] = False,
+    recommendation_ids: Annotated[
+        bool, typer.Option("--recommendation-ids", help="Add each list's id, and count the lists as shown.")
+    ] = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Processes.", show_default="one a core, if it pays")
     ] = None,
@@ -37,7 +43,7 @@ def export_command(
         raise InvalidArgument("--kind needs --similar")
     if ray and workers:
         raise InvalidArgument("--ray and --workers do not go together: Ray uses the cluster's cores")
-    job = Job(scenario, limit, (kind or Kind.ALIKE) if similar else None)
+    job = Job(scenario, limit, (kind or Kind.ALIKE) if similar else None, include_items, recommendation_ids)
 
     from recascade_app.exporting.run import export
     from recascade_app.runtime.settings import load_settings

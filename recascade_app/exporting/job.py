@@ -18,6 +18,8 @@ class Job:
     limit: int | None = None
     similar: Kind | None = None
     """None for users' recommendations."""
+    include_items: bool = False
+    recommendation_ids: bool = False
 
     def __post_init__(self) -> None:
         if self.limit is not None and not 0 < self.limit <= limits.LIST_LENGTH:

@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import xlsxwriter
 
 from recascade.contracts.errors import InvalidArgument, ResourceExhausted
-from recascade.interactions.logs import bounds_of, owners_of
 from recascade_app.cli.progress import step
-from recascade_app.exporting.lister import Lists
 
 _FORMULA = r"^'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"
-"""What a spreadsheet would run. Ids that already look guarded match too, so that the guard can always be undone."""
+"""What a spreadsheet would run. Texts that already look guarded match too, so that the guard can always be undone."""
 _ROWS_PER_PART = 500_000
+_CELL_CHARACTERS = 32_767
 SHEET_ROWS = 1_048_575
 """What a worksheet holds below its header."""
 
@@ -32,28 +30,15 @@ def check_output(path: Path) -> None:
 class Table:
     """Rows gather in part files, so that memory does not grow with the export."""
 
-    def __init__(self, folder: Path, suffix: str, similar: bool) -> None:
+    def __init__(self, folder: Path, suffix: str, columns: pl.Schema) -> None:
         self._folder, self._suffix = folder, suffix
-        self._ids = ("item_id", "similar_item_id") if similar else ("user_id", "item_id")
+        self._texts = [name for name, dtype in columns.items() if dtype == pl.String]
         self._parts: list[Path] = []
-        self._waiting = [self._frame(Lists([], np.zeros(0, np.int64), [], np.zeros(0, np.float32), 0, ""))]
+        self._waiting = [columns.to_frame()]
         self.rows = self.guarded = 0
 
-    def _frame(self, lists: Lists) -> pl.DataFrame:
-        bounds = bounds_of(lists.lengths)
-        owners = owners_of(bounds)
-        return pl.DataFrame(
-            {
-                self._ids[0]: pl.Series(lists.owners, dtype=pl.String).gather(owners),
-                "rank": (np.arange(1, len(owners) + 1) - bounds[owners]).astype(np.int32),
-                self._ids[1]: pl.Series(lists.item_ids, dtype=pl.String),
-                "score": lists.scores,
-            }
-        )
-
-    def add(self, lists: Lists) -> None:
-        frame = self._frame(lists)
-        for name in self._ids if self._suffix == ".csv" else ():
+    def add(self, frame: pl.DataFrame) -> None:
+        for name in self._texts if self._suffix == ".csv" else ():
             risky = frame[name].str.contains(_FORMULA)
             self.guarded += int(risky.sum())
             frame = frame.with_columns(pl.when(risky).then("'" + pl.col(name)).otherwise(name).alias(name))
@@ -87,22 +72,24 @@ def _write_sheet(rows: pl.DataFrame, path: Path) -> None:
         sheet.write_row(0, 0, rows.columns)
 
         def write_text(row: int, column: int, text: str) -> None:
+            text = text[:_CELL_CHARACTERS]
             if text.startswith("<r>"):  # XlsxWriter would take it for rich text's own XML.
                 sheet.write_rich_string(row, column, text[0], text[1], text[2:])
             else:
                 sheet.write_string(row, column, text)
 
-        # The general `write` would make formulas and links of some ids.
+        # The general `write` would make formulas and links of some texts.
         writers = [write_text if dtype == pl.String else sheet.write_number for dtype in rows.dtypes]
         for row, cells in enumerate(rows.iter_rows(), 1):
             for column, cell in enumerate(cells):
-                writers[column](row, column, cell)
+                if cell is not None:
+                    writers[column](row, column, cell)
 
 
 @contextmanager
-def writing(path: Path, similar: bool) -> Iterator[Table]:
+def writing(path: Path, columns: pl.Schema) -> Iterator[Table]:
     with tempfile.TemporaryDirectory(prefix=".recascade-export-", dir=path.parent.absolute()) as folder:
-        table = Table(Path(folder), path.suffix.lower(), similar)
+        table = Table(Path(folder), path.suffix.lower(), columns)
         try:
             yield table
             with step("Writing the file"):

@@ -117,8 +117,8 @@ async def test_a_scenario_presets_options_and_a_request_adds_to_them(folder):
 
 
 async def test_a_scenario_that_cannot_work_stops_the_start(folder):
-    with pytest.raises(InvalidArgument, match=r"scenarios\.cart\.seen_actions\[0\] 'bought'"):
-        async with in_process(folder, scenarios={"cart": {"seen_actions": ["bought"]}}):
+    with pytest.raises(InvalidArgument, match=r"scenarios\.cart\.seen_actions\[0\] 'sniffed'"):
+        async with in_process(folder, scenarios={"cart": {"seen_actions": ["sniffed"]}}):
             pass
 
 

@@ -1,6 +1,5 @@
-"""The one read of a request: the visitor's profile, and with it the catalogue's version."""
+"""The one read of a request: the visitor's profile, and with it the catalogue's revision."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,13 @@ import numpy as np
 from recascade.catalogue.item import now_ms
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import NO_KEYS, Query, Task
-from recascade.interactions.actions import VIEW
+from recascade.interactions.actions import PURCHASE, RATING, VIEW
+from recascade.interactions.groups import GroupsConfig
 from recascade.interactions.history import HISTORY_ITEM
 from recascade.interactions.logs import GroupFinder
 from recascade.interactions.profiles import NO_ATTRIBUTES, Profile, parse_profile
 from recascade.interactions.records import IMPRESSION, LAST_INTERACTION
-from recascade.interactions.rules import EventWeights, Rules
+from recascade.interactions.rules import EventWeights
 from recascade.serving.batching import Batcher
 from recascade.store.asking import ask
 from recascade.store.protocol import Store
@@ -21,11 +21,12 @@ from recascade_gateway.hydration.habits import Habits
 from recascade_gateway.hydration.visitor import Visitor, visitor_of
 from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
+from recascade_gateway.selection.kernels import listed_keys
 
 Profiles = list[bytes | None]
 
 _NO_INTERACTIONS, _NO_HISTORY = np.zeros(0, LAST_INTERACTION), np.zeros(0, HISTORY_ITEM)
-_NO_GROUPS = np.zeros(0, np.uint32)
+_NO_GROUPS, NO_IMPRESSIONS = np.zeros(0, np.uint32), np.zeros(0, IMPRESSION)
 
 
 class Activity(NamedTuple):
@@ -34,13 +35,33 @@ class Activity(NamedTuple):
     interactions: np.ndarray = _NO_INTERACTIONS
     """LAST_INTERACTION records in time order. Offline, EVENT records will do if no option lets seen items return."""
     groups: np.ndarray = _NO_GROUPS
-    impressions: np.ndarray = np.zeros(0, IMPRESSION)
-    trackings: Sequence[bytes] = ()
-    """What analytics keeps in each profile."""
+    impressions: np.ndarray = NO_IMPRESSIONS
+    trackings: list[bytes] = []  # noqa: RUF012
+    """What analytics keeps in each profile, in the order of the names."""
     own: np.ndarray | None = None
     """For a merged session, whose other fields are its user's: the interactions of the session itself."""
     missing: bool = False
     """Whether the store was out of reach."""
+
+    def visible_to_page(self) -> np.ndarray:
+        """The interactions that a page key may be told of: the session's own, less its orders and ratings."""
+        own = self.interactions if self.own is None else self.own
+        return own.compress((own["action"] != PURCHASE) & (own["action"] != RATING))
+
+    def restrict_to_page(self, options: Options) -> None:
+        """Where seen items may return, a list starts with what was bought. A page is not shown an account's."""
+        options.from_page = True
+        if self.own is not None and options.route != "history":
+            bought = self.interactions["key"][self.interactions["action"] == PURCHASE]
+            options.excluded = np.concatenate((options.excluded, bought))
+
+    def history(self, options: Options, variants: np.ndarray) -> np.ndarray:
+        """The distinct keys of the items with one of the options' actions, or with any, the latest first."""
+        interactions = self.visible_to_page() if options.from_page else self.interactions
+        interactions = _joined(interactions, views_of(options.recent))
+        wanted = np.isin(interactions["action"], options.actions) if len(options.actions) else slice(None)
+        keys = listed_keys(variants, interactions["key"][wanted][::-1].copy())
+        return np.array(list(dict.fromkeys(keys.tolist())), np.int64)
 
 
 NO_ACTIVITY = Activity()
@@ -60,66 +81,41 @@ def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 class ProfileReader:
-    def __init__(self, store: Store, catalogue: Catalogue, rules: Rules) -> None:
-        self._store, self._catalogue, self._rules = store, catalogue, rules
-        self._groups = GroupFinder(rules.groups)
-        self._batcher: Batcher[list[str], tuple[Profiles, int]] = Batcher(self._read_many, most=256)
-        self._event_weights, self._weighed_at = (
-            rules.event_weights(catalogue),
-            catalogue.version,
-        )
+    def __init__(self, store: Store, catalogue: Catalogue, groups: GroupsConfig) -> None:
+        self._store, self._catalogue, self._groups = store, catalogue, GroupFinder(groups)
+        self._batcher: Batcher[list[str], Profiles] = Batcher(self._read_many, most=256)
+        self.read = self._batcher.soonest
+        """The stored profiles under some names. It also brings the catalogue up to date, and raises `Unavailable`."""
 
-    @property
-    def event_weights(self) -> EventWeights:
-        catalogue = self._catalogue
-        if self._weighed_at != catalogue.version:
-            self._event_weights, self._weighed_at = (
-                self._rules.event_weights(catalogue),
-                catalogue.version,
-            )
-        return self._event_weights
-
-    @property
-    def has_rating_scale(self) -> bool:
-        """Whether the scale in `weighing` was configured or inferred, and is not just the usual one."""
-        return bool(self._rules.events.rating_scale or self._catalogue.facts.rating_scale)
-
-    async def read(self, names: list[str]) -> Profiles:
-        """Also brings the catalogue up to date. Raises `Unavailable`."""
-        profiles, version = await self._batcher.soonest(names)
-        if version > self._catalogue.version:
-            await self._catalogue.catch_up(version)
-        return profiles
-
-    async def _read_many(self, requests: list[list[str]]) -> list[tuple[Profiles, int]]:
-        names = [name for names in requests for name in names]
-        profiles, version = await ask(self._store, self._store.read_profiles, names)
+    async def _read_many(self, requests: list[list[str]]) -> list[Profiles]:
+        names = requests[0] if len(requests) == 1 else [name for names in requests for name in names]
+        profiles, revision = await ask(self._store, self._store.read_profiles, names)
+        if revision != self._catalogue.revision:
+            await self._catalogue.refresh()
+        if len(requests) == 1:
+            return [profiles]
         found = iter(profiles)
-        return [([next(found) for _ in own], version) for own in requests]
+        return [[next(found) for _ in own] for own in requests]
 
     async def activity(self, names: list[str]) -> Activity:
         """Of a user, a session or both, in that order. A session that was merged leads to its user."""
-        profiles = [parse_profile(stored) for stored in await self.read(names) if stored]
-        if not profiles or not profiles[-1].alias:
-            return self.activity_of(profiles)
-        session = profiles.pop()
-        if len(names) > 1:
-            return self.activity_of(profiles)
+        profiles = [parse_profile(stored) if stored else None for stored in await self.read(names)]
+        if not profiles or not (session := profiles[-1]) or not session.alias:
+            return self.activity_of(*profiles)
+        if len(profiles) > 1:
+            return self.activity_of(profiles[0])  # The session's events are this user's already, or somebody else's.
         (stored,) = await self.read([session.alias])
-        return self.activity_of([parse_profile(stored) if stored else session])._replace(own=session.interactions)
+        return self.activity_of(parse_profile(stored) if stored else session)._replace(own=session.interactions)
 
-    def activity_of(self, profiles: list[Profile]) -> Activity:
-        if not profiles:
+    def activity_of(self, first: Profile | None = None, second: Profile | None = None) -> Activity:
+        if not (profile := first or second):
             return NO_ACTIVITY
-        attributes, interactions, impressions, _, tracking = profiles[0]
-        trackings = [tracking]
-        for other in profiles[1:]:
-            interactions, impressions = (
-                _joined(interactions, other.interactions),
-                _joined(impressions, other.impressions),
-            )
+        attributes, interactions, impressions, _, tracking = profile
+        if first and second:
+            interactions = _joined(interactions, second.interactions)
             interactions = interactions.take(np.argsort(interactions["time"], kind="stable"))
-            trackings.append(other.tracking)
+            impressions = _joined(impressions, second.impressions)
+        trackings = [first.tracking if first else b"", second.tracking] if second else [tracking]
         groups = _NO_GROUPS if attributes == NO_ATTRIBUTES else self._groups.of(attributes)
         return Activity(interactions, groups, impressions, trackings)
 
@@ -144,4 +140,4 @@ def query_for(
         query = queries.trending(query)
     elif len(options.seeds):
         query = queries.similar(query, options.seeds, options.task == Task.TOGETHER, event_weights)
-    return query, visitor.habits
+    return query._replace(min_support=options.min_support) if options.min_support else query, visitor.habits

@@ -10,14 +10,15 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.validation import check_id
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
-from recascade.contracts.ids import item_key
+from recascade.contracts.ids import item_key, user_name
 from recascade.interactions.history import history_of, listed_key
+from recascade.interactions.rules import Rules
 from recascade.store.protocol import Store
 from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.hydration.profiles import ProfileReader
-from recascade_gateway.ingest.validation import user_name
-from recascade_gateway.routes.options import checked_keys
+from recascade_gateway.routes.option_fields import checked_keys
+from recascade_gateway.selection.kernels import listed_keys
 from recascade_gateway.services import Services
 
 _MOST_RATINGS = 10_000
@@ -26,21 +27,20 @@ _MOST_RATINGS = 10_000
 
 class InsightHandlers:
     def __init__(
-        self, store: Store, catalogue: Catalogue, profiles: ProfileReader, services: Services, recorder: Recorder
-    ) -> None:
+        self, store: Store, catalogue: Catalogue, profiles: ProfileReader, services: Services, recorder: Recorder,
+        rules: Rules,
+    ) -> None:  # fmt: skip
         self._store, self._catalogue, self._profiles = store, catalogue, profiles
-        self._services, self._recorder = services, recorder
+        self._services, self._recorder, self._rules = services, recorder, rules
 
     async def predict(self, request: pb.PredictRequest) -> dict[str, Any]:
-        user, keys = (
-            user_name(request.user_id, "user_id"),
-            checked_keys(request.item_ids, limits.BATCH_LENGTH, "item_ids"),
-        )
-        activity = await self._profiles.activity([user])
-        event_weights = self._profiles.event_weights
+        check_id(request.user_id, "user_id")
+        keys = checked_keys(request.item_ids, limits.BATCH_LENGTH, "item_ids")
+        activity = await self._profiles.activity([user_name(request.user_id)])
+        event_weights = self._rules.event_weights(self._catalogue)
         history = history_of(activity.interactions, event_weights, True)
         history = np.compress(~np.isnan(history["rating"]), history)[:_MOST_RATINGS]
-        keys = np.array([listed_key(event_weights.variants, key) for key in keys.tolist()], np.int64)
+        keys = listed_keys(event_weights.variants, keys)
         ratings, version = await self._services.ranking.predict(history, keys)
         nearby = await self._services.candidates.neighbour_ratings(history, keys)
         lowest, highest = event_weights.lowest_rating, event_weights.highest_rating
@@ -48,7 +48,7 @@ class InsightHandlers:
             # Until a training has seen ratings, the neighbours' guess stands in, or the user's mean, or the scale's.
             usual = history["rating"].mean() if len(history) else (lowest + highest) / 2
             ratings = np.where(np.isnan(nearby), usual, nearby)
-        elif self._profiles.has_rating_scale:
+        elif self._rules.events.rating_scale or self._catalogue.facts.rating_scale:
             ratings = ratings.clip(lowest, highest)
         predictions = [
             {"item_id": item_id, "rating": rating} | ({} if math.isnan(guess) else {"neighbour_rating": guess})
@@ -78,14 +78,16 @@ class InsightHandlers:
     async def stats(self, request: pb.StatsRequest) -> dict[str, Any]:
         await self._profiles.read([])
         totals = await asyncio.to_thread(self._store.totals)
-        await self._services.check_services()
-        status, (coverage, top_share) = self._services.status, await self._recorder.spread()
-        return totals._asdict() | {
-            "items": self._catalogue.count,
-            "available_items": len(self._catalogue.allowed().rows),
-            "model_version": status.model_version,
-            "coverage": coverage,
-            "top_1_percent_share": top_share,
-            "combiner_saved_writes": status.saved_writes,
-            "pruning_skipped_updates": status.skipped_updates,
-        }
+        await self._services.check()
+        status, counted = self._services.status, await self._recorder.stats()
+        return (
+            totals._asdict()
+            | counted
+            | {
+                "items": self._catalogue.count,
+                "available_items": len(self._catalogue.allowed().rows),
+                "model_version": status.model_version,
+                "combiner_saved_writes": status.saved_writes,
+                "pruning_skipped_updates": status.skipped_updates,
+            }
+        )

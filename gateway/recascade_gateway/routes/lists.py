@@ -1,106 +1,130 @@
-"""The list routes. Each decodes its request, calls the cascade and encodes the list."""
+"""The list routes. Each reads the visitor and the options, runs the pipeline, and answers."""
 
-from array import array
+import asyncio
+from collections.abc import Coroutine
+from time import monotonic
 from typing import Any
 
-from recascade.catalogue.item import Standing
 from recascade.catalogue.mirror import Catalogue
-from recascade.catalogue.public import item_dict
-from recascade.contracts import limits
-from recascade.contracts.cascade import STAGES, Source, Task
-from recascade.contracts.errors import InvalidArgument, Unavailable
-from recascade.interactions.history import listed_key
+from recascade.catalogue.validation import check_id
+from recascade.contracts.errors import InvalidArgument, PermissionDenied, Unavailable
+from recascade.contracts.ids import SESSION, user_name
 from recascade.serving import caller, telemetry
 from recascade.v1 import recommender_pb2 as pb
-from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.hydration.profiles import Activity, ProfileReader
 from recascade_gateway.pipeline import Pipeline
-from recascade_gateway.routes import page_tokens
-from recascade_gateway.routes.options import ListRequest, OptionReader, Options, checked_keys
-from recascade_gateway.selection.given import GivenSlate
-from recascade_gateway.selection.slate import Slate
+from recascade_gateway.routes.answers import Answer, answer_of
+from recascade_gateway.routes.option_fields import Fields
+from recascade_gateway.routes.option_reader import ListRequest, OptionReader
+from recascade_gateway.routes.options import Options
+from recascade_gateway.waiting import in_time
 
-_KINDS = frozenset(pb.SimilarRequest.Kind.values())
+_MOST_LISTS = 20
+_LIGHT_ITEMS, _LIGHT_RULES, _LIGHT_BYTES = 200, 64, 64 * 1024
+"""A page that asks for no more than this is made in one go. A larger one lets other requests in between its lists."""
 
 _no_store = telemetry.counter("fallbacks_to_known_catalogue", "Lists made without the store, so without the history.")
 
 
 class ListHandlers:
+    """With a pipeline that has no recorder, nothing is counted and no request takes part in an experiment."""
+
     def __init__(
-        self,
-        catalogue: Catalogue,
-        profiles: ProfileReader,
-        options: OptionReader,
-        pipeline: Pipeline,
-        recorder: Recorder,
+        self, catalogue: Catalogue, profiles: ProfileReader, options: OptionReader, pipeline: Pipeline, seconds: float
     ) -> None:
+        """`seconds` is the time for a whole request, unless its caller allows less."""
         self._catalogue, self._profiles, self._options = catalogue, profiles, options
-        self._pipeline, self._recorder = pipeline, recorder
+        self._pipeline, self._seconds = pipeline, seconds
 
-    async def recommend(self, request: pb.RecommendRequest) -> dict[str, Any]:
-        slate = await self._list(request, Options())
-        return self._response(slate) | {"stage": STAGES[slate.stage]}
-
-    async def trending(self, request: pb.TrendingRequest) -> dict[str, Any]:
-        return self._response(await self._list(request, Options(route="trending", task=Task.TRENDING)))
-
-    async def similar(self, request: pb.SimilarRequest) -> dict[str, Any]:
-        keys = checked_keys(request.item_ids, limits.LIST_LENGTH, "item_ids")
-        if not len(keys):
-            raise InvalidArgument("item_ids is empty; give at least one item to start from")
-        if request.kind not in _KINDS:
-            raise InvalidArgument("kind must be ALIKE or BOUGHT_TOGETHER")
-        task = Task.TOGETHER if request.kind == request.BOUGHT_TOGETHER else Task.ALIKE
-        return self._response(await self._list(request, Options(route="similar", task=task, seeds=keys)))
-
-    async def rank(self, request: pb.RankRequest) -> dict[str, Any]:
-        keys = checked_keys(request.item_ids, limits.LIST_LENGTH, "item_ids")
-        given = dict(zip(request.item_ids, keys.tolist(), strict=True))
-        slate = await self._list(
-            request, Options(route="rank", given=given, limit=limits.LIST_LENGTH, include_seen=True)
-        )
-        assert isinstance(slate, GivenSlate)
-        return self._response(slate) | {"omitted": slate.omitted}
-
-    async def _list(self, request: ListRequest, options: Options) -> Slate:
-        if caller.from_page.get():
-            caller.check_page_visitor(request.user_id, request.session_id)
-        scenario, options.arm = self._recorder.choose(request)
-        self._options.read(request, scenario, options)
+    async def recommend(self, request: ListRequest, preset: Fields | None = None) -> Answer:
+        """`preset` stands in for the scenario that the request names."""
+        deadline = caller.deadline.set(min(caller.deadline.get(), monotonic() + self._seconds))
         try:
-            activity = await self._profiles.activity([name for name in (options.user, options.session) if name])
+            names, activity = await self._visitor(request)
+            slate = await self._pipeline.run(self._read(request, names, activity, preset), activity)
+        finally:
+            caller.deadline.reset(deadline)
+        return answer_of(slate, activity, self._catalogue, self._options.public)
+
+    # The type of the request tells them apart.
+    similar = trending = rank = history = recommend
+
+    def preview(self, request: ListRequest, draft: pb.Scenario) -> Coroutine[Any, Any, Answer]:
+        """The list as it would be with a scenario that is not saved."""
+        return self.recommend(request, self._options.check(draft))
+
+    async def lists(self, request: pb.ListsRequest) -> dict[str, list[Answer]]:
+        if not 0 < len(request.lists) <= _MOST_LISTS:
+            raise InvalidArgument(f"lists has {len(request.lists)} entries; send from 1 to {_MOST_LISTS}")
+        deadline = caller.deadline.set(min(caller.deadline.get(), monotonic() + self._seconds))
+        try:
+            (names, activity), shared = await self._visitor(request), self._options.check(request)
+            light, page = request.ByteSize() <= _LIGHT_BYTES, []
+            for index in range(len(request.lists)):
+                page.append(self._read_part(request, index, names, activity, shared))
+                if not light:
+                    await asyncio.sleep(0)
+            light &= (
+                sum(options.limit if options.route != "rank" else len(options.given) for options in page)
+                <= _LIGHT_ITEMS
+            )
+            light &= sum(len(options.filters + options.boosts + options.max_per) for options in page) <= _LIGHT_RULES
+            slates = await self._pipeline.run_page(page, activity, light)
+        finally:
+            caller.deadline.reset(deadline)
+        answers = []
+        for slate in slates:
+            answers.append(answer_of(slate, activity, self._catalogue, self._options.public))
+            if not light:
+                await asyncio.sleep(0)
+        return {"lists": answers}
+
+    async def _visitor(self, request: ListRequest | pb.ListsRequest) -> tuple[list[str], Activity]:
+        """Their stored names, the user's first, and what is stored under those."""
+        user_id, session_id, names = request.user_id, request.session_id, []
+        if caller.from_page.get():
+            caller.check_page_visitor(user_id, session_id)
+        if user_id:
+            check_id(user_id, "user_id")
+            names.append(user_name(user_id))
+        if session_id:
+            check_id(session_id, "session_id")
+            names.append(SESSION + session_id)
+        try:
+            return names, await in_time(self._profiles.activity(names))
         except Unavailable:
             _no_store.add()
-            activity = Activity(missing=True)
-        return await self._pipeline.run(options, activity)
+            return names, Activity(missing=True)
 
-    def _response(self, slate: Slate) -> dict[str, Any]:
-        options = slate.options
-        items: list[dict[str, Any]] = [
-            {"item_id": item_id, "score": score} for item_id, score in zip(slate.ids, slate.scores, strict=True)
-        ]
-        if options.explain or options.include_items:
-            for item, key, sources in zip(items, slate.keys, slate.sources, strict=True):
-                self._describe(item, key, sources, slate, options)
-        has_more = items and not slate.exhausted
-        packed = array("q", slate.keys).tobytes()
-        return {
-            "items": items,
-            "recommendation_id": slate.recommendation_id,
-            "next_page_token": page_tokens.encode(options.shown.tobytes() + packed) if has_more else "",
-            "model_version": slate.model_version,
-            "degraded": slate.degraded,
-        }
+    def _read(
+        self, request: ListRequest, names: list[str], activity: Activity, preset: Fields | None = None,
+        shared: Fields | None = None,
+    ) -> Options:  # fmt: skip
+        scenario, recorder = request.scenario, self._pipeline.recorder
+        if choice := recorder and recorder.choose_arm(scenario, names, activity.trackings):
+            scenario = choice.scenario
+        if scenario and preset is None:
+            preset = self._options.preset(scenario)
+        options = self._options.read(request, preset, shared)
+        if choice:
+            options.choice = choice
+        if caller.from_page.get():
+            activity.restrict_to_page(options)
+        return options
 
-    def _describe(self, item: dict[str, Any], key: int, sources: int, slate: Slate, options: Options) -> None:
-        catalogue = self._catalogue
-        if options.explain:
-            rows = map(catalogue.row, slate.reasons.get(listed_key(catalogue.variants, key), ()))
-            item["explanation"] = {
-                "sources": [str(source.name).lower() for source in Source(sources)],
-                "because_item_ids": [
-                    catalogue.ids[row] for row in rows if row >= 0 and catalogue.standings[row] != Standing.DELETED
-                ],
-            }
-        if options.include_items and (row := catalogue.row(key)) >= 0:
-            item["item"] = item_dict(catalogue.item(row, options.filters))
+    def _read_part(
+        self, page: pb.ListsRequest, index: int, names: list[str], activity: Activity, shared: Fields
+    ) -> Options:
+        if len(routes := page.lists[index].ListFields()) != 1:
+            raise InvalidArgument(f"lists[{index}] needs exactly one of recommend, similar, trending, history and rank")
+        ((route, request),) = routes
+        try:
+            if caller.from_page.get():
+                caller.check_page_visitor(request.user_id, request.session_id)
+                if route.name == "rank":
+                    raise PermissionDenied("a page key may not rank; do that from your back end, with a read key")
+            if request.user_id not in ("", page.user_id) or request.session_id not in ("", page.session_id):
+                raise InvalidArgument("a page has one visitor, so give user_id and session_id beside `lists`")
+            return self._read(request, names, activity, None, shared)
+        except (InvalidArgument, PermissionDenied) as error:
+            raise type(error)(f"lists[{index}].{route.name}: {error}") from None

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recascade.catalogue.filters import ANY_STOCK, Filter
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import Candidates, Query, Ranked
-from recascade.interactions.history import listed_key
+from recascade.contracts.cascade import Candidates, Query, Ranked, Source
 from recascade_gateway.routes.options import Options
-from recascade_gateway.selection.caps import Caps
+from recascade_gateway.selection import caps
+from recascade_gateway.selection.kernels import among, listed_keys
+from recascade_gateway.selection.pins import free_places, pinned_order
 from recascade_gateway.selection.slate import Slate
 from recascade_gateway.selection.unranked import Unranked
 
@@ -16,60 +18,92 @@ from recascade_gateway.selection.unranked import Unranked
 class _Entry(NamedTuple):
     item_id: str
     key: int
+    parent: int
+    """The key that other lists know it by."""
     score: float = 0.0
     sources: int = 0
-    parent: int = 0
+
+
+def _passes_unknown(condition: Filter, item_id: str) -> bool:
+    """An unknown item has no attribute but its id, so on any other it passes only `none_of`."""
+    values = {item_id} if condition.attribute == "item_id" else set()
+    bounded = condition.min is not None or condition.max is not None or condition.max_age_ms is not None
+    wanted = not condition.any_of or not values.isdisjoint(condition.any_of)
+    return condition == ANY_STOCK or (wanted and not bounded and values.isdisjoint(condition.none_of))
 
 
 class GivenSlate(Slate):
-    """The services rank the parents, and the list then holds the ids as they were given."""
+    """The services rank the parents. The whole list of the ids as given is then made, and this page cut from it."""
 
-    omitted: list[str]
-    """The ids that no page will have."""
-
-    def __init__(self, catalogue: Catalogue, options: Options, query: Query) -> None:
-        super().__init__(catalogue, options, query)
-        self._keys, self._blocked = options.given, set(query.blocked.tolist())
-        parents = np.array(list(self._families()), np.int64)
+    def __init__(self, catalogue: Catalogue, options: Options, query: Query, taken: set[int] | None = None) -> None:
+        super().__init__(catalogue, options, query, taken)
+        parents = np.array(list(dict.fromkeys(entry.parent for entry in self._entries()[0])), np.int64)
         self.query = query._replace(given=parents, limit=len(parents))
         if not len(parents):
-            self.backlog = parents
+            self.queue(parents, Source.CATALOGUE)
 
-    def _families(self) -> dict[int, list[str]]:
-        """The ids that may be shown now, under the keys that lists know them by. A variant must pass for itself."""
-        catalogue, filters = self._catalogue, self.options.filters
-        keys = np.array(list(self._keys.values()), np.int64)
-        showable = catalogue.showable(catalogue.table.find(keys), filters).tolist()
-        families: dict[int, list[str]] = {}
-        for (item_id, key), may_show in zip(self._keys.items(), showable, strict=True):
-            if may_show and (parent := listed_key(catalogue.variants, key)) not in self._blocked:
-                families.setdefault(parent, []).append(item_id)
-        return families
+    def depth(self, found: int) -> int:
+        return found
 
-    def _unknown(self) -> list[_Entry]:
-        """An unknown item has no attributes, so it passes only `none_of`."""
-        if any(each.any_of or each.min is not None or each.max is not None for each in self.options.filters):
-            return []
-        row = self._catalogue.row
-        return [_Entry(name, key) for name, key in self._keys.items() if row(key) < 0 and key not in self._blocked]
+    def _offer_pins(self) -> None:
+        """Pins move only ids that were given, so they wait for `select`."""
+
+    def _entries(self) -> tuple[list[_Entry], list[_Entry]]:
+        """The known and the unknown ids that may be shown now, as given. A variant must pass for itself."""
+        catalogue, given, filters = self._catalogue, self.options.given, self.options.filters
+        keys = np.array(list(given.values()), np.int64)
+        rows, parents = catalogue.table.find(keys), listed_keys(catalogue.variants, keys)
+        entries = list(map(_Entry, given, given.values(), parents.tolist()))
+        free = ~among(parents, np.append(self.query.blocked, np.array(list(self._taken), np.int64)))
+        known = [entries[place] for place in np.flatnonzero(free & catalogue.showable(rows, filters))]
+        unknown = [entries[place] for place in np.flatnonzero(free & (rows < 0))]
+        return known, [entry for entry in unknown if all(_passes_unknown(each, entry.item_id) for each in filters)]
 
     def select(self, candidates: Candidates | Unranked, ranked: Ranked) -> None:
-        options, families, table = self.options, self._families(), self._catalogue.table
-        keys, sources = candidates.keys[ranked.order].tolist(), candidates.sources[ranked.order].tolist()
-        entries = [
-            _Entry(name, self._keys[name], score, flags, parent)
-            for parent, score, flags in zip(keys, ranked.scores.tolist(), sources, strict=True)
-            for name in families.get(parent, ())
-        ]
-        if options.max_per:
-            rows = table.find(np.array([entry.key for entry in entries], np.int64))
-            parents = table.find(np.array([entry.parent for entry in entries], np.int64))
-            entries = [entries[place] for place in Caps(self._catalogue, options.max_per, []).admit(rows, parents)]
-        entries += self._unknown()
+        options, (known, unknown) = self.options, self._entries()
+        parents, sources = candidates.keys[ranked.order].tolist(), candidates.sources[ranked.order].tolist()
+        places, scores = {parent: place for place, parent in enumerate(parents)}, ranked.scores.tolist()
+        ranks = sorted((places[entry.parent], index) for index, entry in enumerate(known) if entry.parent in places)
+        entries = [known[i]._replace(score=scores[place], sources=sources[place]) for place, i in ranks] + unknown
+        if options.keep_order:
+            entries = self._towards_given_order(entries)
+        entries = self._pinned_and_capped(entries)
         shown = set(options.shown.tolist())
         left = [entry for entry in entries if entry.key not in shown]
         page, self.exhausted, self.done = left[: options.limit], len(left) <= options.limit, True
         self.ids, self.keys = [entry.item_id for entry in page], [entry.key for entry in page]
         self.scores, self.sources = [entry.score for entry in page], [entry.sources for entry in page]
+        self._taken.update(entry.parent for entry in page)
         placed = {entry.item_id for entry in entries}
-        self.omitted = [name for name in self._keys if name not in placed]
+        self.omitted = [name for name in options.given if name not in placed]
+
+    def _towards_given_order(self, entries: list[_Entry]) -> list[_Entry]:
+        """Order by keep_order * the given place + (1 - keep_order) * the ranked place. Ties go to the given order."""
+        keep, count = self.options.keep_order, len(entries)
+        ranked = {entry.item_id: place for place, entry in enumerate(entries)}
+        places = [ranked[name] for name in self.options.given if name in ranked]
+        blended = sorted((keep * given + (1 - keep) * place, given, place) for given, place in enumerate(places))
+        return [entries[place]._replace(score=1 - blend / count) for blend, _, place in blended]
+
+    def _pinned_and_capped(self, entries: list[_Entry]) -> list[_Entry]:
+        """A pin on a parent that was not given holds the place for the best of its variants that was."""
+        options, table = self.options, self._catalogue.table
+        named = {entry.parent: entry for entry in reversed(entries)} | {entry.key: entry for entry in entries}
+        positions: dict[_Entry, int] = {}
+        for key, position in options.pins:
+            if key in named:
+                positions.setdefault(named[key], position)
+        if positions:
+            entries = [*positions, *(entry for entry in entries if entry not in positions)]
+        if options.max_per:
+            rows = table.find(np.array([entry.key for entry in entries], np.int64))
+            parents = table.find(np.array([entry.parent for entry in entries], np.int64))
+            entries = [entries[i] for i in caps.admitted(self._catalogue, options.max_per, rows, 0, len(rows), parents)]
+        if not positions:
+            return entries
+        places = free_places([positions[entry] for entry in entries if entry in positions], 0)
+        order, scores = pinned_order(places, [entry.score for entry in entries])
+        return [
+            entries[i]._replace(score=score, sources=Source.PINNED if i < len(places) else entries[i].sources)
+            for i, score in zip(order, scores, strict=True)
+        ]

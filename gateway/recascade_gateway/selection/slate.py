@@ -1,31 +1,27 @@
 """A list in the making. Every item gets in through here, past the last eligibility check and the caps."""
 
-from itertools import islice
+from array import array
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import NO_KEYS, Candidates, Query, Ranked, Source
-from recascade.kernels.jit import request_kernel
-from recascade.kernels.key_table import row_of
+from recascade.serving import caller
 from recascade_gateway.hydration.habits import Habits
+from recascade_gateway.hydration.profiles import NO_IMPRESSIONS
 from recascade_gateway.routes.options import Options
-from recascade_gateway.selection.caps import Caps
+from recascade_gateway.selection import caps
+from recascade_gateway.selection.kernels import among, eligible_rows, listed_keys
+from recascade_gateway.selection.pins import free_places, pinned_order
 from recascade_gateway.selection.unranked import Unranked
 
 _MOST_ROUNDS = 6
 """A list that is still short after these is completed in the catalogue's order."""
-_BACKLOG_AT_ONCE = 2048
+_BACKLOG_AT_ONCE = 4096
 """More than any list's length, so that a shorter part is the last."""
-
-
-@request_kernel
-def _eligible_rows(slots: np.ndarray, mask: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    rows = np.empty(len(keys), np.int32)
-    for i in range(len(keys)):
-        row = row_of(slots, keys[i])
-        rows[i] = row if row >= 0 and mask[row] else -1
-    return rows
+_CAPPED_DEPTH = 500
+"""Caps turn candidates away, so up to this many are put in order."""
 
 
 class Slate:
@@ -35,83 +31,150 @@ class Slate:
     done = False
     exhausted = False
     """Whether nothing eligible is left for another page."""
-    reasons: dict[int, list[int]] = {}  # noqa: RUF012
-    """With `explain`, the history keys behind each candidate. It is replaced, never changed."""
-    explored = NO_KEYS
-    """New items, which get the last places."""
-    backlog: np.ndarray | None = None
-    """If set, these keys are the candidates that remain, and no service is asked."""
+    reasons: Mapping[int, list[int]] = {}
+    """With `explain`, the history keys behind each candidate."""
+    omitted: Sequence[str] = ()
+    """For `rank`: the ids that no page will have."""
+    explored, explored_places = NO_KEYS, 0
+    """New items, and how many of the last places they may have."""
+    impressions = NO_IMPRESSIONS
+    backlog: Unranked | None = None
+    """If set, these are the candidates that remain, and no service is asked."""
+    spare = 0
+    """How many of its candidates the page's earlier lists may take."""
     _rounds = 0
+    _places: Sequence[int] = ()
+    """Where the first items, which are pinned, will go."""
+    _waiting = NO_KEYS
+    """Eligible pinned items that are not on this page."""
 
-    def __init__(self, catalogue: Catalogue, options: Options, query: Query | None = None) -> None:
-        self._catalogue, self.options = catalogue, options
+    def __init__(
+        self, catalogue: Catalogue, options: Options, query: Query | None = None, taken: set[int] | None = None
+    ) -> None:
+        """With no query it stays empty. `taken` holds the keys in all the lists of a page, and gains this one's."""
+        self._catalogue, self.options, self._taken = catalogue, options, set() if taken is None else taken
         self.keys: list[int] = []
         self.ids: list[str] = []
         self.scores: list[float] = []
         self.sources: list[int] = []
-        if query:
+        if query is None:
+            self.done = self.exhausted = True
+        else:
             self.query, self.stage = query, query.stage
+            if options.pins:
+                self._offer_pins()
+
+    def depth(self, found: int) -> int:
+        """How many of so many candidates must be put in order."""
+        wanted = self.options.limit + self.spare
+        return max(min(found, _CAPPED_DEPTH), wanted) if self.options.max_per else wanted
 
     def select(self, candidates: Candidates | Unranked, ranked: Ranked) -> None:
         """Take one round's candidates. Then the slate is `done`, or says what the next round must retrieve."""
-        limit, found, order = self.options.limit, len(candidates.keys), ranked.order
-        keys, scores, sources = (
-            candidates.keys.take(order),
-            ranked.scores.tolist(),
-            candidates.sources.take(order).tolist(),
-        )
-        if count := len(self.explored):
-            self.offer(keys, scores, sources, limit - count)
-            self.offer(self.explored, [1.0] * count, [Source.EXPLORATION] * count, limit)
+        limit, found, (order, scores) = self.options.limit, len(candidates.keys), ranked
+        keys = candidates.keys.take(order)
+        offered = keys, scores.tolist(), candidates.sources.take(order).tolist()
+        if len(self.explored):
+            self.offer(*offered, limit - self.explored_places)
+            self._offer_alike(self.explored, Source.EXPLORATION, limit)
             self.explored = NO_KEYS
-        self.offer(keys, scores, sources, limit)
+        self.offer(*offered, limit)
         if not self._rounds:
-            self.exhausted = found <= len(self.keys)
-        self.done = len(self.keys) == limit or found < limit
-        if not self.done and self.backlog is None:
-            self._ask_again(keys)
-
-    def _ask_again(self, offered: np.ndarray) -> None:
-        catalogue, query = self._catalogue, self.query
-        blocked = np.concatenate((query.blocked, offered, np.array(self.keys, np.int64)))
-        self.query = query = query._replace(blocked=blocked, filters=self.options.filters + self._caps().filters())
+            self.exhausted = found <= len(self.keys) - len(self._places)
         self._rounds += 1
-        if self._rounds == _MOST_ROUNDS:
-            # Where each round's candidates share a few capped values, rounds alone would take too long.
-            keys = catalogue.table.keys[catalogue.allowed(query.filters).rows]
-            self.backlog = NO_KEYS if query.min_support else keys[~np.isin(keys, blocked)]
-
-    def next_of_backlog(self) -> Unranked:
-        assert self.backlog is not None
-        part, self.backlog = self.backlog[:_BACKLOG_AT_ONCE], self.backlog[_BACKLOG_AT_ONCE:]
-        return Unranked.of(part, Source.CATALOGUE)
-
-    def offer_habits(self, habits: Habits) -> None:
-        """Those that a boost counts against are left to compete with the other candidates."""
-        rows, limit = self._catalogue.table.find(habits.keys), self.options.limit
-        favoured = rows >= 0
-        for condition, factor in self.options.boosts:
-            if factor != 1:
-                favoured[favoured] = self._catalogue.passing(condition)[rows[favoured]] == (factor > 1)
-        keys, places = habits.keys[favoured], min(round(habits.share * limit), limit - len(self.explored))
-        self.offer(keys, [1.0] * len(keys), [Source.HABIT] * len(keys), places)
+        self.done = len(self.keys) == limit or found < limit
+        if self.done and self.options.pins:
+            self._place_pins()
+        elif not self.done and self.backlog is None:
+            self._ask_again(keys)
 
     def offer(self, keys: np.ndarray, scores: list[float], sources: list[int], limit: int) -> None:
         """Take keys, in order, until the slate has `limit`. The catalogue is asked afresh: a service's may be older."""
-        catalogue, ids, options = self._catalogue, self._catalogue.ids, self.options
-        found = _eligible_rows(catalogue.table.slots, catalogue.allowed(options.filters).mask, keys)
-        rows = found.tolist()
-        if not self.keys and not options.max_per and -1 not in rows and len(rows) <= limit:
-            self.keys, self.ids, self.scores, self.sources = keys.tolist(), [ids[row] for row in rows], scores, sources
+        catalogue, ids, options, taken = self._catalogue, self._catalogue.ids, self.options, self._taken
+        found = eligible_rows(catalogue.table.slots, catalogue.allowed(options.filters).mask, keys)
+        rows, offered = found.tolist(), keys.tolist()
+        if not taken and not options.max_per and len(rows) <= limit and -1 not in rows:
+            self.keys, self.ids, self.scores, self.sources = offered, [ids[row] for row in rows], scores, sources
+            taken.update(offered)
             return
-        offered, taken, ceiling = keys.tolist(), set(self.keys), self.scores[-1] if self.scores else 1.0
         places = [place for place, row in enumerate(rows) if row >= 0 and offered[place] not in taken]
-        fitting = self._caps().admit(found[places]) if options.max_per else range(len(places))
-        for place in map(places.__getitem__, islice(fitting, limit - len(self.keys))):
+        wanted, ceiling = max(limit - len(self.keys), 0), self.scores[-1] if self.scores else 1.0
+        if options.max_per:
+            together = np.concatenate((self.rows(), found[places]))
+            places = [places[i] for i in caps.admitted(catalogue, options.max_per, together, len(self.keys), wanted)]
+        for place in places[:wanted]:
             self.keys.append(offered[place])
             self.ids.append(ids[rows[place]])
             self.scores.append(ceiling * scores[place])
             self.sources.append(sources[place])
+        taken.update(self.keys)
 
-    def _caps(self) -> Caps:
-        return Caps(self._catalogue, self.options.max_per, self.keys)
+    def _offer_alike(self, keys: np.ndarray, source: Source, limit: int) -> None:
+        self.offer(keys, [1.0] * len(keys), [source] * len(keys), limit)
+
+    def rows(self) -> np.ndarray:
+        return self._catalogue.table.find(np.array(self.keys, np.int64))
+
+    def packed_keys(self) -> bytes:
+        return array("q", self.keys).tobytes()
+
+    def _ask_again(self, offered: np.ndarray) -> None:
+        catalogue, options = self._catalogue, self.options
+        blocked = np.concatenate((self.query.blocked, offered, np.array(list(self._taken), np.int64)))
+        filters = options.filters + caps.open_filters(catalogue, options.max_per, self.rows())
+        self.query = self.query._replace(blocked=blocked, filters=filters)
+        if late := caller.seconds_left() <= 0:
+            self.degraded = True
+        if late or self._rounds == _MOST_ROUNDS:
+            # Where each round's candidates share a few capped values, rounds alone would take too long.
+            keys = NO_KEYS if options.min_support else catalogue.table.keys[catalogue.allowed(filters).rows]
+            self.queue(keys, Source.CATALOGUE)
+
+    def queue(self, keys: np.ndarray, source: Source) -> None:
+        """Make those of these distinct keys that are eligible the only candidates, in this order."""
+        catalogue, query = self._catalogue, self.query
+        rows = eligible_rows(catalogue.table.slots, catalogue.allowed(query.filters).mask, keys)
+        self.backlog = Unranked.of(keys[(rows >= 0) & ~among(keys, query.blocked)], source)
+
+    def next_of_backlog(self) -> Unranked:
+        assert self.backlog is not None
+        (keys, sources), size = self.backlog, _BACKLOG_AT_ONCE
+        self.backlog = Unranked(keys[size:], sources[size:])
+        return Unranked(keys[:size], sources[:size])
+
+    def offer_habits(self, habits: Habits) -> None:
+        """Those that a boost counts against are left to compete with the other candidates."""
+        rows, limit = self._catalogue.table.find(habits.keys), self.options.limit
+        favoured = (rows >= 0) & ~among(habits.keys, self.query.blocked)
+        for condition, factor in self.options.boosts:
+            if factor != 1:
+                favoured[favoured] = self._catalogue.passing(condition, self.options.filters)[rows[favoured]] == (
+                    factor > 1
+                )
+        self._offer_alike(habits.keys[favoured], Source.HABIT, min(round(habits.share * limit), limit))
+
+    def _offer_pins(self) -> None:
+        """Pinned items are the first to get in, so that caps count them. Those of later pages are held back."""
+        catalogue, options, query = self._catalogue, self.options, self.query
+        named = np.array([key for key, _ in options.pins], np.int64)
+        keys = listed_keys(catalogue.variants, named)
+        eligible = catalogue.showable(catalogue.table.find(named), options.filters) & ~among(keys, query.blocked)
+        positions: dict[int, int] = {}
+        for place in np.flatnonzero(eligible).tolist():
+            positions.setdefault(int(keys[place]), options.pins[place][1])
+        places = dict(zip(positions, free_places(positions.values(), len(options.shown)), strict=True))
+        due = [key for key, place in places.items() if place < options.limit]
+        self._offer_alike(np.array(due, np.int64), Source.PINNED, options.limit)
+        self._places = [places[key] for key in self.keys]
+        self._waiting = np.array([key for key in places if key not in self._taken], np.int64)
+        self.query = query._replace(blocked=np.concatenate((query.blocked, keys[eligible])))
+
+    def _place_pins(self) -> None:
+        if self.exhausted and len(self._waiting):
+            # The list ends before their positions.
+            listed = len(self.keys)
+            self._offer_alike(self._waiting, Source.PINNED, self.options.limit)
+            self.exhausted = len(self.keys) - listed == len(self._waiting)
+        order, self.scores = pinned_order(list(self._places), self.scores)
+        self.keys, self.sources = [self.keys[i] for i in order], [self.sources[i] for i in order]
+        self.ids = [self.ids[i] for i in order]

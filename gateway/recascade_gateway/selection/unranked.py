@@ -6,6 +6,7 @@ import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import Query, Ranked, Source
+from recascade_gateway.selection.kernels import among
 
 
 class Unranked(NamedTuple):
@@ -36,4 +37,4 @@ def hot_list(catalogue: Catalogue, query: Query, hot_keys: np.ndarray) -> Unrank
     hot = hot[allowed.mask[hot]]
     rest = allowed.rows[: most + len(query.blocked) + len(hot)]
     keys = table.keys[np.concatenate((hot, rest[~np.isin(rest, hot)]))]
-    return Unranked.of(keys[~np.isin(keys, query.blocked)][:most], Source.HOT)
+    return Unranked.of(keys[~among(keys, query.blocked)][:most], Source.HOT)

@@ -1,0 +1,80 @@
+"""A request's filter, which may be relative to the first seed."""
+
+import math
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from recascade.catalogue.filters import NOTHING, Filter
+from recascade.catalogue.mirror import Catalogue
+from recascade.catalogue.validation import check_id
+from recascade.catalogue.values import number_of
+from recascade.contracts.errors import InvalidArgument
+from recascade.v1 import recommender_pb2 as pb
+
+
+class SeedRelation(NamedTuple):
+    same: bool
+    different: bool
+    min_ratio: float | None
+    max_ratio: float | None
+
+
+_NO_RELATION = SeedRelation(False, False, None, None)
+
+
+class Condition(NamedTuple):
+    fixed: Filter
+    """The part that does not depend on the seed."""
+    relation: SeedRelation | None
+
+    @classmethod
+    def from_proto(cls, message: pb.Filter, path: str) -> Self:
+        relation = SeedRelation(
+            message.same_as_seed,
+            message.different_from_seed,
+            message.min_seed_ratio if message.HasField("min_seed_ratio") else None,
+            message.max_seed_ratio if message.HasField("max_seed_ratio") else None,
+        )
+        if relation == _NO_RELATION:
+            return cls(Filter.from_proto(message, path), None)
+        if relation.same and relation.different:
+            raise InvalidArgument(f"{path} has both same_as_seed and different_from_seed, which no item could pass")
+        ratios = [ratio for ratio in relation[2:] if ratio is not None]
+        if not all(0 <= ratio < math.inf for ratio in ratios) or ratios != sorted(ratios):
+            raise InvalidArgument(f"{path}.min_seed_ratio and max_seed_ratio must be 0 or more, and in that order")
+        if message.any_of or message.none_of or message.HasField("min") or message.HasField("max"):
+            return cls(Filter.from_proto(message, path), relation)
+        check_id(message.attribute, f"{path}.attribute")
+        return cls(Filter(message.attribute), relation)
+
+    def beside(self, catalogue: Catalogue, seed_row: int) -> Filter:
+        """The plain filter for this seed. No item is like a seed that lacks the attribute, or that is unknown (-1)."""
+        fixed, relation = self
+        if relation is None:
+            return fixed
+        values = catalogue.values(seed_row, fixed.attribute) if seed_row >= 0 else ()
+        if relation.different:
+            fixed = replace(fixed, none_of=fixed.none_of + values)
+        if relation.same:
+            shared = tuple(value for value in values if not fixed.any_of or value in fixed.any_of)
+            if not shared:
+                return NOTHING
+            fixed = replace(fixed, any_of=shared)
+        if relation.min_ratio is None and relation.max_ratio is None:
+            return fixed
+        numbers = [number for number in map(number_of, values) if math.isfinite(number)]
+        if not numbers:
+            return NOTHING
+        if relation.min_ratio is not None:
+            low = _times(min(numbers), relation.min_ratio)
+            fixed = replace(fixed, min=low if fixed.min is None else max(low, fixed.min))
+        if relation.max_ratio is not None:
+            high = _times(min(numbers), relation.max_ratio)
+            fixed = replace(fixed, max=high if fixed.max is None else min(high, fixed.max))
+        return fixed
+
+
+def _times(number: float, ratio: float) -> float:
+    """Rounded, since bounds are inclusive and 100 * 1.1 is a little over 110 in binary."""
+    return float(f"{min(number * ratio, 1e300):.15g}")

@@ -1,0 +1,41 @@
+"""The factors on candidates' scores: the request's boosts, and the visitor's fatigue."""
+
+import time
+
+import numpy as np
+
+from recascade.catalogue.mirror import Catalogue
+from recascade.contracts.cascade import Query
+from recascade_gateway.routes.options import Options
+from recascade_gateway.selection.kernels import TIRING_VISITS, fatigue
+
+_NO_FACTORS = np.zeros(0, np.float32)
+_MOST_BOOSTED, _BOOSTED_PLACES = 8, 2000
+"""Each boost above 1 costs a retrieval of its own, so only the strongest get one, and fewer in a long list."""
+_CANDIDATES_PER_PLACE = 3
+"""The fewest that the candidate service retrieves."""
+
+
+def widened(query: Query, impressions: np.ndarray) -> Query:
+    """The query that brings boosted items, and enough others to take the places of those the visitor is tired of."""
+    boosted = query.boosted[: min(_MOST_BOOSTED, _BOOSTED_PLACES // query.limit)]
+    tired = int(np.count_nonzero(impressions["count"] > TIRING_VISITS))
+    return query._replace(limit=query.limit + tired // _CANDIDATES_PER_PLACE, boosted=boosted)
+
+
+def factors_of(
+    catalogue: Catalogue, options: Options, impressions: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """A factor of at most 1 for each key, or none if all would be 1; and the diversity that goes with them."""
+    tiredness = fatigue(impressions, catalogue.variants, keys, time.time()) if len(impressions) else _NO_FACTORS
+    if not options.boosts:
+        return tiredness, options.diversity
+    rows, factors = catalogue.table.find(keys), np.ones(len(keys))
+    known = np.flatnonzero(rows >= 0)
+    for condition, factor in options.boosts:
+        factors[known[catalogue.passing(condition, options.filters)[rows[known]]]] *= factor
+    factors = (factors / factors.max(initial=1e-300)).clip(1e-20).astype(np.float32)
+    # Beside a strong boost all other relevance looks tiny, and variety alone would order the rest. So the odds,
+    # diversity / (1 - diversity), shrink by the least factor that the list will need.
+    scaled = options.diversity * float(np.sort(factors)[-options.limit :].min(initial=1))
+    return factors * tiredness if len(tiredness) else factors, scaled / (scaled + (1 - options.diversity))
