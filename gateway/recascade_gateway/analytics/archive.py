@@ -23,6 +23,8 @@ PREFIX = "quality/1/"
 """The number is the documents' version. A field may be added without changing it."""
 _EXPERIMENTS = f"{PREFIX}experiment/"
 _MOST_WRITERS, _ENDED_EXPERIMENTS = 256, 20
+CLOCK_SKEW_SECONDS = 300
+"""How far one machine's clock may be ahead of another's."""
 
 _decode = msgspec.json.Decoder(MetricsBucket).decode
 
@@ -71,9 +73,9 @@ class Archive:
 
     def add(self, bucket: MetricsBucket) -> None:
         """To the step that holds the bucket's start, in each window that reaches back so far."""
-        now = self._clock()
+        now = int(self._clock())
         for window in WINDOWS.values():
-            step = bucket.start // window.step
+            step = min(bucket.start, now) // window.step
             if step > now // window.step - window.steps:
                 self._add(f"{window.prefix}{step % window.steps}", step * window.step, bucket)
 
@@ -83,10 +85,14 @@ class Archive:
     def _add(self, name: str, start: int, bucket: MetricsBucket) -> None:
         with self._lock:
             waiting = self._waiting.get(name)
-            if waiting is None or waiting.bucket.start < start:
+            if waiting is None or self._replaces(start, waiting.bucket):
                 waiting = self._waiting[name] = _Addition(next(self._serials), MetricsBucket(start))
             if waiting.bucket.start == start:
                 waiting.bucket.add([bucket])
+
+    def _replaces(self, start: int, old: MetricsBucket) -> bool:
+        """In a ring the later step wins, unless a wrong clock put it in the future."""
+        return old.start < start or old.start > max(start, self._clock() + CLOCK_SKEW_SECONDS)
 
     def flush(self) -> None:
         """Raises `Unavailable`, and then keeps what is left for the next time."""
@@ -109,9 +115,9 @@ class Archive:
             del self._sent[name]
 
     def _applied(self, name: str, addition: _Addition, stored: MetricsBucket | None) -> MetricsBucket:
-        """In a ring the later step wins. A closed experiment takes nothing until it serves lists again."""
+        """A closed experiment takes nothing until it serves lists again."""
         new = addition.bucket
-        if stored is None or stored.start < new.start:
+        if stored is None or self._replaces(new.start, stored):
             stored = MetricsBucket(new.start)
         if stored.writers.get(self._writer, 0) >= addition.serial or (stored.closed and not new.last):
             return stored

@@ -109,10 +109,11 @@ class Recorder:
             self.fold()
         packed_sources = array("H", sources[:MOST_ITEMS]).tobytes()
         length = len(packed_sources) // 2
-        self._lists[code, stage, scenario, length] += 1
-        self._keys += packed_keys
-        self._sources += packed_sources
-        self._degraded += degraded
+        if not (choice and choice.external):
+            self._lists[code, stage, scenario, length] += 1
+            self._keys += packed_keys
+            self._sources += packed_sources
+            self._degraded += degraded
         if choice:
             self._places[choice.split, choice.place, length] += 1
             cell = 0 if choice.place is None else choice.split.code + choice.place
@@ -149,7 +150,7 @@ class Recorder:
         self._requests.count_into(bucket)
         if self._lists:
             self._fold_lists(bucket)
-            self._fold_experiments(second)
+        self._fold_experiments(second)
         if bucket.rows:
             bucket.lag = self._lag()
             self.archive.add(bucket)

@@ -27,7 +27,7 @@ def result(name: str, experiment: Experiment, bucket: MetricsBucket) -> Message:
     cells = np.array([bucket.row(str(place)) for place in range(len(arms) * CLUSTERS)], float)
     cells = cells.reshape(len(arms), CLUSTERS, -1)
     sums = np.array([bucket.row(outcome_row(arm), 6) for arm in range(len(arms))], float)
-    samples = [_samples(*pair) for pair in zip(sums, cells, strict=True)]
+    samples = [_samples(sums[i], cells[i], arm.external) for i, arm in enumerate(arms)]
     results = [
         {
             "scenario": arm.scenario,
@@ -52,8 +52,10 @@ def result(name: str, experiment: Experiment, bucket: MetricsBucket) -> Message:
     )
 
 
-def _samples(sums: np.ndarray, cells: np.ndarray) -> dict[str, Sample]:
-    return outcome_samples(sums) | {rate: Sample.of_clusters(*cells.T[list(RATES[rate])]) for rate in _LIST_RATES}
+def _samples(sums: np.ndarray, cells: np.ndarray, external: bool) -> dict[str, Sample]:
+    """Nothing is known of what an external arm shows, or of the clicks on it."""
+    rates = () if external else _LIST_RATES
+    return outcome_samples(sums) | {rate: Sample.of_clusters(*cells.T[list(RATES[rate])]) for rate in rates}
 
 
 def _outcomes(visitors: float, buyers: float, orders: float, revenue: float) -> Message:
@@ -64,7 +66,8 @@ def _outcomes(visitors: float, buyers: float, orders: float, revenue: float) -> 
 
 def _differences(arm: dict[str, Sample], control: dict[str, Sample], other_arms: int) -> list[Message]:
     differences = []
-    for metric, base in control.items():
+    for metric in [metric for metric in METRICS if metric in arm and metric in control]:
+        base = control[metric]
         difference, margin = map(float, difference_interval(arm[metric], base, other_arms * len(METRICS)))
         if margin > 0:
             interval = {

@@ -15,7 +15,7 @@ from recascade.interactions.history import listed_key
 from recascade.interactions.records import DAY_MS
 from recascade.store.protocol import Store
 from recascade_gateway.analytics import attribution
-from recascade_gateway.analytics.archive import Archive
+from recascade_gateway.analytics.archive import CLOCK_SKEW_SECONDS, Archive
 from recascade_gateway.analytics.attribution import AttributionToken, short_key
 from recascade_gateway.analytics.buckets import (
     CLICKS,
@@ -36,7 +36,6 @@ from recascade_gateway.ingest.validation import action_code
 Describe = Callable[[AttributionToken], tuple[str | None, int, int]]
 """A token's scenario, experiment and place, as `Placement` holds them."""
 
-_CLOCK_SKEW_SECONDS = 300
 _LATE_ORDERS_MS = 31 * DAY_MS
 """A click is kept this long after its window has closed, for orders that are imported late."""
 _REMEMBERED_IMPRESSIONS = 50_000
@@ -119,7 +118,7 @@ class JourneyTracker:
         """None if the list is too old, or held neither the item nor its parent."""
         item = short_key(key if short_key(key) in token.sources else self._family(key))
         list_time = 1000 * token.time
-        if item not in token.sources or not -1000 * _CLOCK_SKEW_SECONDS <= now - list_time <= self._window_ms:
+        if item not in token.sources or not -1000 * CLOCK_SKEW_SECONDS <= now - list_time <= self._window_ms:
             return None
         sources = token.sources[item]
         return Placement(token.checksum, list_time, item, sources, token.route, token.stage, *self._describe(token))
