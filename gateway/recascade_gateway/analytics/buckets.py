@@ -91,6 +91,3 @@ def total_of(buckets: Sequence[MetricsBucket], start: int = 0) -> MetricsBucket:
     total = MetricsBucket(start)
     total.add(buckets)
     return total
-
-
-ordered_hashes = None

@@ -38,8 +38,7 @@ from recascade_gateway.analytics.journey import Assignment, Journey
 from recascade_gateway.analytics.request_stats import RequestStats
 from recascade_gateway.analytics.shown_items import ShownItems
 from recascade_gateway.analytics.tracker import JourneyTracker
-
-RuleBook = RuleSet = Any
+from recascade_gateway.rules.book import RuleSet
 
 _FLUSH_SECONDS, _TIDY_SECONDS = 5, 600
 _WAITING_VISITORS = 5000

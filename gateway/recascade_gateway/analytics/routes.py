@@ -14,6 +14,7 @@ from recascade_gateway.analytics.experiments import Split, defined
 from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.analytics.reports import Message
 from recascade_gateway.analytics.results import result
+from recascade_gateway.routes.admin import DEMO_MARK
 
 
 class AnalyticsHandlers:
@@ -30,7 +31,11 @@ class AnalyticsHandlers:
             now, switches = recorder.clock(), read_models(self._store).switches
             began = min((week.first for week in recorder.archive.window(WINDOWS["YEAR"]) if week.first), default=now)
             changes = reports.model_changes(switches, buckets, step, len(keys), recorder.config.share_rise)
-            return reports.overview(buckets, step, began, now, keys) | {"model_changes": changes}
+            simulated = self._store.read_document(DEMO_MARK) is not None
+            return reports.overview(buckets, step, began, now, keys) | {
+                "model_changes": changes,
+                "simulated": simulated,
+            }
 
         health = [{"name": service, "up": up} for service, up in self._health().items()]
         return await asyncio.to_thread(report) | {"health": health}
