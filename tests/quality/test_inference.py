@@ -65,9 +65,7 @@ def test_under_one_a_a_test_in_twenty_ever_shows_a_winner(shares, skew):
     with np.errstate(all="ignore"):
         spread = np.sqrt(arm.scatter / arm.size**2 + control.scatter / control.size**2)
         one_look = (abs(arm.total / arm.size - control.total / control.size) > 1.96 * spread) & (arm.events >= 10)
-    print(
-        f"\nA/A {shares}: a winner in {(ahead | behind).mean():.1%}; by one-look intervals {one_look.any(-1).mean():.1%}"
-    )
+    print(f"\nA/A {shares}: a winner in {(ahead | behind).mean():.1%}, at one look {one_look.any(-1).mean():.1%}")
     assert (ahead | behind).mean() <= 0.05 and mismatches.mean() <= 0.01
     assert one_look.any(-1).mean() > 0.2, "an interval for one look would have failed"
 

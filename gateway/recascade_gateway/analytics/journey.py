@@ -63,6 +63,8 @@ class Click(_Record, frozen=True):
 class Purchase(_Record, frozen=True):
     key: int
     event_id: int
+    logged: int
+    """Its time in the log, which may be rough or in the future."""
     time: int
     value: float
     click: Click | None = None
@@ -91,7 +93,7 @@ class Journey(msgspec.Struct, array_like=True):
     purchases: list[Purchase] = []
     """Only those that are credited or came after an assignment."""
     settled: int = 0
-    """The time of the last purchase that was dropped for room. Nothing before it changes any more."""
+    """The logged time of the last purchase that was dropped. Nothing before it changes any more."""
 
     def pack(self) -> bytes:
         return msgspec.msgpack.encode(self) if self.assignments or self.clicks or self.purchases else b""
@@ -159,7 +161,7 @@ class Journey(msgspec.Struct, array_like=True):
         if dropped := self.purchases[:number]:
             outcomes = [(assignment, self._outcome(assignment, dropped)) for assignment in self.assignments]
             self.assignments = [replace(one, orders=sums.orders, revenue=sums.revenue) for one, sums in outcomes]
-            self.purchases, self.settled = self.purchases[number:], max(self.settled, dropped[-1].time)
+            self.purchases, self.settled = self.purchases[number:], max(self.settled, *(one.logged for one in dropped))
 
 
 class _Assignments(msgspec.Struct, array_like=True):

@@ -131,9 +131,9 @@ class JourneyTracker:
         log = log.compress((log["action"][:, None] == self.conversions).any(1))
         log = log.compress(log["time"] > max(min(starts) - DAY_MS, journey.settled)) if len(log) else log
         # By way of its shortest text, a 32-bit 19.99 comes back as 19.99.
-        values = [float(str(value)) for value in log["value"]]
+        values = [float(str(value)) if math.isfinite(value) else 0.0 for value in log["value"]]
         return [
-            Purchase(key, event_id, min(_latest_moment(time_ms), now), value if math.isfinite(value) else 0.0)
+            Purchase(key, event_id, time_ms, min(_latest_moment(time_ms), now), value)
             for (key, event_id, time_ms), value in zip(log[["key", "event_id", "time"]].tolist(), values, strict=True)
         ]
 
