@@ -16,7 +16,8 @@ HOLD_OUT = Experiment(scenario="home", arms=[Arm(name="none", external=True), Ar
 async def simulated(store, experiment, lift, clicking=0.0):
     """Visitors differ in how keen they are. Those who get `varied` buy, and click, `lift` times as often."""
     rng, replica = random.Random(0), Replica(store, experiments={"test": experiment})
-    for user in map(str, range(1500)):
+    buyers = Counter()
+    for user in map(str, range(3000)):
         keenness, token = rng.betavariate(2, 18), replica.show(range(5), scenario="home", user=user)
         keenness *= lift if replica.choice.scenario == "varied" else 1
         for item in range(5):
@@ -24,8 +25,10 @@ async def simulated(store, experiment, lift, clicking=0.0):
                 replica.act(token, item, user=user)
         if rng.random() < keenness:
             replica.buy(50, rng.lognormvariate(3, 0.5), user)
+            buyers[replica.choice.arm] += 1
     await replica.recorder.flush()
     result = await Replica(store, experiments={"test": experiment}).result()
+    assert {arm["funnel"]["name"]: arm["buyers"] for arm in result["arms"]} == buyers
     return result, {one["metric"]: one for one in result["arms"][1]["differences"]}
 
 

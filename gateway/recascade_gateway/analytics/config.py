@@ -53,6 +53,6 @@ def check_experiments(experiments: Mapping[str, Experiment], scenarios: Containe
     for name, experiment in experiments.items():
         for scenario in (experiment.scenario, *(arm.scenario for arm in experiment.arms)):
             if scenario and scenario not in scenarios:
-                raise ValueError(f"{name} names the scenario {scenario!r}, which is not under [scenarios]")
+                raise ValueError(f"{name} names the scenario {scenario!r}, which does not exist")
         if (owner := owners.setdefault(experiment.scenario, name)) != name:
             raise ValueError(f"{owner} and {name} split the same requests; give each a scenario of its own")

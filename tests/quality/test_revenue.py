@@ -1,0 +1,163 @@
+"""From a list to its revenue, through the real routes, write path and importer."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+
+from recascade_app.cli.main import main
+from tests.harness import ids, in_process
+
+ITEMS = [{"item_id": name} for name in ("tent", "stove", "coat")] + [
+    {"item_id": f"coat-{size}", "parent_id": "coat"} for size in ("s", "xl")
+]
+HOLD_OUT = {"arms": [{"name": "none", "external": True}, {"name": "ours"}]}
+
+
+async def click(api, item, route="recommend", **who):
+    listed = await getattr(api, route)(**who)
+    assert item in ids(listed)
+    await api.write_events(
+        events=[who | {"item_id": item, "action": "click", "recommendation_id": listed["recommendation_id"]}]
+    )
+
+
+async def buy(api, item, value, **fields):
+    await api.write_events(events=[{"item_id": item, "action": "purchase", "value": value} | fields])
+
+
+async def credited(api):
+    stats = await api.stats()
+    return stats["credited_purchases"], stats["credited_revenue"]
+
+
+async def arms(api, *fields):
+    (result,) = (await api.list_experiments())["experiments"]
+    return {arm["funnel"]["name"]: tuple(arm[field] for field in fields) for arm in result["arms"]}
+
+
+async def test_a_purchase_is_joined_across_gateways_a_restart_and_a_merge_and_undone_by_a_refund(store_location):
+    async with in_process(store_location) as first, in_process(store_location) as second:
+        await first.put_items(items=ITEMS)
+        await click(first, "coat", session_id="early")
+        await click(second, "tent", "trending", session_id="late")
+    async with in_process(store_location) as api:
+        await api.merge_users(from_session_id="early", to_user_id="ada")
+        for _ in range(2):
+            await buy(api, "coat-xl", 19.99, user_id="ada", event_id="order-1")
+        await buy(api, "stove", 5, user_id="ada")
+        await buy(api, "tent", 100, user_id="bob")
+        assert await credited(api) == (1, 19.99)
+        for _ in range(2):
+            await api.merge_users(from_session_id="late", to_user_id="bob")
+        assert await credited(api) == (2, 119.99)
+    async with in_process(store_location) as api:
+        await api.delete_events(user_id="ada", item_id="coat", action="purchase")
+        await api.delete_user(user_id="bob")
+        assert await credited(api) == (1, 100)
+        routes = (await api.overview())["routes"]
+    assert {one["name"]: (one["clicks"], one["revenue"]) for one in routes} == {
+        "recommend": (1, 0),
+        "trending": (1, 100),
+    }
+
+
+async def test_a_click_after_log_in_reaches_the_user_through_the_sessions_alias(tmp_path):
+    async with in_process(tmp_path) as api:
+        await api.put_items(items=ITEMS)
+        await click(api, "tent", session_id="s")
+        await api.merge_users(from_session_id="s", to_user_id="ada")
+        await click(api, "stove", session_id="s")
+        await buy(api, "stove", 7, user_id="ada")
+        assert await credited(api) == (1, 7)
+
+
+async def test_a_nightly_import_credits_once_and_a_later_export_refunds(tmp_path):
+    store, orders = tmp_path / "store", tmp_path / "orders.csv"
+
+    async def imported(status):
+        rows = [
+            f"{user},coat-s,purchase,{bought},{value},{state}"
+            for user, value, state in (("ada", 40, status), ("bob", 2.5, "paid"), ("eve", 9, "paid"))
+        ]
+        orders.write_text("\n".join(["user_id,item_id,action,timestamp,value,financial_status", *rows]))
+        assert not await asyncio.to_thread(main, ["import", "--store", str(store), "--events", str(orders)])
+        return await credited(api)
+
+    async with in_process(store, experiments={"test": {"arms": [{"name": "a"}, {"name": "b"}]}}) as api:
+        await api.put_items(items=ITEMS)
+        for user in ("ada", "bob"):
+            await click(api, "coat", user_id=user)
+        await api.recommend(user_id="eve")
+        await api.list_experiments()
+        bought = datetime.now(UTC).isoformat(timespec="seconds")
+        assert [await imported(status) for status in ("paid", "paid", "refunded")] == [(2, 42.5), (2, 42.5), (1, 2.5)]
+        assert [sum(column) for column in zip(*(await arms(api, "orders", "revenue")).values(), strict=True)] == [
+            2,
+            11.5,
+        ]
+
+
+async def test_every_list_of_a_page_and_the_history_are_credited_with_what_was_seen(tmp_path):
+    async with in_process(tmp_path) as api:
+        await api.put_items(items=ITEMS)
+        await api.write_events(events=[{"user_id": "ada", "item_id": "tent"}])
+        page = await api.lists(user_id="ada", lists=[{"history": {}}, {"trending": {}}])
+        lists = [next(iter(one.values())) if "items" not in one else one for one in page["lists"]]
+        events = [
+            {"user_id": "ada", "item_id": ids(one)[0], "action": action, "recommendation_id": one["recommendation_id"]}
+            for one in lists
+            for action in ("impression", "click")
+        ]
+        await api.write_events(events=events)
+        routes = (await api.overview())["routes"]
+    counts = {one["name"]: (one["lists"], one["impressions"], one["seen"], one["clicks"]) for one in routes}
+    assert counts == {"history": (1, 1, 1, 1), "trending": (1, 2, 1, 1)}
+
+
+async def test_a_visitor_who_logs_in_at_checkout_keeps_their_arm_until_they_are_erased(store_location):
+    async with in_process(store_location, experiments={"worth_it": HOLD_OUT}) as api:
+        await api.put_items(items=ITEMS)
+        unmerged = []
+        for n in range(12):
+            first = await api.recommend(session_id=f"s{n}")
+            assert first["experiment"] == "worth_it" and bool(first["items"]) == (first["arm"] == "ours")
+            unmerged.append(first["arm"])
+            await api.list_experiments()
+            if n % 2:
+                assert (await api.recommend(user_id=f"u{n}", session_id=f"s{n}"))["arm"] == first["arm"]
+            await buy(api, "tent", 10, user_id=f"u{n}")
+            await api.merge_users(from_session_id=f"s{n}", to_user_id=f"u{n}")
+        assert not (await api.recommend())["arm"]
+    async with in_process(store_location, experiments={"worth_it": HOLD_OUT}) as api:
+        for who, letter in (("user_id", "u"), ("session_id", "s")):
+            assert [(await api.recommend(**{who: f"{letter}{n}"}))["arm"] for n in range(12)] == unmerged
+        sizes = {arm: unmerged.count(arm) for arm in ("none", "ours")}
+        assert await arms(api, "visitors", "orders", "revenue") == {arm: (n, n, 10 * n) for arm, n in sizes.items()}
+        assert (await api.list_experiments())["experiments"][0]["lists_without_visitor"] == 1
+
+        for n in range(12):
+            await api.delete_user(user_id=f"u{n}")
+        assert [(await api.recommend(user_id=f"u{n}"))["arm"] for n in range(12)] != unmerged
+        assert sum(visitors for (visitors,) in (await arms(api, "visitors")).values()) == 24
+
+
+@pytest.mark.parametrize("change", ["restart", "edit and undo"])
+async def test_a_stored_experiment_that_starts_again_counts_from_nothing(tmp_path, change):
+    experiment = {"name": "test", "arms": [{"name": "a", "scenario": "short"}, {"name": "b", "scenario": "short"}]}
+    async with in_process(tmp_path) as api:
+        await api.put_items(items=ITEMS)
+        await api.put_scenario(name="short", limit=3)
+        await api.put_experiment(**experiment)
+        await click(api, "tent", user_id="ada")
+        await buy(api, "tent", 10, user_id="ada")
+        if change == "restart":
+            await api.delete_experiment(name="test")
+            await api.put_experiment(**experiment)
+        else:
+            await api.put_scenario(name="short", limit=2)
+            await api.put_scenario(name="short", limit=3)
+        await api.recommend(user_id="bob")
+        assert sorted((await arms(api, "visitors", "revenue")).values()) == [(0, 0), (1, 0)]
+        (ended,) = (await api.list_experiments())["ended"]
+    assert sorted((arm["visitors"], arm["revenue"]) for arm in ended["arms"]) == [(0, 0), (1, 10)]
