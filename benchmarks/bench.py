@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 
 import polars as pl
@@ -25,6 +26,11 @@ NO_RETRAINING_NOTE = "Background retraining is off, since the row's own writes w
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def product_page(item: str) -> list[dict[str, dict[str, object]]]:
+    seeds = {"item_ids": [item]}
+    return [{"similar": seeds}, {"similar": seeds | {"kind": "BOUGHT_TOGETHER"}}, {"recommend": {}}, {"trending": {}}]
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,15 @@ class DataSet:
     def asked_users(self) -> list[str]:
         """The users that both sides of every comparison are asked about, in turn."""
         return random.Random(0).sample(self.users, min(ASKED_USERS, len(self.users)))
+
+    @cached_property
+    def asked_items(self) -> list[str]:
+        return random.Random(0).sample(self.items, min(ASKED_USERS, len(self.items)))
+
+    @property
+    def visits(self) -> list[tuple[str, str]]:
+        """Each asked user, on the page of one of the asked items."""
+        return list(zip(self.asked_users, cycle(self.asked_items), strict=False))
 
     def recommend_calls(self, **options: object) -> list[Call]:
         return [Call("Recommend", {"user_id": user, **options}) for user in self.asked_users]

@@ -1,5 +1,6 @@
--- wrk: GET each target of a file in turn, and count the answers that are not a full, undegraded list.
--- Arguments: the file, the text that marks one item in an answer, and the number of items wanted.
+-- wrk: send each request of a file in turn, and count the answers that are not a full, undegraded list.
+-- Arguments: the file, which has a request a line with tabs for its line breaks,
+-- the text that marks one item in an answer, and the number of items wanted.
 local threads, requests, turn = {}, {}, 0
 local marker, wanted
 
@@ -8,8 +9,8 @@ function setup(thread)
 end
 
 function init(args)
-  for target in io.lines(args[1]) do
-    table.insert(requests, wrk.format("GET", target))
+  for line in io.lines(args[1]) do
+    table.insert(requests, (line:gsub("\t", "\r\n")))
   end
   marker, wanted, bad = args[2], tonumber(args[3]), 0
 end

@@ -13,7 +13,7 @@ from benchmarks.bench import Bench
 from benchmarks.results import Invalid
 from recascade.client.connection import Connection
 from recascade.v1 import recommender_pb2 as pb
-from recascade_app.loadtest.http_sender import route_of
+from recascade_app.loadtest.http_sender import http_request, route_of
 from recascade_app.loadtest.load import Call, Load
 from recascade_app.loadtest.measurements import Measurement
 from recascade_app.loadtest.run import encode, run_load
@@ -28,20 +28,23 @@ class Speed(NamedTuple):
     p99_ms: float
 
 
-def wrk(bench: Bench, address: str, calls: Sequence[Call], connections: int = CONNECTIONS) -> Speed:
-    return wrk_targets(bench, address, [route_of(call)[1] for call in calls], '"item_id"', connections=connections)
+def wrk(bench: Bench, address: str, calls: Sequence[Call], items: int = LIST_LENGTH) -> Speed:
+    """Each answer must hold so many items."""
+    return wrk_requests(bench, address, [http_request(address, *route_of(call)) for call in calls], '"item_id"', items)
 
 
-def wrk_targets(
-    bench: Bench, address: str, targets: Sequence[str], marker: str, *flags: str, connections: int = CONNECTIONS
+def wrk_requests(
+    bench: Bench, address: str, requests: Sequence[bytes], marker: str, count: int, connections: int = CONNECTIONS
 ) -> Speed:
-    """A warm-up and then a run, both in whole seconds, which is all that wrk takes."""
-    with tempfile.NamedTemporaryFile("w", dir=bench.work) as file:
-        print(*targets, sep="\n", file=file, flush=True)
+    """A warm-up and then a run, both in whole seconds, which is all that wrk takes. Each answer must hold `marker`
+    `count` times."""
+    with tempfile.NamedTemporaryFile(dir=bench.work) as file:
+        file.write(b"\n".join(request.replace(b"\r\n", b"\t") for request in requests))
+        file.flush()
         script = ["-s", str(Path(__file__).with_name("cycle.lua")), f"http://{address}", "--"]
         for seconds in (bench.warmup, bench.seconds):
-            options = ["-t1", f"-c{connections}", f"-d{math.ceil(seconds)}s", "--timeout", "10s", *flags]
-            output = subprocess.check_output(["wrk", *options, *script, file.name, marker, str(LIST_LENGTH)], text=True)
+            options = ["-t1", f"-c{connections}", f"-d{math.ceil(seconds)}s", "--timeout", "10s"]
+            output = subprocess.check_output(["wrk", *options, *script, file.name, marker, str(count)], text=True)
     *figures, bad, example = output.split("RESULT ")[1].split(maxsplit=4)
     if int(bad) or not float(figures[0]):
         raise Invalid(f"{bad} bad answers from {address}, such as: {example}")

@@ -4,7 +4,6 @@ python -m benchmarks.overload --seconds 10
 """
 
 import argparse
-import resource
 import subprocess
 import sys
 import tempfile
@@ -24,6 +23,7 @@ from benchmarks.processes import recascade, resident_mb
 from recascade.v1 import recommender_pb2 as pb
 from recascade_app.demo.shop import generate_shop
 from recascade_app.loadtest.local_server import LocalServer, local_server
+from recascade_app.runtime.processes import allow_many_connections
 
 FACTOR, FLOOD_IN_FLIGHT = 5, 2048
 """Four times as many requests in flight as the server's queue holds by default, so that it has to shed."""
@@ -88,8 +88,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10, help="of the peak, and of the flood")
     parser.add_argument("--limit", type=int, default=10, help="items in a list")
     options = parser.parse_args()
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4 * FLOOD_IN_FLIGHT), hard))
+    allow_many_connections()
     with tempfile.TemporaryDirectory(prefix="recascade-overload-") as folder:
         store, files = str(Path(folder, "store")), generate_shop(1000, items=3000, events=10_000).write(folder)
         recascade("import", "--store", store, "--events", files.events, "--items", files.items)

@@ -31,7 +31,7 @@ LOG_MB = 64
 WORDS = ("amber", "boot", "cedar", "desk", "ember", "flask", "grain", "hinge", "ivory", "jacket", "kettle", "lamp")
 
 
-class Sample(NamedTuple):
+class SoakSample(NamedTuple):
     minute: float
     memory_mb: float
     """Resident, of the serving process. Training and upkeep run in processes that end."""
@@ -56,7 +56,7 @@ def lifetimes(seconds: float) -> dict[str, str]:
     return {f"RECASCADE_{name}": str(value) for name, value in settings.items()}
 
 
-class Popularity:
+class Visitors:
     def __init__(self, http: httpx.Client) -> None:
         self._http, self._random, self._items = http, random.Random(0), FIRST_ITEMS
         self.outcomes: Counter[str] = Counter(answered=0, degraded=0, failed=0)
@@ -105,10 +105,10 @@ def megabytes(folder: Path) -> list[float]:
     return sizes
 
 
-def soak(server: LocalServer, store: Path, seconds: float) -> tuple[list[Sample], Counter[str]]:
-    samples: list[Sample] = []
+def soak(server: LocalServer, store: Path, seconds: float) -> tuple[list[SoakSample], Counter[str]]:
+    samples: list[SoakSample] = []
     with httpx.Client(base_url=f"http://{server.http}", timeout=30, trust_env=False) as http:
-        traffic, started, number = Popularity(http), time.monotonic(), 0
+        traffic, started, number = Visitors(http), time.monotonic(), 0
         while (elapsed := time.monotonic() - started) < seconds:
             time.sleep(max(number / STEPS_PER_SECOND - elapsed, 0))
             traffic.step(number)
@@ -116,7 +116,7 @@ def soak(server: LocalServer, store: Path, seconds: float) -> tuple[list[Sample]
             if elapsed >= SAMPLE_SECONDS * len(samples):
                 stats, memory = http.get("/v1/stats").json(), psutil.Process(server.pid).memory_info().rss / 1e6
                 counts = (int(stats[name]) for name in ("sessions", "items", "events"))
-                samples.append(Sample(elapsed / 60, memory, *megabytes(store), *counts))
+                samples.append(SoakSample(elapsed / 60, memory, *megabytes(store), *counts))
                 if len(samples) % 12 == 1:
                     print("".join(f"{value:>11,.1f}" for value in samples[-1]), flush=True)
         traffic.outcomes.update(lost=traffic.lost())
@@ -125,7 +125,7 @@ def soak(server: LocalServer, store: Path, seconds: float) -> tuple[list[Sample]
     return samples, traffic.outcomes
 
 
-def levels_off(samples: list[Sample]) -> bool:
+def levels_off(samples: list[SoakSample]) -> bool:
     third, verdicts = len(samples) // 3, []
     for name in ("memory_mb", "store_mb"):
         values = [getattr(sample, name) for sample in samples]
@@ -150,7 +150,7 @@ def main() -> None:
         catalogue.write_text("item_id,title\n" + "".join(rows))
         recascade("import", "--store", store, "--items", catalogue)
         with local_server(str(store), variables=lifetimes(seconds)) as server:
-            print("".join(f"{name:>11}" for name in Sample._fields))
+            print("".join(f"{name:>11}" for name in SoakSample._fields))
             samples, outcomes = soak(server, store, seconds)
     print(", ".join(f"{count:,} {name}" for name, count in outcomes.items()))
     sys.exit(0 if levels_off(samples) and outcomes.total() == outcomes["answered"] else 1)

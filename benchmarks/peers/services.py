@@ -13,12 +13,13 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI, Response
 from granian.server.embed.asyncio import Server
+from pydantic import BaseModel
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.als import Model
 from recascade.contracts.ids import USER, item_keys
-from recascade.interactions.records import LAST_INTERACTION, interactions_start
+from recascade.interactions.profiles import parse_profile
 from recascade.store import open_store
 from recascade.v1 import recommender_pb2 as pb
 from recascade.v1 import recommender_pb2_grpc as pb_grpc
@@ -34,7 +35,13 @@ class Recommender:
 
     def __call__(self, rows: Sequence[int], limit: int) -> bytes:
         history = csr_matrix((np.ones(len(rows), np.float32), rows, [0, len(rows)]), (1, len(self.item_ids)))
-        best, scores = self._als.recommend(0, history, N=limit, recalculate_user=True)
+        return self._json(*self._als.recommend(0, history, N=limit, recalculate_user=True))
+
+    def similar(self, row: int, limit: int) -> bytes:
+        best, scores = self._als.similar_items(row, N=limit + 1)
+        return self._json(best[1:], scores[1:])  # The first is the item itself.
+
+    def _json(self, best: np.ndarray, scores: np.ndarray) -> bytes:
         pairs = zip(best.tolist(), scores.tolist(), strict=True)
         return msgspec.json.encode({"items": [{"item_id": self.item_ids[row], "score": score} for row, score in pairs]})
 
@@ -51,6 +58,36 @@ def baseline(port: int, model_file: str, redis_url: str) -> None:
         history = [rows[item_id] for item_id in histories.lrange(f"history:{user_id}", 0, -1)]
         return Response(recommender(history, limit), media_type="application/json")
 
+    @app.get("/v1/similar")
+    async def similar(item_ids: str, limit: int = 10) -> Response:
+        return Response(recommender.similar(rows[item_ids.encode()], limit), media_type="application/json")
+
+    _run(app, port)
+
+
+class PostedEvent(BaseModel):
+    session_id: str
+    item_id: str
+
+
+class PostedEvents(BaseModel):
+    events: list[PostedEvent]
+
+
+def event_collector(port: int, redis_url: str) -> None:
+    """FastAPI with one Redis write for each event. They run concurrently, so Redis can sync many at once."""
+    app, histories = FastAPI(), redis.asyncio.Redis.from_url(redis_url, max_connections=1024)
+
+    @app.post("/v1/events")
+    async def write(body: PostedEvents) -> Response:
+        (event,) = body.events
+        await histories.rpush(f"history:{event.session_id}", event.item_id)
+        return Response(b'{"accepted":1}', media_type="application/json")
+
+    _run(app, port)
+
+
+def _run(app: FastAPI, port: int) -> None:
     uvicorn.run(app, host="127.0.0.1", port=port, loop="uvloop", http="httptools", access_log=False)
 
 
@@ -62,11 +99,7 @@ def moved_baseline(port: int, model_file: str, store_location: str) -> None:
     async def app(scope: Any, protocol: Any) -> None:
         query = dict(parse_qsl(scope.query_string))
         (profile,), _ = store.read_profiles([USER + query["user_id"]])
-        keys = (
-            np.frombuffer(profile, LAST_INTERACTION, offset=interactions_start(profile))["key"].tolist()
-            if profile
-            else []
-        )
+        keys = parse_profile(profile).interactions["key"].tolist() if profile else []
         body = recommender([rows[key] for key in set(keys)], int(query.get("limit", 10)))
         protocol.write_bytes(200, [("content-type", "application/json")], body)
 

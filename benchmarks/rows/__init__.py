@@ -6,6 +6,8 @@ ROWS = {
     row.__name__.replace("_", "-"): row
     for row in (
         reads.http_small,
+        reads.http_similar,
+        reads.page_of_lists,
         reads.moved_baseline,
         reads.http_redis,
         reads.hard_requests,
@@ -15,6 +17,8 @@ ROWS = {
         writes.reads_under_writes,
         writes.freshness,
         writes.write_batches,
+        writes.single_events,
+        writes.one_more_event,
         training.mf_implicit,
         training.mf_explicit,
         scale.warm_start,

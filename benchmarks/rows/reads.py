@@ -8,14 +8,15 @@ from functools import cache
 
 import polars as pl
 
-from benchmarks.bench import NO_RETRAINING, NO_RETRAINING_NOTE, Bench, DataSet
-from benchmarks.generators import CONNECTIONS, LIST_LENGTH, Speed, h2load, loadtest, wrk, wrk_targets
+from benchmarks.bench import NO_RETRAINING, NO_RETRAINING_NOTE, Bench, DataSet, product_page
+from benchmarks.generators import CONNECTIONS, LIST_LENGTH, Speed, h2load, loadtest, wrk, wrk_requests
 from benchmarks.peers import gorse as gorse_api
 from benchmarks.peers.als import ITERATIONS, model_file
 from benchmarks.peers.start import baseline, peer
 from benchmarks.processes import resident_mb
 from benchmarks.results import Result
 from recascade.client import Client
+from recascade_app.loadtest.http_sender import http_request
 from recascade_app.loadtest.load import Call
 from recascade_app.loadtest.local_server import local_server
 
@@ -46,7 +47,7 @@ def _faster(work: str, ours: Speed, theirs: Speed, against: str, at_least: float
 def http_small(bench: Bench) -> Iterator[Result]:
     """HTTP recommend on small against FastAPI + implicit + Redis; memory."""
     (ours, memory), theirs = our_speed(bench, bench.small), baseline_speed(bench, bench.small)
-    yield _faster("HTTP recommend, small", ours, theirs, "baseline", 2, WRK)
+    yield _faster("HTTP recommend, small", ours, theirs, "baseline", 3, WRK)
     # wrk connects anew for its run, and would charge the baseline for how slowly a busy Uvicorn accepts connections.
     calls, method = bench.small.recommend_calls(), f"`recascade loadtest`, closed loop, {CONNECTIONS} warm connections."
     with local_server(bench.small.store()) as server:
@@ -62,8 +63,30 @@ def http_large(bench: Bench) -> Iterator[Result]:
     """The same on large."""
     (ours, memory), theirs = our_speed(bench, bench.large), baseline_speed(bench, bench.large)
     method = f"The baseline's ALS ran {ITERATIONS} iterations, and its Redis holds only the sampled users."
-    yield _faster("HTTP recommend, large", ours, theirs, "baseline", 5, method)
+    yield _faster("HTTP recommend, large", ours, theirs, "baseline", 10, method)
     yield Result("serving memory, large", "MB", memory, at_most=2000)
+
+
+def http_similar(bench: Bench) -> Iterator[Result]:
+    """HTTP similar on small against implicit's similar_items behind the baseline's server."""
+    data = bench.small
+    calls = [Call("Similar", {"item_ids": [item]}) for item in data.asked_items]
+    with local_server(data.store()) as server:
+        ours = wrk(bench, server.http, calls)
+    with baseline(data) as address:
+        theirs = wrk(bench, address, calls)
+    yield _faster("HTTP similar, small", ours, theirs, "implicit's similar_items", 3, "Sampled items in turn.")
+
+
+def page_of_lists(bench: Bench) -> Iterator[Result]:
+    """The time of a product page's four lists in one call, against that of one list."""
+    data = bench.small
+    pages = [Call("Lists", {"user_id": user, "lists": product_page(item)}) for user, item in data.visits]
+    with local_server(data.store()) as server:
+        one, four = wrk(bench, server.http, data.recommend_calls()), wrk(bench, server.http, pages, 4 * LIST_LENGTH)
+    method = "Alike, bought together, for you and trending, of ten items each. A time is the inverse of wrk's rate."
+    times = 1e3 / four.per_second, 1e3 / one.per_second
+    yield Result("four lists by /v1/lists", "ms", *times, "one recommend", at_most=2.5, method=method)
 
 
 def moved_baseline(bench: Bench) -> Iterator[Result]:
@@ -124,7 +147,7 @@ def grpc_small(bench: Bench) -> Iterator[Result]:
         f"h2load, {CONNECTIONS} calls in flight for {GRPC_USERS} users. Over all sampled users, with every answer "
         f"checked, `recascade loadtest` measured {checked.total.per_second:,.0f}/s."
     )
-    yield Result("gRPC recommend, small", "/s", ours, theirs, "empty grpc.aio handler", 0.35, method=method)
+    yield Result("gRPC recommend, small", "/s", ours, theirs, "empty grpc.aio handler", 0.55, method=method)
 
 
 def gorse(bench: Bench) -> Iterator[Result]:
@@ -132,7 +155,7 @@ def gorse(bench: Bench) -> Iterator[Result]:
     assert bench.gorse
     data, api = bench.small, gorse_api.Gorse(bench.gorse)
     users = data.asked_users[:GORSE_SAMPLE]
-    items = random.Random(0).sample(data.items, min(GORSE_SAMPLE, len(data.items)))
+    items = data.asked_items[:GORSE_SAMPLE]
     if not api.with_full_lists("item/{}/neighbors", items[:20]):
         api.load(data)
     # /recommend has fallbacks and is full at once, so it cannot tell whether the offline work is done.
@@ -144,8 +167,9 @@ def gorse(bench: Bench) -> Iterator[Result]:
     )
     for work, route, names, call in cases:
         full = api.with_full_lists(route, names)
-        targets = [gorse_api.target(route, name) for name in full]
-        theirs = wrk_targets(bench, bench.gorse, targets, '"Id"', "-H", "X-API-Version: 2")
+        version = [("x-api-version", "2")]
+        requests = [http_request(bench.gorse, "GET", gorse_api.target(route, name), b"", version) for name in full]
+        theirs = wrk_requests(bench, bench.gorse, requests, '"Id"', LIST_LENGTH)
         method = f"Gorse has every core. The {len(full):,} of {len(names):,} sampled ids for which it has a full list."
         for workers, target in ((1, None), (os.cpu_count(), 2)):
             with local_server(data.store(), "--workers", str(workers)) as server:

@@ -12,11 +12,10 @@ from typing import Any
 
 import grpc
 
-from benchmarks.bench import NO_RETRAINING, NO_RETRAINING_NOTE, Bench, DataSet
+from benchmarks.bench import NO_RETRAINING, NO_RETRAINING_NOTE, Bench, DataSet, product_page
 from benchmarks.results import Invalid, Result
 from recascade.client import Client
-from recascade.client.messages import to_message
-from recascade.v1 import recommender_pb2 as pb
+from recascade.client.messages import to_request
 from recascade.v1.recommender_pb2_grpc import RecommenderStub
 from recascade_app.loadtest.http_sender import route_of
 from recascade_app.loadtest.load import Call
@@ -36,6 +35,8 @@ def _round(data: DataSet, number: int) -> dict[str, Call]:
         Call("Similar", {"item_ids": [item]}),
         Call("Trending", {"user_id": user}),
         Call("Rank", {"user_id": user, "item_ids": some}),
+        Call("History", {"user_id": user}),
+        Call("Lists", {"user_id": user, "lists": product_page(item)}),
         Call("Predict", {"user_id": user, "item_ids": some}),
         Call("Neighbours", {"item_id": item}),
         Call("ListItems", {}),
@@ -44,15 +45,29 @@ def _round(data: DataSet, number: int) -> dict[str, Call]:
         Call("Stats", {}),
         Call("PutUsers", {"users": [{"user_id": new_user, "attributes": {"country": "DE"}}]}),
         Call("WriteEvents", {"events": [{"session_id": session, "item_id": item}]}),
+        Call("GetSession", {"session_id": session}),
         Call("MergeUsers", {"from_session_id": session, "to_user_id": new_user}),
         Call("DeleteEvents", {"user_id": new_user, "item_id": item}),
+        Call("DeleteSession", {"session_id": session}),
         Call("DeleteUser", {"user_id": new_user}),
         Call("PutItems", {"items": [{"item_id": new_item, "title": "Rose hand cream"}]}),
         Call("PatchItems", {"items": [{"item_id": new_item, "attributes": {"stock": number}}]}),
         Call("DeleteItem", {"item_id": new_item}),
+        Call("PutScenario", {"name": "routes", "pins": [{"item_id": item, "position": 1}]}),
+        Call("PutExperiment", {"name": "routes", "scenario": "routes", "arms": [{"name": "a"}, {"name": "b"}]}),
+        Call("ListScenarios", {}),
+        Call("DeleteExperiment", {"name": "routes"}),
+        Call("DeleteScenario", {"name": "routes"}),
     ]
+    merchandised = {
+        "item_ids": [item],
+        "pins": [{"item_id": some[0], "position": 1}],
+        "blocked_pairs": [{"seed_id": item, "item_id": some[1]}],
+        "filters": [{"attribute": "tags", "same_as_seed": True}],
+    }
     return {call.rpc: call for call in calls} | {
         "Recommend after an item write": Call("Recommend", {"user_id": user}),
+        "Similar, with a pin, a block and a filter on the seed": Call("Similar", merchandised),
         "Recommend, anonymous": Call("Recommend", {}),
         "Recommend, explained with items": Call("Recommend", {"user_id": user, "explain": True, "include_items": True}),
     }
@@ -67,7 +82,7 @@ def _by_http(link: http.client.HTTPConnection, call: Call) -> None:
 
 
 def _by_grpc(stub: RecommenderStub, call: Call) -> None:
-    getattr(stub, call.rpc)(to_message(getattr(pb, f"{call.rpc}Request"), call.fields))
+    getattr(stub, call.rpc)(to_request(call.rpc, call.fields))
 
 
 def _by_client(client: Client, call: Call) -> None:

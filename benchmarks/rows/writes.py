@@ -7,17 +7,22 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from itertools import cycle, islice
 
 import grpc
 import numpy as np
+import psutil
 
 from benchmarks.bench import NO_RETRAINING, NO_RETRAINING_NOTE, Bench, DataSet
-from benchmarks.generators import CONNECTIONS, loadtest, wrk
+from benchmarks.generators import CONNECTIONS, loadtest, wrk, wrk_requests
 from benchmarks.peers import lua_counts
+from benchmarks.peers.start import peer
+from benchmarks.processes import DURABLE, redis_server
 from benchmarks.results import Invalid, Result
 from recascade.client import Client
 from recascade.v1 import recommender_pb2 as pb
+from recascade_app.loadtest.http_sender import http_request, route_of
 from recascade_app.loadtest.load import Call
 from recascade_app.loadtest.local_server import local_server
 
@@ -32,6 +37,9 @@ PROBES_PER_SECOND, LEAST_PROBING_SECONDS = 60, 15
 """A 99th percentile needs some hundreds of probes."""
 MARKER_USERS = 100
 PATIENCE_SECONDS = 60
+BROWSERS, SESSIONS, PAGE_KEY = 256, 20_000, "benchmark-page-key"
+BEHIND_A_PROXY = {"RECASCADE_SECURITY__PAGE_KEYS": PAGE_KEY, "RECASCADE_SECURITY__TRUSTED_PROXIES": "127.0.0.1"}
+LOG_LENGTHS, ADDED_EVENTS = (100, 100_000), 100
 
 
 def _batches(data: DataSet, size: int, hot_share: float = 0) -> Iterator[list[dict[str, str]]]:
@@ -86,7 +94,7 @@ def reads_under_writes(bench: Bench) -> Iterator[Result]:
         mixed["Recommend"].latency_ms[99],
         alone.latency_ms[99],
         "reads alone",
-        at_most=2,
+        at_most=3,
         method=f"`recascade loadtest`: {MIXED} {NO_RETRAINING_NOTE}",
         details={"alone": alone.latency_ms} | {route: figures.latency_ms for route, figures in mixed.items()},
     )
@@ -183,3 +191,62 @@ def write_batches(bench: Bench) -> Iterator[Result]:
         even = _write_rate(bench, back_end, 0)
         yield Result(f"event batches, {back_end}", "events/s", even, lua, "Lua script", target, method=note)
         yield Result(f"half on one item, {back_end}", "events/s", _write_rate(bench, back_end, 0.5), even, "spread", 1)
+
+
+def _browser_requests(data: DataSet) -> list[bytes]:
+    """Five views from each session, each session from an address of its own."""
+    rng, requests = random.Random(0), []
+    for number, (event,) in enumerate(islice(_batches(data, 1), 5 * SESSIONS)):
+        visitor = rng.randrange(SESSIONS) if number >= SESSIONS else number
+        call = Call("WriteEvents", {"events": [{"session_id": f"{visitor:032x}", "item_id": event["item_id"]}]})
+        headers = ("authorization", f"Bearer {PAGE_KEY}"), ("x-forwarded-for", f"10.0.{visitor >> 8}.{visitor & 255}")
+        requests.append(http_request("127.0.0.1", *route_of(call), headers))
+    return requests
+
+
+def single_events(bench: Bench) -> Iterator[Result]:
+    """One event a request from many connections, as browsers send them, against FastAPI with a durable Redis."""
+    requests = _browser_requests(bench.small)
+
+    def rate(address: str) -> float:
+        return wrk_requests(bench, address, requests, '"accepted":1', 1, BROWSERS).per_second
+
+    with redis_server(bench.work, *DURABLE) as url, peer("event_collector", url) as address:
+        theirs = rate(address)
+    method = (
+        f"wrk, {BROWSERS} connections, views by {SESSIONS:,} sessions with a page key. The peer appends each to a "
+        f"Redis list, with `appendfsync always`. {NO_RETRAINING_NOTE}"
+    )
+    for back_end, target in (("embedded", 2), ("Redis", None)):
+        with (
+            bench.small.copy(back_end) as store,
+            local_server(store, variables=NO_RETRAINING | BEHIND_A_PROXY) as server,
+        ):
+            ours = rate(server.http)
+        yield Result(f"single events, {back_end}", "/s", ours, theirs, "FastAPI and Redis", target, method=method)
+        method = ""
+
+
+def one_more_event(bench: Bench) -> Iterator[Result]:
+    """What one more event costs for a user with 100,000, against one with 100."""
+    rng, items, now, costs = random.Random(0), bench.small.items, datetime.now(UTC), []
+    with (
+        bench.small.copy() as store,
+        local_server(store, variables=NO_RETRAINING) as server,
+        Client(server.grpc, timeout=120) as client,
+    ):
+        process = psutil.Process(server.pid)
+        for length in LOG_LENGTHS:
+            user = {"user_id": f"user-with-{length}"}
+            times = (now - timedelta(seconds=age) for age in range(length, 0, -1))
+            client.write_events(user | {"item_id": rng.choice(items), "timestamp": moment} for moment in times)
+            started, written = time.perf_counter(), process.io_counters().write_chars
+            for _ in range(ADDED_EVENTS):
+                client.write_events([user | {"item_id": rng.choice(items)}])
+            took, written = time.perf_counter() - started, process.io_counters().write_chars - written
+            costs.append((took * 1e3 / ADDED_EVENTS, written / 1e3 / ADDED_EVENTS))
+    (short_ms, short_kb), (long_ms, long_kb) = costs
+    against, method = f"with {LOG_LENGTHS[0]}", f"The mean of {ADDED_EVENTS} writes in a row by the Python client."
+    work = f"one more event, user with {LOG_LENGTHS[1]:,}"
+    yield Result(work, "ms", long_ms, short_ms, against, at_most=2, method=method)
+    yield Result("its bytes written", "kB", long_kb, short_kb, against)

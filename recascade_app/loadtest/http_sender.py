@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -35,12 +35,15 @@ def route_of(call: Call) -> tuple[str, str, bytes]:
     return verb, f"{path}?{urlencode(query, doseq=True, quote_via=quote)}".rstrip("?"), b""
 
 
-def encode(call: Call, server: Connection) -> Request:
-    verb, target, body = route_of(call)
-    lines = [f"{verb} {target} HTTP/1.1", f"host: {server.address}", *map(": ".join, server.metadata)]
+def http_request(address: str, verb: str, target: str, body: bytes, headers: Iterable[tuple[str, str]] = ()) -> bytes:
+    lines = [f"{verb} {target} HTTP/1.1", f"host: {address}", *map(": ".join, headers)]
     if body:
         lines += ["content-type: application/json", f"content-length: {len(body)}"]
-    return Request(call.rpc, "\r\n".join([*lines, "", ""]).encode() + body, call.wanted)
+    return "\r\n".join([*lines, "", ""]).encode() + body
+
+
+def encode(call: Call, server: Connection) -> Request:
+    return Request(call.rpc, http_request(server.address, *route_of(call), server.metadata), call.wanted)
 
 
 @cache
