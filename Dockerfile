@@ -9,6 +9,7 @@ RUN useradd --create-home --uid 10001 recascade
 ENV PATH=/opt/recascade/bin:$PATH
 USER 10001
 WORKDIR /home/recascade
+RUN mkdir backups
 # Compiled here, the serving kernels are ready in every container that runs on the same kind of processor.
 RUN python -c "from recascade_app.runtime.warming import warm_up; warm_up()"
 EXPOSE 8080 50051

@@ -3,6 +3,8 @@
 x-environment: &environment
   RECASCADE_STORE: "redis://:${REDIS_PASSWORD:?make one with openssl rand -hex 24}@redis:6379"
   RECASCADE_SECURITY__INTERNAL_KEY: "${RECASCADE_SECURITY__INTERNAL_KEY:?make one with openssl rand -hex 24}"
+  # Where a migration to a newer format leaves its backup.
+  RECASCADE_STORAGE__BACKUP_DIRECTORY: /home/recascade/backups
   # The training service trains, so the gateway does not.
   RECASCADE_TRAINING__BACKGROUND: "false"
 
@@ -19,6 +21,7 @@ x-recascade: &recascade
   build: .
   user: "10001"
   environment: *environment
+  volumes: ["backups:/home/recascade/backups"]
   depends_on:
     redis:
       condition: service_healthy
@@ -79,3 +82,4 @@ services:
 
 volumes:
   redis:
+  backups:

@@ -30,5 +30,8 @@ ROWS = {
         scale.import_large,
         scale.growth,
         scale.export,
+        scale.million_items,
+        training.long_log,
+        training.ray_counting,
     )
 }

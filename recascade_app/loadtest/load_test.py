@@ -3,7 +3,8 @@
 import json
 import secrets
 import tempfile
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from recascade_app.loadtest.workload import Workload
 from recascade_app.maintenance.backup import backup, restore
 from recascade_app.runtime.settings import Settings
 from recascade_app.runtime.settings_sources import leaves, variable
-from recascade_app.runtime.stores import may_exist, opened
+from recascade_app.runtime.stores import may_exist, opened, readable
 
 NOT_FOR_SCRATCH = {"store", "host", "http_port", "grpc_port", "security", "services", "sources"}
 """Settings that would tie a scratch server to the real deployment."""
@@ -76,13 +77,15 @@ class LoadTest:
                 variables[variable((*sections, name))] = value if isinstance(value, str) else json.dumps(value)
         return variables
 
-    def _store(self) -> AbstractContextManager[Store]:
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
         location = self.settings.store
         if not may_exist(location):
             raise FailedPrecondition(
                 f"there is no store at {location}: give --store, or load a running server with generated --users N"
             )
-        return opened(self.settings)
+        with readable(self.settings) as settings, opened(settings) as store:
+            yield store
 
     def _user_ids(self) -> list[str]:
         if self.users:

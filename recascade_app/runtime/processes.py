@@ -6,6 +6,7 @@ import os
 import platform
 import resource
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -38,6 +39,11 @@ def give_back_large_blocks() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 2**20)
         mallopt(_M_TRIM_THRESHOLD, 4 * 2**20)
+
+
+def take_short_turns() -> None:
+    """After each system call, the event loop may wait a whole interval, 5 ms by default, for a thread that writes."""
+    sys.setswitchinterval(0.0005)
 
 
 def allow_many_connections() -> None:

@@ -42,7 +42,8 @@ def candidate_replica(store: Store, catalogue: Catalogue, settings: Settings) ->
 async def open_node(settings: Settings, role: str) -> AsyncIterator[Node]:
     """`role` is all, gateway, candidates or ranking. Yields once the node is warm."""
     async with AsyncExitStack() as stack:
-        store = stack.enter_context(opened(settings))
+        # On a thread, so that probes are answered during a long migration.
+        store = await asyncio.to_thread(stack.enter_context, opened(settings))
         with step("Compiling (only the first start does)"):
             await asyncio.to_thread(warm_up)
         with step("Loading"):

@@ -11,7 +11,7 @@ from typing import Any
 
 import uvloop
 
-from recascade_app.runtime.processes import allow_many_connections, give_back_large_blocks
+from recascade_app.runtime.processes import allow_many_connections, give_back_large_blocks, take_short_turns
 from recascade_app.runtime.settings import Settings
 from recascade_gateway.transport.ports import Ports
 
@@ -50,6 +50,7 @@ class Worker:
         """Serve until SIGTERM or Ctrl-C, then drain."""
         give_back_large_blocks()
         allow_many_connections()
+        take_short_turns()
         uvloop.run(self._run(on_ready))
 
     async def _run(self, on_ready: Callable[[], None]) -> None:

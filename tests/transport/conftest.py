@@ -57,6 +57,9 @@ class Handlers:
         rejected = [{"index": i, "message": "empty"} for i, event in enumerate(request.events) if not event.item_id]
         return {"accepted": len(request.events) - len(rejected), "duplicates": 0, "rejected": rejected}
 
+    async def put_scenario(self, request):
+        return {"name": request.name, "filters": [{"attribute": "price", "min": 3, "max": "2020-01-01T00:00:00Z"}]}
+
     async def put_items(self, request):
         self.last = request
         return {"accepted": len(request.items)}

@@ -83,3 +83,8 @@ def test_millions_of_empty_entries_are_refused_before_they_are_parsed(server):
     assert "10,000 entries" in failure(server.channel.unary_unary("/recascade.v1.Recommender/WriteEvents"), events)[1]
     full = pb.WriteEventsRequest(events=[{"item_id": "x" * 300}] * limits.BATCH_LENGTH, skip_invalid=True)
     assert server.stub.WriteEvents(full).accepted == limits.BATCH_LENGTH
+
+
+def test_a_filters_plain_bounds_become_values(server):
+    (condition,) = server.stub.PutScenario(pb.Scenario(name="home")).filters
+    assert (condition.min.number_value, condition.max.string_value) == (3, "2020-01-01T00:00:00Z")

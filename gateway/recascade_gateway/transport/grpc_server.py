@@ -1,11 +1,14 @@
 """The gRPC port: the public services, the internal ones, health and reflection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 from urllib.parse import unquote
 
 import grpc
+import msgspec
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.json_format import ParseDict
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -18,6 +21,7 @@ from recascade.serving.rpc import channels
 from recascade.serving.security import SecurityConfig
 from recascade_gateway.transport.admission import OVERLOADED, ServerConfig
 from recascade_gateway.transport.endpoints import Endpoint, permissions_of
+from recascade_gateway.transport.fields import STRUCT, VALUE
 from recascade_gateway.transport.gate import Gate
 from recascade_gateway.transport.grpc_backlog import Backlog
 
@@ -82,7 +86,7 @@ class GrpcServer:
     def _method(self, endpoint: Endpoint) -> grpc.RpcMethodHandler:
         method, handler = endpoint
         permissions, calls = permissions_of(method), telemetry.calls("grpc", method.name)
-        response_type = GetMessageClass(method.output_type)
+        build = _builder(method.output_type)
         parse = GetMessageClass(method.input_type).FromString
         gate, backlog = self._gate, self._backlog
 
@@ -112,7 +116,7 @@ class GrpcServer:
                     try:
                         if backlog.group:
                             await backlog.gather()
-                        response = response_type(**await handler(decode(wire))).SerializeToString()
+                        response = build(**await handler(decode(wire))).SerializeToString()
                     finally:
                         admission.leave()
                 finally:
@@ -123,6 +127,17 @@ class GrpcServer:
             return response
 
         return grpc.unary_unary_rpc_method_handler(call)
+
+
+def _builder(message: Descriptor) -> Callable[..., Any]:
+    """What makes a message from a handler's fields. The constructor is quickest, but takes no plain `Value`."""
+    kind = GetMessageClass(message)
+    return (lambda **fields: ParseDict(msgspec.to_builtins(fields), kind())) if _holds_value(message) else kind
+
+
+def _holds_value(message: Descriptor) -> bool:
+    inner = [field.message_type for field in message.fields if field.message_type]
+    return any(one.full_name == VALUE or (one.full_name != STRUCT and _holds_value(one)) for one in inner)
 
 
 def _check_batch_length(wire: bytes) -> None:
