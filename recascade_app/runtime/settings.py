@@ -82,6 +82,7 @@ class Settings(Section):
             self.quality,
             self.experiments,
             self.training.background,
+            self.security.public_attributes,
         )
 
 

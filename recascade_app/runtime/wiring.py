@@ -93,5 +93,5 @@ async def _wire(
             stack.push_async_callback(remote.peer.channel.close, None)
     gateway = Gateway(store, catalogue, candidates, ranking, settings.gateway, applied)
     stack.push_async_callback(gateway.close)
-    await gateway.cascade.check_services()
+    await gateway.check_services()
     return Node(gateway.handlers, health=gateway.health), [duty for part in (*local, gateway) for duty in part.duties()]

@@ -34,6 +34,9 @@ async def write(api, name):
     events = [{"session_id": name, "item_id": f"item-{n}", "context": {"device": "phone"}} for n in range(1, 9)]
     await api.write_events(events=[*events, {"user_id": "user-1", "item_id": "unknown", "action": "dislike"}])
     await asyncio.gather(*(api.write_events(events=[event]) for event in events))
+    for fields in ({"action": "impression"}, {"action": "read", "progress": 0.5}, {"action": "purchase", "value": 9}):
+        for _ in range(2):
+            await api.write_events(events=[{"user_id": name, "item_id": f"item-{n}"} | fields for n in (10, 11)])
 
 
 async def read(api, name):
@@ -45,13 +48,16 @@ async def read(api, name):
             {"filters": [cheap], "exclude_item_ids": ["item-2"], "seen_actions": ["purchase"]},
             {"filters": [{"attribute": "categories", "any_of": ["Camping"]}], "include_seen": True},
             {"boosts": [{"filter": cheap, "factor": 2}], "max_per": [{"attribute": "brand", "count": 1}]},
+            {"pins": [{"item_id": "item-5", "position": 2}], "max_age_hours": 1e6, "include_out_of_stock": True},
         ):
             page = await api.recommend(**who, **options)
             await api.recommend(**who, **options, page_token=page["next_page_token"])
             await api.trending(**who, **options)
             for kind in ("ALIKE", "BOUGHT_TOGETHER"):
                 await api.similar(item_ids=["item-1", name], kind=kind, **who, **options)
-        await api.rank(item_ids=["item-1", name, "nothing"], **who)
+        await api.rank(item_ids=["item-1", name, "nothing"], keep_order=0.5, **who)
+        together = {"item_ids": ["item-1"], "kind": "BOUGHT_TOGETHER", "min_support": 2}
+        await api.lists(lists=[{"similar": together}, {"history": {}}, {"recommend": {}}], **who)
     for user in (name, "nobody"):
         await api.predict(user_id=user, item_ids=["item-1", "nothing"])
     for item in ("item-1", "nothing"):
@@ -65,6 +71,7 @@ async def read(api, name):
 async def delete(api, name):
     await api.merge_users(from_session_id=name, to_user_id=name)
     await api.delete_events(user_id=name, item_id="item-1")
+    await api.delete_session(session_id=name)
     await api.delete_user(user_id=name)
     await api.delete_item(item_id=name)
 

@@ -24,7 +24,7 @@ QUICK = {
 }
 """Settings under which a training is short, and always goes live."""
 PATIENT = {"timeout_seconds": 10}
-"""For hops in tests that count fallbacks: a busy test machine is no fault of a service."""
+"""For services in tests that count fallbacks: a busy test machine is no fault of a service."""
 
 
 def train_on(location):

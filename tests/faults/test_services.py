@@ -5,8 +5,12 @@ import json
 import signal
 from contextlib import ExitStack
 
+import pytest
+
 from recascade.serving import telemetry
-from tests.faults.support import PATIENT, Load, until
+from recascade_candidates.retriever import Retriever
+from recascade_ranking.ranker import Ranker
+from tests.faults.support import PATIENT, Load, until, wired
 from tests.harness import Server, ids, in_process
 
 
@@ -83,3 +87,18 @@ async def check_the_hot_list_is_eligible(api, hottest):
     after = await api.recommend(user_id="newcomer", exclude_item_ids=[before[2]])
     assert after["degraded"]
     assert ids(after) == before[3:13]
+
+
+@pytest.mark.parametrize("wiring", ["together", "apart"])
+@pytest.mark.parametrize("broken", ["rank", "retrieve"])
+async def test_a_bug_in_a_service_fails_the_request_and_is_no_fallback(shop, wiring, broken, monkeypatch):
+    def bug(*_):
+        raise ZeroDivisionError
+
+    fallbacks = [counter for name, counter in telemetry.counters.items() if name.startswith("fallbacks")]
+    before = [counter.value for counter in fallbacks]
+    async with wired(shop, wiring) as api:
+        monkeypatch.setattr(Ranker if broken == "rank" else Retriever, broken, bug)
+        with pytest.raises(ZeroDivisionError if wiring == "together" else RuntimeError):
+            await api.recommend(user_id="user-1")
+    assert fallbacks and [counter.value for counter in fallbacks] == before
