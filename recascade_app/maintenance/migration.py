@@ -42,6 +42,7 @@ def migrate(store: Store, settings: Settings) -> None:
             _check_room(store, path, 0)
         stamp(store, MIGRATING)
     store.raise_format()
+    log.warning("Stop any process of the earlier release. It now calls the store lost or corrupt, which it is not.")
     with step(f"Migrating the store to format {FORMAT}"):
         log.warning(convert(store))
 

@@ -20,7 +20,7 @@ _EVENTS_PER_TURN = 64
 
 
 class EventHandlers:
-    def __init__(self, writer: Writer, _: object = None) -> None:
+    def __init__(self, writer: Writer) -> None:
         self._writer, self._catalogue, self._rules = writer, writer.catalogue, writer.rules
 
     async def write_events(self, request: pb.WriteEventsRequest) -> dict[str, Any]:
