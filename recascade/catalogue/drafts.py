@@ -38,7 +38,7 @@ class VersionIndex:
     """The version that last wrote each item, which is all it takes to read that item from the store."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.lock = store, threading.RLock()
+        self.store, self._lock = store, threading.Lock()
         self.epoch = 0
         """How often it has started afresh."""
         self._clear()
@@ -77,7 +77,7 @@ class VersionIndex:
 
     def edit(self, plan: Callable[["Draft"], Result]) -> Result:
         """Run `plan` and store its draft whole. It runs again only if an item that it read was written meanwhile."""
-        with self.lock:
+        with self._lock:
             self.sync()
             draft = None
             for attempt in range(_ATTEMPTS):

@@ -87,20 +87,15 @@ class Editor:
         ids = list(item_ids)
         named = dict(zip(item_keys(ids), ids, strict=True))
 
-        def unknown() -> list[int]:
-            return [
-                key for key, version in zip(named, self._index.versions(named).tolist(), strict=True) if not version
-            ]
-
         def plan(draft: Draft) -> int:
-            keys, now = unknown(), now_ms()
+            versions, now = self._index.versions(named).tolist(), now_ms()
+            keys = [key for key, version in zip(named, versions, strict=True) if not version]
             draft.load(keys)
             for key in keys:
                 draft.put(key, Item(named[key], standing=Standing.EVENTS_ONLY, since=now))
             return len(keys)
 
-        with self._index.lock:
-            return self._index.edit(plan) if unknown() else 0
+        return self._index.edit(plan)
 
     def update_facts(self, **changes: Any) -> Facts:
         """Set the named fields of `Facts`, and return them all."""

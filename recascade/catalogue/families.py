@@ -152,8 +152,8 @@ class Families:
     def around(self, rows: np.ndarray) -> Scope:
         """The families that these rows are in."""
         tops = self.tops(rows)
-        scope = self.under(np.unique(tops[tops >= 0]))
-        return scope._replace(rows=np.concatenate((scope.rows, rows[tops < 0])))
+        scope = self.under(distinct := np.unique(tops[tops >= 0]))
+        return scope._replace(rows=np.concatenate((distinct, scope.variants, rows[tops < 0])))
 
     @property
     def whole(self) -> Scope:

@@ -114,7 +114,8 @@ class Catalogue:
         """Sync, and store a snapshot if that would spare the next start many items. It is for the background."""
         self.sync()
         if self.version - self._snapshot_version >= snapshots.LEAST_WRITES:
-            snapshots.save(self._store, snapshots.CatalogueSnapshot(self._rows, self.facts, self.version), self.config)
+            snapshot = snapshots.CatalogueSnapshot(self._rows, self.facts, self.version)
+            snapshots.save(self._store, snapshot, self._page_revision, self.config)
             self._snapshot_version = self.version
 
     async def catch_up(self, version: int) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.item import Facts
 from recascade.catalogue.rows import Rows
-from recascade.contracts.errors import DataLoss, NotFound
+from recascade.contracts.errors import DataLoss, NotFound, Unavailable
 from recascade.registry import array_file
 from recascade.store.documents import read_json
 from recascade.store.protocol import Store
@@ -48,12 +48,16 @@ def load(store: Store, config: CatalogueConfig) -> CatalogueSnapshot | None:
     return None
 
 
-def save(store: Store, snapshot: CatalogueSnapshot, config: CatalogueConfig) -> None:
-    """Replace the stored snapshot. Of two that are saved at once, the first to finish stands."""
-    before, old_files = store.read_document(DOCUMENT), store.list_files()
+def save(store: Store, snapshot: CatalogueSnapshot, revision: int, config: CatalogueConfig) -> None:
+    """Replace the stored snapshot with one read at that revision. Of two saved at once, the first to finish stands."""
     name = FILE_PREFIX + secrets.token_hex(8)
-    array_file.save(store, name, snapshot.rows.saved())
-    pointer = _Pointer(name, snapshot.version, snapshot.facts, config.default_lifetime_days)
-    for file in old_files if store.swap_document(DOCUMENT, before, msgspec.json.encode(pointer)) else [name]:
-        if file.startswith(FILE_PREFIX):
-            store.delete_file(file)
+    pointer = msgspec.json.encode(_Pointer(name, snapshot.version, snapshot.facts, config.default_lifetime_days))
+    try:
+        before, old_files = store.read_document(DOCUMENT), store.list_files()
+        array_file.save(store, name, snapshot.rows.saved())
+        stands = store.has_revision(revision) and store.swap_document(DOCUMENT, before, pointer)
+        for file in old_files if stands else [name]:
+            if file.startswith(FILE_PREFIX):
+                store.delete_file(file)
+    except Unavailable as error:
+        log.warning("starts will be slower, since the catalogue's snapshot cannot be stored: %s", error)

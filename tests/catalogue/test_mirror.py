@@ -81,6 +81,7 @@ def test_followers_and_editors_notice_a_step_back_however_far_the_store_goes_on(
         Editor(store).patch_items([ItemPatch(name, hidden=True) for name in names[:later_writes]])
         assert (shop.listed(), shop.catalogue.facts) == (set(names[later_writes:]), Facts())
         assert shop.names(shop.catalogue.changed_since(version)) == {*names[:later_writes], "i11"}
+        assert shop.editor.note_event_items(["b"]) == 1
         assert shop.editor.patch_items([ItemPatch("i0", title="Kept"), ItemPatch("a")]) == ["a"]
         assert (shop.item("i0").title, shop.item("i0").hidden, shop.catalogue.epoch) == ("Kept", True, 1)
 
