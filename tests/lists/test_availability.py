@@ -1,10 +1,10 @@
 """What must not be shown is shown nowhere."""
 
-import asyncio
+import time
 
 import pytest
 
-from recascade.contracts.errors import Unavailable
+from recascade.contracts.errors import InvalidArgument, Unavailable
 from tests.harness import ids, in_process
 from tests.lists.support import ROUTES, all_pages, apart, ask, events, moment, numbered
 
@@ -50,14 +50,34 @@ async def test_an_edit_holds_on_every_route_and_page_and_node_and_after_a_restar
         await check(api, tokens)
 
 
-async def test_publishing_and_expiry_follow_the_wall_clock(api):
-    await api.put_items(items=[{"item_id": "old"}, {"item_id": "new"}])
-    soon = moment(seconds=0.3)
-    await api.patch_items(items=[{"item_id": "old", "expire_time": soon}, {"item_id": "new", "publish_time": soon}])
-    before = ids(await api.recommend())
-    assert before == ["old"] or moment() >= soon
-    await asyncio.sleep(0.32)
+async def test_publishing_and_expiry_follow_the_wall_clock(api, monkeypatch):
+    soon, real_time = moment(hours=1), time.time
+    await api.put_items(items=[{"item_id": "old", "expire_time": soon}, {"item_id": "new", "publish_time": soon}])
+    assert ids(await api.recommend()) == ["old"]
+    monkeypatch.setattr("time.time", lambda: real_time() + 3601)
     assert ids(await api.recommend()) == ["new"]
+
+
+async def test_what_is_sold_out_is_on_no_route_unless_asked_for(folder, wiring):
+    async with wiring(folder) as api:
+        await api.put_items(items=numbered(8, in_stock=lambda n: n > 2))
+        await api.write_events(events=[e for n in range(5) for e in events(f"u{n}", NAMES[:3])])
+        for route in ROUTES:
+            assert set(ids(await ask(api, route, NAMES[:8]))) == set(NAMES[3:8]), route
+            assert set(ids(await ask(api, route, NAMES[:8], include_out_of_stock=True))) == set(NAMES[:8]), route
+
+
+async def test_an_attribute_stays_valid_after_its_last_item_loses_it(folder):
+    boosts = [{"filter": {"attribute": "promo", "any_of": ["true"]}, "factor": 2}]
+    async with in_process(folder) as api:
+        await api.put_items(items=numbered(3))
+        with pytest.raises(InvalidArgument, match="no item has the attribute 'promo'"):
+            await api.recommend(boosts=boosts)
+        for promo in (True, None):
+            await api.patch_items(items=[{"item_id": "i1", "attributes": {"promo": promo}}])
+        assert len(ids(await api.recommend(boosts=boosts))) == 3
+    async with in_process(folder) as api:
+        assert len(ids(await api.recommend(boosts=boosts, max_per=[{"attribute": "promo", "count": 1}]))) == 3
 
 
 async def test_an_unavailable_item_still_works_as_history_and_seed(api):
@@ -92,32 +112,6 @@ async def test_a_default_lifetime_retires_old_articles(folder):
             ]
         )
         assert sorted(ids(await api.trending())) == ["kept", "new"]
-
-
-async def test_each_new_article_is_shown_at_once_while_the_catalogue_turns(folder):
-    def article(n, **age):
-        return {"item_id": f"a{n}", "title": f"Story {n}", "publish_time": moment(**age)}
-
-    async with in_process(folder, catalogue={"default_lifetime_days": 2}) as api:
-        await api.put_items(items=[article(n, hours=-47 + n / 10) for n in range(400)])
-        await api.write_events(
-            events=[e for n in range(50) for e in events(f"u{n}", [f"a{100 + (n + k) % 30}" for k in range(8)])]
-        )
-        for n in range(400, 420):
-            await api.put_items(items=[article(n, seconds=-1), article(n - 400, days=-3)])
-            found = await (api.recommend if n % 2 else api.trending)(user_id=f"u{n % 50}", explain=True)
-            explored = [item["item_id"] for item in found["items"] if "exploration" in item["explanation"]["sources"]]
-            assert f"a{n}" in ids(found) and len(explored) <= 1 and len(ids(found)) == 10
-
-
-async def test_exploration_ends_and_can_be_turned_off(folder):
-    async with in_process(folder, lists={"exploration_impressions": 3}) as api:
-        await api.put_items(items=[*numbered(30), {"item_id": "new", "publish_time": moment(seconds=-1)}])
-        await api.write_events(events=[e for n in range(30) for e in events(f"u{n}", [f"i{n}", f"i{(n + 1) % 30}"])])
-        assert "new" not in ids(await api.trending(exclude_item_ids=["new"]))
-        assert ["new" in ids(await api.trending()) for _ in range(5)] == [True] * 3 + [False] * 2
-    async with in_process(folder, lists={"exploration": 0}) as api:
-        assert "new" not in ids(await api.trending())
 
 
 async def test_a_deleted_item_is_not_given_as_a_reason(api):

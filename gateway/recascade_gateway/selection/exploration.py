@@ -41,7 +41,7 @@ class Explorer:
         keys = self._keys[places][~np.isin(self._keys[places], query.blocked)][:size]
         return min(int(share), len(keys)), keys
 
-    def unproven(self, candidates: Candidates, order: np.ndarray, personal: bool = True) -> np.ndarray:
+    def unproven(self, candidates: Candidates, order: np.ndarray, personal: bool) -> np.ndarray:
         """A ranked pool's keys, less those that have enough users. With no taste to follow, the least shown lead."""
         for key in candidates.keys[candidates.features[ITEM.popularity] >= self._config.exploration_users].tolist():
             if key in self._waiting:
@@ -57,11 +57,6 @@ class Explorer:
                 self._shown[place] += 1
                 if self._shown[place] >= self._config.exploration_impressions:
                     del self._waiting[key]
-
-    def pick(self, query: Query) -> np.ndarray:
-        places, keys = self.pool(query, query.limit)
-        self.count(keys[:places].tolist())
-        return keys[:places]
 
     def _follow(self, new: Allowed) -> None:
         rows = new.rows[np.argsort(self._catalogue.publish_times[new.rows], kind="stable")[::-1]]
