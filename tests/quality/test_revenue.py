@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from recascade_app.cli.main import main
-from tests.harness import ids, in_process
+from tests.harness import ids, in_process, run
 
 ITEMS = [{"item_id": name} for name in ("tent", "stove", "coat")] + [
     {"item_id": f"coat-{size}", "parent_id": "coat"} for size in ("s", "xl")
@@ -81,7 +80,7 @@ async def test_a_nightly_import_credits_once_and_a_later_export_refunds(tmp_path
             for user, value, state in (("ada", 40, status), ("bob", 2.5, "paid"), ("eve", 9, "paid"))
         ]
         orders.write_text("\n".join(["user_id,item_id,action,timestamp,value,financial_status", *rows]))
-        assert not await asyncio.to_thread(main, ["import", "--store", str(store), "--events", str(orders)])
+        await asyncio.to_thread(run, "import", "--store", store, "--events", orders)
         return await credited(api)
 
     async with in_process(store, experiments={"test": {"arms": [{"name": "a"}, {"name": "b"}]}}) as api:
@@ -103,10 +102,9 @@ async def test_every_list_of_a_page_and_the_history_are_credited_with_what_was_s
         await api.put_items(items=ITEMS)
         await api.write_events(events=[{"user_id": "ada", "item_id": "tent"}])
         page = await api.lists(user_id="ada", lists=[{"history": {}}, {"trending": {}}])
-        lists = [next(iter(one.values())) if "items" not in one else one for one in page["lists"]]
         events = [
             {"user_id": "ada", "item_id": ids(one)[0], "action": action, "recommendation_id": one["recommendation_id"]}
-            for one in lists
+            for one in page["lists"]
             for action in ("impression", "click")
         ]
         await api.write_events(events=events)

@@ -1,7 +1,7 @@
 """Splits visitors between an experiment's arms."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -56,7 +56,7 @@ class Split:
         self.definition = _DEFINITION.dump_json((name, experiment), exclude_defaults=True).decode()
         """Stored with the results, for `defined` to read once the experiment has ended."""
 
-    def choose(self, names: list[str], trackings: list[bytes], now_ms: int) -> Choice:
+    def choose(self, names: list[str], trackings: Sequence[bytes], now_ms: int) -> Choice:
         """The arm of the earliest assignment that a user or their session has, or else the one their id hashes to."""
         if not names:
             return Choice(self, self.experiment.scenario)

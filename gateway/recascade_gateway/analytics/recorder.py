@@ -5,7 +5,7 @@ import secrets
 import time
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -38,7 +38,7 @@ from recascade_gateway.analytics.journey import Assignment, Journey
 from recascade_gateway.analytics.request_stats import RequestStats
 from recascade_gateway.analytics.shown_items import ShownItems
 from recascade_gateway.analytics.tracker import JourneyTracker
-from recascade_gateway.rules.book import RuleSet
+from recascade_gateway.rules.book import RuleBook, RuleSet
 
 _FLUSH_SECONDS, _TIDY_SECONDS = 5, 600
 _WAITING_VISITORS = 5000
@@ -51,13 +51,11 @@ class Recorder:
     """For one event loop, or one thread. A request only appends to buffers, which `fold` adds up once a second."""
 
     def __init__(
-        self, store: Store, catalogue: Catalogue, config: QualityConfig, events: EventsConfig, rulebook: Any = None,
+        self, store: Store, catalogue: Catalogue, config: QualityConfig, events: EventsConfig, rulebook: RuleBook,
         lag: Callable[[], float] = lambda: 0.0, assign: Callable[[dict[str, bytes]], Awaitable[object]] | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:  # fmt: skip
         """`lag` gives the freshness lag, and `assign` stores assignments by visitor."""
-        if rulebook is None:
-            config, events, rulebook = events.quality, events.events, events  # type: ignore
         self._catalogue, self._rulebook, self._lag, self._assign = catalogue, rulebook, lag, assign
         self.config, self.clock, self.archive = config, clock, Archive(store, clock)
         self.tracker = JourneyTracker(self.archive, catalogue, config, events, self._describe, clock)
@@ -90,7 +88,7 @@ class Recorder:
             return scenario, splits[scenario].fingerprint, place
         return scenario, 0, 0
 
-    def choose_arm(self, scenario: str, names: list[str], trackings: list[bytes]) -> Choice | None:
+    def choose_arm(self, scenario: str, names: list[str], trackings: Sequence[bytes]) -> Choice | None:
         """None unless an experiment splits the scenario. It changes nothing, so a preview may call it.
 
         `names` are the request's stored names, the user's first, and `trackings` come from their profiles.
@@ -219,25 +217,3 @@ class Recorder:
             await asyncio.to_thread(self.archive.retire_experiments, running, close_before)
 
         return [every(1, fold), every(_FLUSH_SECONDS, self.flush), every(_TIDY_SECONDS, tidy)]
-
-    # Until the callers have moved.
-    def choose(self, request: Any) -> tuple[str, Any]:
-        visitor = request.user_id or request.session_id
-        choice = self.choose_arm(request.scenario, [f":{visitor}"] if visitor else [], [])
-        return choice.scenario if choice else request.scenario, choice
-
-    def record(self, route: str, options: Any, arm: Any, slate: Any, keys: bytes) -> str:
-        return self.record_list(route, options.scenario, arm, keys, slate.sources, slate.stage, slate.degraded)
-
-    def credit(self, events: Any) -> None:
-        pass
-
-    async def spread(self) -> tuple[float, float]:
-        stats = await self.stats()
-        return stats["coverage"], stats["top_1_percent_share"]
-
-
-class RecorderConfig:
-    def __init__(self, quality: Any, events: Any, scenarios: Any, experiments: Any) -> None:
-        self.quality, self.events, self.scenarios, self.experiments = quality, events, scenarios, experiments
-        self.current, self.runs = self, dict[str, int]()
