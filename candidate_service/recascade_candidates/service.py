@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from recascade_candidates.encoders.embedding_store import EmbeddingStore
 from recascade_candidates.retriever import Retriever
 
 _POLL_SECONDS, _REFRESH_SECONDS = 0.01, 0.5
-_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 32, 2048, 32
+_ENTRIES_AT_ONCE, _CELLS_AT_ONCE, _ITEMS_AT_ONCE = 32, 512, 32
 _AWAITED_ITEMS = 256
 """A request waits for the vectors of this many new items. Behind a larger import, it goes on without them."""
 
@@ -45,11 +46,13 @@ class CandidateReplica:
         self._retriever = Retriever(config.retrieval, config.rules.groups.shrinkage)
         self._checkpoints = Checkpoints(store, config.neighbours, config.rules)
         self._models = ModelLoader(store, lambda version, model: EmbeddingStore.load(version, model, exact_up_to))
-        self.snapshot = self._checkpoints.latest(self._event_weights())
-        self.embeddings = self._models.load(read_models(store).live) or EmbeddingStore.untrained(
-            catalogue, config.content.text_model, exact_up_to
-        )
-        at_once(self.embeddings.following(catalogue, 4096))
+        with ThreadPoolExecutor(1) as beside:
+            counting = beside.submit(self._checkpoints.latest, self._event_weights())
+            self.embeddings = self._models.load(read_models(store).live) or EmbeddingStore.untrained(
+                catalogue, config.content.text_model, exact_up_to
+            )
+            at_once(self.embeddings.following(catalogue, 4096))
+        self.snapshot = counting.result()
         self._level_at, self._wanted_at, self._stranded = time.monotonic(), 0.0, False
         self._follow_feed: Batcher[None, None] = Batcher(self._apply_feed, most=1 << 30)
         self._retrieve: Batcher[Query, Candidates] = Batcher(self.retrieve_many, most=64)

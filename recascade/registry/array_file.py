@@ -3,6 +3,7 @@
 magic (8 bytes), format (4), header length (4), checksum of all that follows (8), header, arrays at 64-byte bounds
 """
 
+import hashlib
 import mmap
 import struct
 import tempfile
@@ -68,10 +69,7 @@ def read(path: Path) -> ArrayFile:
         magic, version, length, expected = _PREAMBLE.unpack(file.read(_PREAMBLE.size).ljust(_PREAMBLE.size))
         if magic == _MAGIC and version != FORMAT:
             raise DataLoss(f"{path.name} has format {version}, and this release reads format {FORMAT}")
-        checksum = xxh3_64()
-        while block := file.read(1 << 20):
-            checksum.update(block)
-        if magic != _MAGIC or checksum.intdigest() != expected:
+        if magic != _MAGIC or int.from_bytes(hashlib.file_digest(file, xxh3_64).digest()) != expected:
             raise DataLoss(f"{path.name} is cut short or corrupt")
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     try:
