@@ -52,8 +52,7 @@ def test_the_sample_has_its_size_and_every_user_who_was_active_last(world, share
     assert sorted([*sample.events["time"], *others.events["time"]]) == sorted(logs.events["time"])
     assert set(np.diff(sample.bounds)) == set(np.diff(others.bounds)) == {12}, "a user was cut in two"
     assert rest == (len(others.events), others.events["time"].max())
-    assert np.mean(sample.events["time"][sample.bounds[1:] - 1] > rest.latest_event) > 0.45
-    assert sample.events["time"].min() < np.quantile(logs.events["time"], 0.2)
+    assert sample.events["time"][sample.bounds[1:] - 1].min() > rest.latest_event
 
 
 def test_a_bot_neither_fills_the_sample_nor_holds_the_replay_back(new_world):
@@ -76,7 +75,8 @@ def test_a_training_on_a_sample_replays_on_everyone_s_past_and_publishes_every_e
         return fit(logs, catalogue, settings, champion, watched_count)
 
     monkeypatch.setattr(run, "fit", watched_fit)
-    record = world.train(training={"sample_events": 1800})
+    monkeypatch.setattr("recascade_app.offline.training.sampling._LEAST_REPLAYED", 0)
+    record = world.train(training={"sample_events": 1800, "held_out": 0.5})
     ((future, counted),) = pasts
     assert len(future) > 100 and np.array_equal(future, times[-len(future) :])
     assert counted == len(times) - len(future)

@@ -1,7 +1,7 @@
 """Divides a long log's users into a sample that the models are fitted on, and the rest, who are only counted.
 
-The sample holds every user who was active after some time. The events since then can therefore be replayed on counts
-of all users that know nothing of them, and the replay leaves the counts of the whole log.
+The sample is the users who were active after some time, with their whole histories. The events since then can therefore
+be replayed on counts of all users that know nothing of them, and the replay leaves the counts of the whole log.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -20,8 +20,8 @@ from recascade_app.runtime.settings import Settings
 from recascade_candidates.cooccurrence.checkpoints import counts_of
 from recascade_candidates.cooccurrence.counts import Counts
 
-_RECENT_SHARE = 0.5
-"""This much of the sample is the users who were active last. The others are drawn at random, for the older items."""
+_LEAST_REPLAYED = 15_000
+"""The rankers need about so many events. If the rest overlaps them, the leak costs less than a fixed ranker would."""
 
 
 class Rest(NamedTuple):
@@ -44,9 +44,10 @@ class TrainingLog(NamedTuple):
         return len(self.sample.events) + sum(part.events for part in self.rest)
 
     def replayable_share(self) -> float:
-        """The share of the sample's events, the latest, that no event of the rest comes after."""
+        """The share of the sample's events, the latest, that may be held out."""
         times = self.sample.events["time"]
-        return np.count_nonzero(times >= max(part.latest_event for part in self.rest)) / max(len(times), 1)
+        after_the_rest = np.count_nonzero(times >= max(part.latest_event for part in self.rest))
+        return max(after_the_rest, _LEAST_REPLAYED) / max(len(times), 1)
 
 
 def sampled_share(store: Store, settings: Settings) -> float:
@@ -54,18 +55,16 @@ def sampled_share(store: Store, settings: Settings) -> float:
 
 
 def divided(logs: Logs, share: float, settings: Settings) -> tuple[Logs, Logs, Rest]:
-    """Whole users with about this share of the events, and the others."""
+    """The users who were active last, with about this share of the events, and the others. Ties fall at random."""
     sizes = np.diff(logs.bounds)
     if share >= 1:
         return logs, _users(logs, np.zeros(len(sizes), bool)), Rest()
     latest, room = logs.events["time"][logs.bounds[1:] - 1], share * len(logs.events)
     # The replay asks nothing about a user with more events than this, and one such could fill the sample.
     people = sizes <= 2 * settings.links.max_user_items
-    drawn, chosen = np.random.default_rng(0).permutation(np.flatnonzero(people)), np.zeros(len(sizes), bool)
-    recent = drawn[np.argsort(-latest[drawn], kind="stable")]
-    for users, end in ((recent, _RECENT_SHARE * room), (drawn, room)):
-        users = users[~chosen[users]]
-        chosen[users[sizes[chosen].sum() + np.cumsum(sizes[users]) - sizes[users] / 2 <= end]] = True
+    users, chosen = np.random.default_rng(0).permutation(np.flatnonzero(people)), np.zeros(len(sizes), bool)
+    users = users[np.argsort(-latest[users], kind="stable")]
+    chosen[users[np.cumsum(sizes[users]) - sizes[users] / 2 <= room]] = True
     rest = _users(logs, ~chosen)
     return _users(logs, chosen), rest, Rest(len(rest.events), int(latest[people & ~chosen].max(initial=0)))
 
