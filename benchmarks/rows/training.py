@@ -152,9 +152,9 @@ def _store_cohort(repository: UserRepository, shop: Shop, prefix: str, settings:
     events["key"], events["time"] = log["key"], log["timestamp"].dt.epoch("ms")
     events["action"] = log["action"].replace_strict({name: settings.events.code_of(name) for name in FUNNEL})
     attributes = {user_name(prefix + user.pop("user_id")): user for user in shop.users.iter_rows(named=True)}
-    repository.set_attributes(attributes, imported=True)
+    repository.import_attributes(attributes)
     names = [user_name(prefix + user) for user in users["value"]]
-    repository.add_events(names, users["len"].to_numpy().astype(np.int64), events, imported=True)
+    repository.import_events(names, users["len"].to_numpy().astype(np.int64), events)
 
 
 def long_log(bench: Bench) -> Iterator[Result]:

@@ -53,6 +53,7 @@ class CandidateReplica:
             )
             at_once(self.embeddings.following(catalogue, 4096))
         self.snapshot = counting.result()
+        self._epoch = catalogue.epoch
         self._level_at, self._wanted_at, self._stranded = time.monotonic(), 0.0, False
         self._follow_feed: Batcher[None, None] = Batcher(self._apply_feed, most=1 << 30)
         self._retrieve: Batcher[Query, Candidates] = Batcher(self.retrieve_many, most=64)
@@ -94,12 +95,14 @@ class CandidateReplica:
         return waiting
 
     async def _apply_items(self, waiting: list[None]) -> list[None]:
+        epoch = self._catalogue.epoch
         await in_slices(self.embeddings.following(self._catalogue, _ITEMS_AT_ONCE))
+        self._epoch = epoch
         return waiting
 
     async def _refresh_items(self) -> None:
         await self._catalogue.refresh()
-        if self.embeddings.catalogue_version != self._catalogue.version:
+        if (self.embeddings.catalogue_version, self._epoch) != (self._catalogue.version, self._catalogue.epoch):
             await self._follow_items(None)
 
     async def _refresh_counts(self) -> None:

@@ -200,6 +200,3 @@ def watch(settings: Settings) -> None:
             await asyncio.wait([running])
 
         asyncio.run(run())
-
-
-keep = watch

@@ -5,7 +5,6 @@ import time
 import msgspec
 
 from recascade.catalogue.edits import Editor
-from recascade.interactions.records import unpack_log
 from recascade.interactions.repository import ERASURES, UserRepository
 from recascade.registry.models import TRAINING_LEASE, seconds_since
 from recascade.store.documents import Lease, read_json, read_stamp, update_json
@@ -30,7 +29,7 @@ def scrub_is_due(store: Store) -> bool:
 
 def upkeep(store: Store, settings: Settings) -> None:
     catalogue = synced_catalogue(store, settings)
-    UserRepository(store, catalogue, settings.rules).expire_sessions(time.time())
+    UserRepository(store, catalogue, settings.rules).expire(time.time())
     if settings.catalogue.forget_after_days:
         Editor(store, settings.catalogue).forget_old()
     if rebuild_is_pending(store):
@@ -45,19 +44,11 @@ def upkeep(store: Store, settings: Settings) -> None:
         erasures = read_stamp(store, ERASURES)
         store.scrub()
         update_json(store, _SCRUBBED, _Scrub, lambda _: _Scrub(erasures, time.time()))
+    catalogue.save_snapshot()
 
 
 def drop_old_events(store: Store, settings: Settings) -> None:
     """Apply the retention, if one is configured."""
-    if settings.events.retention_days is None:
-        return
-    repository = UserRepository(store, synced_catalogue(store, settings), settings.rules)
-    before = int((time.time() - settings.events.retention_days * 86_400) * 1000)
-    for partition in range(store.partitions):
-        with store.snapshot(partition) as snapshot:
-            batches = [
-                [record.user for record in chunk if record.log and unpack_log(record.log)["time"][0] < before]
-                for chunk in snapshot.chunks
-            ]
-        for users in filter(None, batches):
-            repository.delete_before(users, before)
+    if (days := settings.events.retention_days) is not None:
+        repository = UserRepository(store, synced_catalogue(store, settings), settings.rules)
+        repository.apply_retention(int((time.time() - days * 86_400) * 1000))

@@ -9,7 +9,7 @@ import numpy as np
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.errors import DataLoss, FailedPrecondition, NotFound
+from recascade.contracts.errors import DataLoss, FailedPrecondition, NotFound, Unavailable
 from recascade.interactions.actions import infer_scale
 from recascade.interactions.logs import Logs
 from recascade.interactions.repository import ERASURES
@@ -112,6 +112,8 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
         snapshot = CountsSnapshot(fitted.counts, log.offsets, generation)
         Checkpoints(store, settings.neighbours, settings.rules).publish(snapshot)
         publish_model(store, record, bundle, settings.training.kept_models)
+        with suppress(Unavailable):  # It only makes the next start quicker.
+            catalogue.save_snapshot()
     return TrainingReport(record)
 
 
