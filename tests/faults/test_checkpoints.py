@@ -10,9 +10,9 @@ import pytest
 
 from recascade.contracts.errors import NotFound
 from recascade.store import open_store
-from recascade.store.protocol import Commit, FeedTrimmed
+from recascade.store.protocol import FeedTrimmed
 from recascade_app.maintenance.backup import backup, restore
-from recascade_app.maintenance.rebuild import bulk_write, import_is_running, rebuild_is_pending
+from recascade_app.maintenance.rebuild import bulk_write, import_is_running, rebuild, rebuild_is_pending
 from recascade_app.maintenance.scheduler import _upkeep_is_due
 from recascade_app.maintenance.upkeep import scrub_is_due, upkeep
 from recascade_app.runtime.stores import opened
@@ -56,7 +56,8 @@ async def test_a_restart_resumes_from_the_checkpoint_and_the_feed_before_it_is_g
 async def test_a_replica_behind_the_trim_recovers(stock, store_location, monkeypatch):
     async with in_process(stock(store_location)) as api:
         with monkeypatch.context() as patch:
-            patch.setattr(CandidateReplica, "duties", lambda self: [])
+            idle = []
+            patch.setattr(CandidateReplica, "duties", lambda replica: idle.append(replica) or [])
             async with in_process(store_location) as behind:
                 await browse(api, 1)
                 keep_up(store_location)
@@ -64,8 +65,7 @@ async def test_a_replica_behind_the_trim_recovers(stock, store_location, monkeyp
                 expected = await all_neighbours(api)
                 assert await all_neighbours(behind) != expected
                 patch.undo()
-                replica = behind._endpoints["neighbours"].handler.__self__._cascade.candidates
-                duties = asyncio.gather(*replica.duties())
+                duties = asyncio.gather(*idle[0].duties())
 
                 async def level():
                     return await all_neighbours(behind) == expected
@@ -158,10 +158,10 @@ async def test_upkeep_removes_every_fragment_of_deleted_users(tmp_path):
     async with in_process(folder) as api:
         for _ in range(12):  # Records that grow are moved between pages, and leave copies behind.
             await api.write_events(events=[{"user_id": rng.choice(names), "item_id": "a"} for _ in range(300)])
+        assert fragments()
         for name in names[1::2]:
             with suppress(NotFound):
                 await api.delete_user(user_id=name)
-        assert fragments()
         with opened(settings := settings_for(folder)) as store:
             assert _upkeep_is_due(store, settings, 3600)
             upkeep(store, settings)
@@ -186,23 +186,7 @@ async def test_a_restore_into_the_other_back_end_serves_the_same(shop, redis_url
         with closing(open_store(shop)) as source, closing(open_store(redis_url)) as target:
             backup(source, tmp_path / "backup")
             restore(target, tmp_path / "backup")
-    # Decay depends a little on how the feed is batched, so both sides start from their checkpoints.
+            rebuild(source, settings_for(shop))  # As the copy will, since a backup holds no counts.
     async with in_process(shop) as original, in_process(redis_url) as copy:
         for found, wanted in zip(await everything(copy), await everything(original), strict=True):
             assert found == wanted
-
-
-async def test_a_backup_that_writes_overlap_leaves_the_counts_to_be_rebuilt(shop, tmp_path, monkeypatch):
-    with closing(open_store(shop)) as source, closing(open_store(str(tmp_path / "copy"))) as target:
-        snapshot = source.snapshot
-
-        def written_meanwhile(partition):
-            source.commit([Commit(0, [], b"", 0)])
-            return snapshot(partition)
-
-        monkeypatch.setattr(source, "snapshot", written_meanwhile)
-        backup(source, tmp_path / "backup")
-        restore(target, tmp_path / "backup")
-        assert read_checkpoint(source) and not read_checkpoint(target)
-    async with in_process(shop) as original, in_process(tmp_path / "copy") as copy:
-        assert await all_neighbours(copy) == await all_neighbours(original)

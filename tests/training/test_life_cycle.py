@@ -32,6 +32,10 @@ def arrays_of(world, record):
     return array_file.load(world.store, file_name(record.version)).arrays
 
 
+def differing(ours, theirs):
+    return [name for name in theirs if ours[name].tobytes() != theirs[name].tobytes()]
+
+
 def result(record):
     return record.tasks["recommend"]
 
@@ -141,8 +145,7 @@ def test_the_same_data_gives_the_same_model_so_a_deleted_user_leaves_no_trace(ne
     with_user = arrays_of(visited, visited.train())
     visited.repository.delete_user("u:gone0")
     expected, found = arrays_of(plain, record := plain.train()), arrays_of(visited, visited.train())
-    assert result(record).learned and not np.array_equal(with_user["towers"], expected["towers"])
-    assert [name for name in expected if expected[name].tobytes() != found[name].tobytes()] == []
+    assert result(record).learned and differing(with_user, expected) and not differing(found, expected)
     assert item_key("20") not in visited.checkpoints.latest(visited.event_weights).counts.neighbours(item_key("0"))[0]
 
 
