@@ -185,7 +185,7 @@ def test_rules_cross_both_transports_and_a_backup(tmp_path):
         assert (stored["name"], stored["filters"][0]["max"], stored["warnings"]) == ("home/page", 7.5, [])
         assert server.call("PUT", "/v1/scenarios/home%2Fpage", json=stored) == stored
         assert client.recommend(scenario="home/page").item_ids[0] == "i7"
-        assert client.list_scenarios().scenarios[0].etag == stored["etag"]
+        assert client.list_scenarios().scenarios[0]["etag"] == stored["etag"]
         assert server.http.delete("/v1/scenarios/home%2Fpage", params={"etag": "old"}).status_code == 400
     run("backup", tmp_path / "backup", "--store", tmp_path / "store")
     run("restore", tmp_path / "backup", "--store", tmp_path / "restored")
