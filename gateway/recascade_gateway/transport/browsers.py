@@ -19,9 +19,9 @@ _PAGE_HEADERS = [
     ("referrer-policy", "same-origin"),
 ]
 PREFLIGHT_HEADERS = [
-    ("permissions-control-allow-methods", "GET, POST, PUT, PATCH, DELETE"),
-    ("permissions-control-allow-headers", "authorization, content-type, x-request-id, x-timeout-ms"),
-    ("permissions-control-max-age", "7200"),
+    ("access-control-allow-methods", "GET, POST, PUT, PATCH, DELETE"),
+    ("access-control-allow-headers", "authorization, content-type, x-request-id, x-timeout-ms"),
+    ("access-control-max-age", "7200"),
 ]
 
 
@@ -43,8 +43,8 @@ class BrowserPolicy:
         origin = headers.get("origin")
         listed = origin in self._origins
         if listed:
-            reply_headers.append(("permissions-control-allow-origin", origin))
-            reply_headers.append(("permissions-control-expose-headers", "x-request-id, retry-after"))
+            reply_headers.append(("access-control-allow-origin", origin))
+            reply_headers.append(("access-control-expose-headers", "x-request-id, retry-after"))
         if self._origins:
             reply_headers.append(("vary", "origin"))
         if not self._keyless:
