@@ -13,7 +13,7 @@ requests read."""
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_SLICE, _LONGEST_SLICE = 0.0005, 0.01
+_SHORTEST_SLICE, _LONGEST_SLICE = 0.0002, 0.01
 
 
 async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
