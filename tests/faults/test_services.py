@@ -90,7 +90,7 @@ async def check_the_hot_list_is_eligible(api, hottest):
 
 
 @pytest.mark.parametrize("wiring", ["together", "apart"])
-@pytest.mark.parametrize("broken", ["rank", "retrieve"])
+@pytest.mark.parametrize("broken", ["rank", "retrieve_many"])
 async def test_a_bug_in_a_service_fails_the_request_and_is_no_fallback(shop, wiring, broken, monkeypatch):
     def bug(*_):
         raise ZeroDivisionError
