@@ -1,8 +1,9 @@
 """Cells of items and users files as values: numbers, booleans, text and lists."""
 
+import ast
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -11,10 +12,11 @@ import polars as pl
 from recascade.catalogue.item import Scalar
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
+from recascade_app.importing.layouts import ranks, spelling
 from recascade_app.importing.options import DecimalMark
-from recascade_app.importing.report import quoted
-from recascade_app.importing.source import BLANKS, NULLS, Source, as_text, blanked
-from recascade_app.importing.tables import LINE
+from recascade_app.importing.report import LINE, quoted
+from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.words import BLANKS, NULLS
 
 Value = Scalar | list[Scalar]
 Changes = dict[str, Value | None]
@@ -24,10 +26,13 @@ _EXACT_DIGITS = 15
 _BOOLEANS = {"true": True, "false": False}
 _MONEY = "(?:[$€£¥₹]|USD|EUR|GBP|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|JPY|CNY|INR|BRL|MXN)"
 _CURRENCY = re.compile(rf"^(-?){_MONEY}\s?|\s?{_MONEY}$")
-_NUMERIC = re.compile(rf"{_MONEY}?[^A-DF-Za-df-z]*\d[^A-DF-Za-df-z]*{_MONEY}?")
+_NUMERIC = rf"^{_MONEY}?[^A-DF-Za-df-z]*\d[^A-DF-Za-df-z]*{_MONEY}?$"
+_UNMISTAKABLE = r"^-?(0|[1-9][0-9]{0,11})(\.[0-9]{1,2}|\.[0-9]{4,})?$"
+"""A number that needs none of the slow reading below."""
+PRICE = r"^(?:(?<before>[A-Z]{3})\s?)?(?<amount>[-\d][\d.,'’\s]*?)\s?(?<after>[A-Z]{3})?$"
+"""Only in a price can any three capitals be taken for a currency."""
 _PLAIN = str.maketrans("０１２３４５６７８９．，－−￥", "0123456789.,--¥")
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
-_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 _GROUPING = r"\s'’"
 _NUMBERS = {
     mark: re.compile(
@@ -47,10 +52,10 @@ def read_number(text: str, mark: DecimalMark) -> int | float | None:
     if not _NUMBERS[mark].fullmatch(text) or _CODE.fullmatch(text):
         return None
     text = re.sub(rf"[{_GROUPING}{',' if mark is DecimalMark.POINT else '.'}]", "", text)
-    return _shortest(float(text.replace(",", ".")))
+    return shortest(float(text.replace(",", ".")))
 
 
-def _shortest(number: float) -> int | float:
+def shortest(number: float) -> int | float:
     return int(number) if number.is_integer() and abs(number) < 10**_EXACT_DIGITS else number
 
 
@@ -59,22 +64,56 @@ def plain_value(text: str) -> Scalar:
     return _BOOLEANS.get(text.lower(), text) if number is None else number
 
 
-def decode_object(text: str) -> Changes | None:
-    """None unless it is a JSON object of attributes."""
-    try:
-        return msgspec.json.decode(text, type=Changes)
-    except msgspec.DecodeError:
+def _nested(text: str) -> Any:
+    """The list or object that a cell holds, as JSON or as Python prints it. None if it holds neither."""
+    if not text.startswith(("[", "{")) or re.match(rf"(?:[^][{{}}]*[\[{{]){{{limits.NESTING}}}", text):
         return None
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        try:  # NumPy prints no commas, and Python would join the strings.
+            return ast.literal_eval(re.sub(r"""(?<=[^\s,:\[]['"])\s+(?=['"])""", ", ", text)) if "'" in text else None
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return None  # Text such as "[New] Shoes".
 
 
-def split(text: str) -> list[str]:
-    """The entries of a list, written as JSON or with bars."""
-    if text.startswith("["):
-        try:
-            return [str(entry) for entry in msgspec.json.decode(text, type=list[Scalar | None]) if entry is not None]
-        except msgspec.DecodeError:
-            pass  # Text such as "[New] Shoes|Boots".
-    return [entry for part in text.split("|") if (entry := part.strip())]
+def _leaves(value: Any) -> Iterator[Scalar]:
+    """The plain values in a nested one. An object that has a name stands for that."""
+    if isinstance(value, dict):
+        value = value.get("name", list(value.values()))
+    if isinstance(value, list | tuple | set):
+        for entry in value:
+            yield from _leaves(entry)
+    elif isinstance(value, Scalar):
+        yield value
+
+
+def _flattened(found: dict[Any, Any], prefix: str) -> Changes:
+    flat: Changes = {}
+    for name, value in found.items():
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value if isinstance(value, Scalar | None) else list(_leaves(value))
+    return flat
+
+
+def decode_object(text: str, prefix: str = "") -> Changes | None:
+    """The attributes in an object, with those of an inner one as `outer.inner`. None if the text is no object."""
+    return _flattened(found, prefix) if isinstance(found := _nested(text), dict) else None
+
+
+def split(text: str, separator: str | None = r"\|") -> list[str]:
+    """The entries of a list, which may be nested, or of text that a pattern divides."""
+    if (found := _nested(text)) is not None:
+        parts: Iterable[str] = map(str, _leaves(found))
+        if separator in (None, r"\|"):
+            return list(parts)
+    else:
+        parts = [text]
+    if separator:
+        parts = (piece for part in parts for piece in re.split(separator, part))
+    return [entry for part in parts if (entry := part.replace("\\,", ",").strip())]
 
 
 def texts(source: Source, rows: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
@@ -90,42 +129,70 @@ def texts(source: Source, rows: pl.DataFrame, names: Iterable[str]) -> pl.DataFr
     return rows
 
 
+def _without_currency(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(PRICE, "$amount") if cells.str.contains("[A-Z]{3}").any() else cells
+
+
+def numbers(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
+    """A column of prices or amounts as floats, with null for any other cell."""
+    cells = _without_currency(blanked(as_text(rows[name]), BLANKS))
+    if rows[name].dtype.is_numeric():
+        return cells.cast(pl.Float64)
+    meant = _numbers(source, rows, name, cells.drop_nulls().unique(maintain_order=True))
+    return cells.replace_strict(list(meant), pl.Series(meant.values(), dtype=pl.Float64), default=None).cast(pl.Float64)
+
+
 def values(source: Source, rows: pl.DataFrame, name: str) -> list[Value | None]:
     """A column that has been through `texts`. It holds numbers if most of its values are numbers and none is a code."""
     cells = rows[name]
     if cells.dtype != pl.String:
         # By way of text, so that a 32-bit 19.99 does not become 19.989999771.
-        numbers = cells.cast(pl.String).cast(pl.Float64).fill_null(math.nan)
-        return [_shortest(number) if math.isfinite(number) else None for number in numbers]
-    entries = {cell: split(cell) for cell in cells.drop_nulls().unique(maintain_order=True)}
-    words = list(dict.fromkeys(word for entry in entries.values() for word in entry))
-    meant = _meanings(source, rows, name, words)
-    found: dict[str | None, Any] = {None: None}
+        floats = cells.cast(pl.String).cast(pl.Float64).fill_null(math.nan)
+        return [shortest(number) if math.isfinite(number) else None for number in floats]
+    if "price" in spelling(source.header(name)):
+        cells = _without_currency(cells)
+    separator = source.layout.lists.get(name, r"\|")
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    is_list = distinct.str.contains(r"^\[|^[^{].*\|" if name not in source.layout.lists else "")
+    entries = {cell: split(cell, separator) for cell in distinct.filter(is_list)}
+    inner = pl.Series([word for entry in entries.values() for word in entry], dtype=pl.String)
+    meant = _meanings(source, rows, name, distinct.filter(~is_list).append(inner).unique(maintain_order=True))
+    found: dict[Any, Any] = {**meant}
     for cell, entry in entries.items():
         known = [value for word in entry if (value := meant.get(word, word)) is not None]
-        is_list = len(entry) > 1 or (cell.startswith("[") and entry != [cell])
-        found[cell] = None if not known else known if is_list else known[0]
-    return [found[cell] for cell in cells]
+        several = len(entry) > 1 or (cell.startswith("[") and entry != [cell])
+        found[cell] = None if not known else known if several else known[0]
+    return [found.get(cell, cell) for cell in cells.to_list()]
 
 
-def _meanings(source: Source, rows: pl.DataFrame, name: str, words: list[str]) -> dict[str, Scalar | None]:
+def _meanings(source: Source, rows: pl.DataFrame, name: str, words: pl.Series) -> dict[str, Scalar | None]:
     """What each word of a column stands for, where that is not itself."""
-    blanks = dict.fromkeys({*BLANKS, "NaN", "nan"}.intersection(words))
-    words = [word for word in words if word not in blanks]
-    if words and all(word.lower() in _BOOLEANS for word in words):
+    blanks, words = dict.fromkeys(BLANKS), words.filter(~words.is_in(BLANKS))
+    if len(words) and words.str.to_lowercase().is_in(list(_BOOLEANS)).all():
         return {word: _BOOLEANS[word.lower()] for word in words} | blanks
-    numeric = [word for word in words if len(word) < 40 and _NUMERIC.fullmatch(word)]
-    if 2 * len(numeric) < len(words) or any(map(_CODE.fullmatch, numeric)):
+    numeric = words.filter((words.str.len_chars() < 40) & words.str.contains(_NUMERIC))
+    if words.is_empty() or 2 * len(numeric) < len(words) or numeric.str.contains(f"^({_CODE.pattern})$").any():
         return {}
+    found = _numbers(source, rows, name, numeric, least=len(words) / 2)
+    if found and len(found) < len(words):
+        stray = next(word for word in words if word not in found)
+        source.report.notes.append(f"column {quoted(source.header(name))} is numbers, but {quoted(stray)} stays text")
+    return {**found, **blanks} if found else {}
+
+
+def _numbers(source: Source, rows: pl.DataFrame, name: str, words: pl.Series, least: float = 0) -> dict[str, float]:
+    """Those of the words that are numbers, unless there are fewer than `least`."""
+    if words.str.contains(_UNMISTAKABLE).all():
+        if words.str.contains(".", literal=True).any():
+            source.marks[name] = DecimalMark.POINT
+        return dict(zip(words.to_list(), map(shortest, words.cast(pl.Float64).to_list()), strict=True))
     point, comma = (
-        {word: number for word in numeric if (number := read_number(word, mark)) is not None} for mark in DecimalMark
+        {word: number for word in words if (number := read_number(word, mark)) is not None} for mark in DecimalMark
     )
-    if not words or 2 * len(point.keys() | comma.keys()) < len(words):
+    if len(point.keys() | comma.keys()) < least:
         return {}
-    if stray := next((word for word in words if word not in point and word not in comma), None):
-        source.account.notes.append(f"column {quoted(source.header(name))} is numbers, but {quoted(stray)} stays text")
-    mark = source.options.decimal or _evident_mark(source, rows, name, point, comma)
-    return {**point, **comma, **blanks} if mark is DecimalMark.COMMA else {**comma, **point, **blanks}
+    mark = source.options.decimal or source.marks.get(name) or _evident_mark(source, rows, name, point, comma)
+    return {**point, **comma} if mark is DecimalMark.COMMA else {**comma, **point}
 
 
 def _evident_mark(
@@ -140,39 +207,52 @@ def _evident_mark(
     if doubtful and bool(only_point) == bool(only_comma):
         line = rows.filter(pl.col(name).str.contains(doubtful, literal=True))[LINE][0]
         raise InvalidArgument(
-            f"{source.account.place(line)}, column {quoted(source.header(name))}: {quoted(doubtful)} could be "
+            f"{source.report.place(line)}, column {quoted(source.header(name))}: {quoted(doubtful)} could be "
             f"{point[doubtful]} or {comma[doubtful]}. Say which with --decimal point or --decimal comma."
         )
-    return DecimalMark.COMMA if only_comma else DecimalMark.POINT
+    mark = DecimalMark.COMMA if only_comma else DecimalMark.POINT
+    if bool(only_point) != bool(only_comma):
+        source.marks[name] = mark
+    return mark
 
 
-def read_rows(source: Source, others: list[int], id_field: str) -> pl.DataFrame:
-    """A whole items or users file, with its ids checked. Unlike events, these are held in memory."""
-    names = [*source.fields, *map(str, others)]
-    empty = pl.DataFrame(schema={**dict.fromkeys(names, pl.String), LINE: pl.Int64})
-    batches = list(source.batches(others)) or [empty]
-    rows = source.ids(pl.concat(batches), id_field, optional=False)
-    total = (pl.col(LINE) == pl.col(LINE).max()) & pl.col(id_field).str.to_lowercase().is_in(_TOTALS)
-    return source.leave_out(rows, total & pl.col("title").is_null() if "title" in rows else total, "a row of totals")
-
-
-def read_attributes(source: Source, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Changes]]:
-    """The rows that are well formed, and the attributes of each: the columns that are no field, and `attributes`."""
-    names = {str(at): source.headers[at].removeprefix("attributes.") for at in source.others()}
+def attribute_columns(source: Source, shared: Iterable[str] = ()) -> dict[str, str]:
+    """The attribute that each column gives. In a layout that keeps its other columns, `shared` fields give one too."""
+    names = {field: field.partition(".")[2] for field in source.fields if field.startswith("attributes.")}
+    if source.layout.keep_others:
+        for at in sorted({*source.others(), *(source.fields[field] for field in shared)}):
+            if spelling(source.headers[at]) not in ranks(source.layout.private)[0]:
+                names[str(at)] = source.headers[at].removeprefix("attributes.")
     if repeated := [name for name in names.values() if list(names.values()).count(name) > 1]:
-        raise InvalidArgument(f"{source.account.path} has two columns called {quoted(repeated[0])}. Rename one.")
+        raise InvalidArgument(f"{source.report.name} has two columns called {quoted(repeated[0])}. Rename one.")
+    return names
+
+
+def read_rows(source: Source, names: Iterable[str], id_field: str) -> pl.DataFrame:
+    """A whole items or users file, with its fields and these other columns. Unlike events, it is held in memory."""
+    others = [int(name) for name in names if name.isdecimal()]
+    source.note_columns([at for at in source.others() if at not in others])
+    empty = pl.DataFrame(schema={**dict.fromkeys([*source.fields, *map(str, others)], pl.String), LINE: pl.Int64})
+    return source.ids(pl.concat(list(source.batches(others)) or [empty]), id_field)
+
+
+def read_attributes(source: Source, rows: pl.DataFrame, names: dict[str, str]) -> tuple[pl.DataFrame, list[Changes]]:
+    """The rows that are well formed, and the attributes of each: those columns, and the field `attributes`."""
     rows = texts(source, rows, names)
     objects: dict[str, Changes] = {}
     if "attributes" in rows.columns:
         rows = texts(source, rows.with_columns(as_text(rows["attributes"])), ["attributes"])
         distinct = rows["attributes"].drop_nulls().unique()
         objects = {text: found for text in distinct if (found := decode_object(text)) is not None}
-        unread = ~pl.col("attributes").is_in(list(objects))
-        rows = source.reject(rows, unread, "attributes", "is not a JSON object of plain values")
-    changes = [dict(objects.get(text, {})) for text in rows.get_column("attributes", default=[None] * rows.height)]
-    for position, name in names.items():
-        for change, value in zip(changes, values(source, rows, position), strict=True):
-            change[name] = change.get(name) if value is None else value
+        rows = source.reject(rows, ~pl.col("attributes").is_in(list(objects)), "attributes", "is not a JSON object")
+    changes = [dict(objects.get(text, ())) for text in rows.get_column("attributes", default=[None] * rows.height)]
+    for column, name in names.items():
+        nested = rows[column].dtype == pl.String and rows[column].str.starts_with("{").any()
+        for change, value in zip(changes, values(source, rows, column), strict=True):
+            if nested and isinstance(value, str) and (inner := decode_object(value, f"{name}.")) is not None:
+                change |= inner
+            elif value is not None or name not in change:
+                change[name] = value
     return rows, changes
 
 
@@ -185,4 +265,4 @@ def note_attributes(source: Source, changes: Iterable[Changes]) -> None:
     labels = {bool: "true/false", int: "number", float: "number", str: "text", list: "list"}
     shown = [f"{quoted(name)} ({' or '.join(sorted({labels[t] for t in types}))})" for name, types in kinds.items()]
     if shown:
-        source.account.notes.append(f"attributes: {', '.join(shown)}")
+        source.report.notes.append(f"attributes: {', '.join(shown)}")

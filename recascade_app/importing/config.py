@@ -1,40 +1,24 @@
 """The settings of a source that is imported again and again."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BeforeValidator, Field, SecretStr, model_validator
+from pydantic import Field, model_validator
 
-from recascade.contracts.settings import Section
-from recascade_app.importing.options import DateOrder, DecimalMark, ImportOptions
-
-OneOrMore = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+from recascade.contracts.errors import InvalidArgument
+from recascade_app.importing.options import STANDARD_INPUT, ImportOptions
 
 
-class SourceConfig(Section):
+class SourceConfig(ImportOptions):
     """Every key but `every_minutes` is the option of `recascade import` that has its name."""
 
     every_minutes: float = Field(default=15, gt=0)
-    events: OneOrMore = ()
-    items: OneOrMore = ()
-    users: OneOrMore = ()
-    database: SecretStr | None = None
-    events_query: str | None = None
-    items_query: str | None = None
-    users_query: str | None = None
-    column: OneOrMore = ()
-    layout: str | None = None
-    no_header: bool = False
-    encoding: str = ImportOptions.encoding
-    date_order: DateOrder | None = None
-    timezone: str = ImportOptions.timezone
-    decimal: DecimalMark | None = None
-    action: str | None = None
-    paid: OneOrMore = ()
-    zero_is_unrated: bool = False
-    skip_bad_rows: bool = False
-    sync: bool = False
-    force: bool = False
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_followable(self) -> Self:
+        if self.dry_run or self.hide or STANDARD_INPUT in self.locations:
+            raise ValueError("dry_run, hide and standard input are only for `recascade import`")
+        try:
+            self.check_inputs()
+        except InvalidArgument as error:
+            raise ValueError(str(error).replace("--", "").replace("-query", "_query")) from None
         return self

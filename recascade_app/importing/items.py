@@ -1,76 +1,94 @@
 """An items file as changes to the catalogue: only the columns that it has."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from msgspec import UNSET
 
 from recascade.catalogue.item import ItemPatch
 from recascade.catalogue.validation import check_item
 from recascade.contracts.errors import InvalidArgument
-from recascade_app.importing.attributes import Changes, note_attributes, read_rows, texts
-from recascade_app.importing.report import count
-from recascade_app.importing.shops import Layout, Row, layout_of
-from recascade_app.importing.source import NULLS, Source, as_text, blanked
-from recascade_app.importing.tables import LINE
+from recascade_app.importing import shops
+from recascade_app.importing.attributes import (
+    Changes,
+    attribute_columns,
+    note_attributes,
+    read_attributes,
+    read_rows,
+    split,
+    texts,
+)
+from recascade_app.importing.catalogue_plan import CataloguePlan
+from recascade_app.importing.report import LINE
+from recascade_app.importing.shops import Row
+from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.words import NULLS, TRUTHS, word
 
-_FLAGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "-1", "-1.0"), False),  # -1 is WooCommerce's draft.
-}
-_TEXTS = ("title", "description", "categories", "tags")
-
-
-@dataclass
-class Listing:
-    """What all the items files of one import say."""
-
-    patches: dict[str, ItemPatch] = field(default_factory=dict)
-    published: dict[str, bool] = field(default_factory=dict)
-    places: dict[str, str] = field(default_factory=dict)
-    """The file and line of each item that has a parent or a vector, for errors that involve other items."""
-
-    def add(self, patch: ItemPatch) -> None:
-        """Rows of one item merge: a later cell stands, unless it is empty."""
-        known = self.patches.setdefault(patch.item_id, patch)
-        if known is patch:
-            return
-        for name in ItemPatch.__struct_fields__:
-            value = getattr(patch, name)
-            if name == "attributes":
-                given = {name: entry for name, entry in value.items() if entry is not None}
-                known.attributes = value | known.attributes | given
-            elif getattr(known, name) is UNSET or value not in (UNSET, None, "", b"", []):
-                setattr(known, name, value)
+_TEXTS = ("title", "description", "categories", "tags", "url", "image")
+_SHARED = ("status", "in_stock", "price", "sale_price", "url", "image")
+"""Fields whose column is also an attribute under its own header."""
 
 
-def read_items(source: Source, listing: Listing, by_sku: Callable[[str], str | None]) -> None:
-    layout, account = layout_of(source), source.account
-    cells = _converted(source, read_rows(source, layout.others(), "item_id"))
-    source.note_columns()
-    own: dict[str, ItemPatch] = {}
-    for row, attributes in _as_given(source, layout.rows(cells)):
+def read_items(source: Source, plan: CataloguePlan, now: int) -> None:
+    layout, report = source.layout, source.report
+    rows = list(_as_given(source, _rows(source, plan, now)))
+    if layout.rows_are == "stock":
+        rows = list(shops.as_stock(source, rows, plan.after))
+    else:
+        report.taken = len(rows)
+        report.tallies["merged into an earlier row of the same item"] = len(rows) - len({r["item_id"] for r, _ in rows})
+    if layout.rows_are == "variants":
+        report.tallies.clear()
+        rows = list(shops.as_variants(source, rows))
+        if shops.option_columns(source):
+            plan.whole_families.update(row["item_id"] for row, _ in rows if "parent_id" not in row)
+    own, parent_names = {}, {}
+    for row, attributes in rows:
         try:
-            patch = _patch(layout, row, attributes)
+            patch = _patch(source, row, attributes)
         except InvalidArgument as error:
-            account.reject(f"is not a valid item: {error}", row[LINE])
+            report.reject(f"is not a valid item: {error}", row[LINE])
+            report.taken -= 1
             continue
-        account.taken += 1
-        listing.add(patch)
-        own[patch.item_id] = listing.patches[patch.item_id]
-        if row.get("published") is not None:
-            listing.published[patch.item_id] = row["published"]
-        if patch.parent_id or patch.embedding:
-            listing.places[patch.item_id] = account.place(row[LINE])
-    layout.finish(own, by_sku)
-    if "0" not in listing.patches:  # Databases write "no parent" so, and all those items are not one product.
+        own[patch.item_id] = plan.add(patch, row.get("published"), report, row[LINE])
+        if "parent_name" in row:
+            parent_names[patch.item_id] = row["parent_name"]
+    _name_parents(own, parent_names, plan)
+    if "0" not in plan.patches:  # Databases write "no parent" so, and all those items are not one product.
         for patch in own.values():
             patch.parent_id = "" if patch.parent_id == "0" else patch.parent_id
     note_attributes(source, (patch.attributes for patch in own.values()))
-    if merged := account.taken - len(own):
-        account.notes.append(f"merged into an earlier row of the same item: {count(merged, 'row')}")
+
+
+def _rows(source: Source, plan: CataloguePlan, now: int) -> list[tuple[Row, Changes]]:
+    _settle_published(source)
+    names, options = attribute_columns(source, source.fields.keys() & _SHARED), list(shops.option_columns(source))
+    cells = read_rows(source, [*names, *options, *shops.location_columns(source)], "item_id")
+    cells = _converted(source, source.reject(cells, pl.col("item_id").is_null(), "item_id", "is empty"))
+    cells = shops.with_stock(source, shops.with_prices(source, shops.with_texts(source, cells), now))
+    plan.sales_pending |= any((cells[name] > now).any() for name in ("sale_from", "sale_to") if name in cells)
+    cells, changes = read_attributes(source, cells.with_columns(as_text(cells[name]) for name in options), names)
+    if "tags" in cells and not source.layout.lists.get("tags") and not cells["tags"].str.contains(r"^\[|\|").any():
+        cells = cells.with_columns(pl.col("tags").str.replace_all(",", "|"))
+    rows = list(zip(cells.drop(names).to_dicts(), changes, strict=True))
+    shops.add_derived(source, rows)
+    return rows
+
+
+def _name_parents(patches: dict[str, ItemPatch], names: dict[str, str | None], plan: CataloguePlan) -> None:
+    """WooCommerce names a parent as "id:741" or by its SKU, and gives it no price but its variations'."""
+    by_sku = {patch.attributes.get("sku"): item_id for item_id, patch in patches.items() if item_id in names}
+    prices: dict[str, list] = {}
+    for item_id, name in names.items():
+        patch = patches[item_id]
+        if name and not name.startswith("id:"):
+            name = by_sku.get(name) or plan.stored_with_sku(name) or name
+        patch.parent_id = (name or "").removeprefix("id:")
+        if patch.attributes.get("price") is not None:
+            prices.setdefault(patch.parent_id, []).append(patch.attributes["price"])
+    for item_id in prices.keys() & patches.keys():
+        if patches[item_id].attributes.get("price") is None:
+            patches[item_id].attributes["price"] = min(prices[item_id])
 
 
 def _as_given(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple[Row, Changes]]:
@@ -78,7 +96,7 @@ def _as_given(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple
     keys = source.table.keys()
     for row, attributes in rows:
         if given := keys.get(row[LINE]):
-            lacking = {name for name in source.fields if source.header(name) not in given}
+            lacking = {name for name in source.fields if source.header(name) not in given} - {"published"}
             row = {name: value for name, value in row.items() if name not in lacking}
             attributes = {name: value for name, value in attributes.items() if value is not None or name in given}
         yield row, attributes
@@ -86,36 +104,30 @@ def _as_given(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple
 
 def _converted(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     """The fields in their own types."""
-    cells = _published_as_meant(source, cells)
     for name in source.fields:
         if name in _TEXTS:
             cells = texts(source, cells.with_columns(as_text(cells[name])), [name])
-        elif name in ("parent_id", "sku"):
+        elif name in ("parent_id", "parent_name", "sku"):
             cells = source.ids(cells, name)
         elif name in ("publish_time", "expire_time"):
             cells = source.times(cells, name)
         elif name in ("hidden", "published"):
-            cells = cells.with_columns(blanked(as_text(cells[name]), NULLS))
-            word = pl.col(name).str.to_lowercase()
-            cells = source.reject(cells, ~word.is_in(list(_FLAGS)), name, "is not true or false")
-            cells = cells.with_columns(word.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean))
+            cells = source.flags(cells, name, TRUTHS, "true or false")
         elif name == "embedding":
             cells = _with_vectors(source, cells)
     return cells
 
 
-def _published_as_meant(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
+def _settle_published(source: Source) -> None:
     """A shop's "published" is true or false, a newspaper's is a time, and a bookseller's is a year."""
-    if "published" not in source.fields:
-        return cells
-    words = as_text(cells["published"]).drop_nulls().str.to_lowercase()
-    if words.is_empty() or words.is_in(list(_FLAGS)).any() or not words.str.contains(r"\d").all():
-        return cells
+    if "published" not in source.fields or source.layout.name:
+        return
+    words = source.sample[str(source.fields["published"])].drop_nulls().unique().str.strip_prefix("'")
+    if words.is_empty() or any(word(cell) in TRUTHS for cell in words) or not words.str.contains(r"\d").all():
+        return
     at = source.fields.pop("published")
-    if "publish_time" in source.fields or (words.str.len_chars() <= 4).all():
-        return cells.rename({"published": str(at)})
-    source.fields["publish_time"] = at
-    return cells.rename({"published": "publish_time"})
+    if "publish_time" not in source.fields and (words.str.len_chars() > 4).any():
+        source.fields["publish_time"] = at
 
 
 def _with_vectors(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
@@ -132,13 +144,15 @@ def _with_vectors(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     return cells.with_columns(embedding=pl.Series(packed, dtype=pl.Binary))
 
 
-def _patch(layout: Layout, row: Row, attributes: Changes) -> ItemPatch:
+def _patch(source: Source, row: Row, attributes: Changes) -> ItemPatch:
     """An empty cell clears its field, except that an empty `hidden` says nothing."""
     patch = ItemPatch(row["item_id"], attributes=attributes | ({"sku": row["sku"]} if "sku" in row else {}))
     for name in row.keys() & ("title", "description", "parent_id"):
         setattr(patch, name, row[name] or "")
     for name in row.keys() & ("categories", "tags"):
-        setattr(patch, name, list(dict.fromkeys(layout.entries(row[name] or ""))))
+        setattr(patch, name, list(dict.fromkeys(split(row[name] or "", source.layout.lists.get(name, r"\|")))))
+    if patch.description and patch.description.startswith("["):  # A list of paragraphs.
+        patch.description = " ".join(split(patch.description, None))
     for name in row.keys() & ("publish_time", "expire_time"):
         setattr(patch, name, row[name])
     if "embedding" in row:

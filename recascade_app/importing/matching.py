@@ -2,7 +2,23 @@
 
 from collections.abc import Iterable
 
-from recascade.catalogue.item import Item, Standing
+import msgspec
+
+from recascade.catalogue.item import Hider, Standing
+
+
+class Product(msgspec.Struct, gc=False):
+    """The little that an import needs to know of an item, so that a large catalogue fits in memory."""
+
+    item_id: str
+    standing: Standing = Standing.CATALOGUED
+    title: str = ""
+    parent_id: str = ""
+    hidden: bool = False
+    hider: Hider = Hider.PERSON
+    sku: object = None
+    currency: object = None
+    backorder: bool = False
 
 
 def _plain(text: object) -> str:
@@ -10,24 +26,25 @@ def _plain(text: object) -> str:
 
 
 class Matcher:
-    def __init__(self, items: Iterable[Item]) -> None:
+    def __init__(self, items: Iterable[Product]) -> None:
         listed = [item for item in items if item.standing == Standing.CATALOGUED]
         self.ids = {item.item_id for item in listed}
         self._skus: dict[str, set[str]] = {}
         self._titles: dict[str, set[str]] = {}
         self._parents = {item.item_id: item.parent_id for item in listed if item.parent_id}
+        self._hidden = {item.item_id for item in listed if item.hidden}
         for item in listed:
-            skus = item.attributes.get("sku", [])
-            for sku in skus if isinstance(skus, list) else [skus]:
+            for sku in item.sku if isinstance(item.sku, list) else [item.sku] * (item.sku is not None):
                 self._skus.setdefault(_plain(sku), set()).add(item.item_id)
             if item.title:
                 self._titles.setdefault(_plain(item.title), set()).add(item.item_id)
 
     def _only(self, index: dict[str, set[str]], text: str) -> str | None:
-        """The one item with this text. Variants that share it stand for their parent."""
+        """The one item with this text. Variants that share it stand for their parent, and a hidden twin yields."""
         found = index.get(_plain(text), set())
         if len(found) > 1:
             found = {self._parents.get(item_id, item_id) for item_id in found}
+            found = found - self._hidden or found
         return next(iter(found)) if len(found) == 1 else None
 
     def match(self, item_id: str | None, sku: str | None, title: str | None) -> tuple[str, str] | None:

@@ -1,9 +1,14 @@
-"""The account of one file: what was understood, and every row that was left out."""
+"""The report on one file: what was understood, what was changed, and every row that was left out."""
 
+import shlex
 from collections import Counter
-from pathlib import Path
+
+import polars as pl
 
 from recascade.contracts.errors import InvalidArgument
+
+LINE = "line"
+"""The column of a batch that says where each row is in its file."""
 
 
 def count(number: int, noun: str) -> str:
@@ -16,24 +21,39 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
+def typed(*words: str) -> str:
+    """Advice that holds a file's own text, as it must be typed into a shell."""
+    return shlex.join("".join(filter(str.isprintable, word)) for word in words)
+
+
 class ImportReport:
-    def __init__(self, path: Path, skip_bad_rows: bool) -> None:
-        self.path = path
+    def __init__(self, name: str, skip_bad_rows: bool) -> None:
+        self.name = name
         self.unit = "line"
         """What the file's rows are numbered by."""
         self.notes: list[str] = []
+        self.tallies: Counter[str] = Counter()
+        """Rows that were taken in a way worth mentioning, by that way."""
         self.taken = 0
-        self.malformed = 0
+        self.unreadable = 0
+        """Rows that were left out because they were not understood."""
         self._skip_bad_rows = skip_bad_rows
         self._left_out: Counter[str] = Counter()
         self._first: dict[str, str] = {}
 
     def place(self, line: int) -> str:
-        return f"{self.path}, {self.unit} {line}"
+        return f"{self.name}, {self.unit} {line}"
 
-    def leave_out(self, why: str, rows: int, first_line: int, example: str = "") -> None:
+    def count_left_out(self, why: str, rows: int, first_line: int, example: str = "") -> None:
         self._left_out[why] += rows
         self._first.setdefault(why, f"{self.unit} {first_line}{example}")
+
+    def leave_out(self, batch: pl.DataFrame, where: pl.Expr, why: str) -> pl.DataFrame:
+        """Drop rows that are well formed but are not to be stored."""
+        if (lines := batch.select(pl.col(LINE).filter(where))[LINE]).is_empty():
+            return batch
+        self.count_left_out(why, len(lines), lines[0])
+        return batch.remove(where)
 
     def reject(self, problem: str, line: int, rows: int = 1, header: str | None = None, value: object = None) -> None:
         """Stop at malformed rows, of which `line` is the first, or count them under --skip-bad-rows."""
@@ -44,12 +64,11 @@ class ImportReport:
                 f"{self.place(line)}, {column}{shown} {problem}. Nothing was stored. "
                 "Correct the file, or leave such rows out with --skip-bad-rows."
             )
-        self.malformed += rows
-        self.leave_out(f"{column} {problem}", rows, line, shown)
+        self.unreadable += rows
+        self.count_left_out(f"{column} {problem}", rows, line, shown)
 
     def lines(self) -> list[str]:
-        left_out = [
-            f"left out {count(rows, 'row')}: {why} (first at {self._first[why]})"
-            for why, rows in self._left_out.items()
-        ]
-        return [f"{self.path}: {count(self.taken, 'row')} taken", *(f"  {note}" for note in self.notes + left_out)]
+        details = self.notes + [f"{way}: {count(rows, 'row')}" for way, rows in self.tallies.items() if rows]
+        for why, rows in self._left_out.items():
+            details.append(f"left out {count(rows, 'row')}: {why} (first at {self._first[why]})")
+        return [f"{self.name}: {count(self.taken, 'row')} taken", *(f"  {detail}" for detail in details)]

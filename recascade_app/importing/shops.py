@@ -1,32 +1,33 @@
-"""The product exports of Shopify and WooCommerce, where most columns are the shop's own business.
+"""What shops say about their products: prices and sales, stock, and variants that are told apart by options."""
 
-Each keeps the few attributes that lists are filtered or drawn by, under the same names.
-"""
-
+import html
 import re
-from collections.abc import Callable, Sequence
-from datetime import date
+from collections.abc import Callable, Iterator, Mapping
 from html.parser import HTMLParser
-from typing import Any, ClassVar
+from typing import Any
 
 import polars as pl
 
-from recascade.catalogue.item import ItemPatch
-from recascade_app.importing.attributes import Changes, read_attributes, split, texts, values
-from recascade_app.importing.columns import spelling
-from recascade_app.importing.source import Source
+from recascade.catalogue.item import Standing
+from recascade.contracts import limits
+from recascade.interactions.records import DAY_MS
+from recascade_app.importing.attributes import PRICE, Changes, numbers, shortest, split
+from recascade_app.importing.layouts import spelling
+from recascade_app.importing.matching import Product
+from recascade_app.importing.report import LINE
+from recascade_app.importing.source import Source, as_text
+from recascade_app.importing.words import IN_STOCK, OVERSOLD, PUBLISHED, VISIBLE
 
 Row = dict[str, Any]
-"""The cells of one row: fields by name, and a shop's other columns by the names in its `COLUMNS`."""
+"""The cells of one row, by field."""
 
-_PUBLISHED = {
-    **dict.fromkeys(("publish", "published", "active", "live", "enabled"), True),
-    **dict.fromkeys(("draft", "unpublished", "private", "archived", "trash", "deleted", "inactive", "disabled"), False),
-}
-"""What a status says, in the words of shops and content management systems."""
+DERIVED = ("price", "currency", "stock", "in_stock", "backorder", "url", "image")
+"""The attributes that get the same name from every layout."""
+_NO_OPTION = "Default Title"
+_NO_CATEGORY = "Uncategorized"
 
 
-class _Words(HTMLParser):
+class _TextOfHtml(HTMLParser):
     _INLINE = frozenset(("a", "b", "i", "u", "em", "strong", "span", "sub", "sup"))
 
     def __init__(self) -> None:
@@ -45,208 +46,191 @@ class _Words(HTMLParser):
 
 
 def without_html(text: str) -> str:
-    words = _Words()
-    words.feed(text)
-    words.close()
-    return " ".join("".join(words.parts).split())
+    parser = _TextOfHtml()
+    parser.feed(text.replace("\\n", " "))
+    parser.close()
+    return " ".join("".join(parser.parts).split())
 
 
-class Layout:
-    """A plain items file: every column that is no field is an attribute."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-
-    def others(self) -> list[int]:
-        return self.source.others()
-
-    def entries(self, text: str) -> list[str]:
-        return split(text)
-
-    def rows(self, cells: pl.DataFrame) -> list[tuple[Row, Changes]]:
-        cells, changes = read_attributes(self.source, cells)
-        if "tags" in cells and not cells["tags"].str.contains(r"^\[|\|").any():
-            cells = cells.with_columns(pl.col("tags").str.replace_all(",", "|"))
-        rows = cells.select(pl.exclude(r"^\d+$")).to_dicts()
-        for header in (header for header in self.source.headers if spelling(header) in ("status", "poststatus")):
-            for row, change in zip(rows, changes, strict=True):
-                if row.get("published") is not False:
-                    row["published"] = _PUBLISHED.get(str(change.get(header)).lower(), row.get("published"))
-        return list(zip(rows, changes, strict=True))
-
-    def finish(self, patches: dict[str, ItemPatch], by_sku: Callable[[str], str | None]) -> None:
-        """Settle what one product says about another."""
+def option_columns(source: Source) -> dict[str, tuple[str, str]]:
+    """For each column of a numbered option: its number, and whether it holds the "name" or the "value"."""
+    pattern = source.layout.options
+    matches = ((at, re.fullmatch(pattern, spelling(source.headers[at]))) for at in source.others() if pattern)
+    return {str(at): (match[1], match[2]) for at, match in matches if match}
 
 
-class _Shop(Layout):
-    NAME: ClassVar[str]
-    COLUMNS: ClassVar[dict[str, str]]
-    """A name for each column that is used, and its spellings."""
-    OPTIONS: ClassVar[str]
-    """Matches the spelling of the columns that hold the name or the values of a numbered option."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        spelt = {spelling(source.headers[at]): at for at in source.others()}
-        self._at = {
-            name: spelt[word] for name, words in self.COLUMNS.items() for word in words.split() if word in spelt
-        }
-        self._at |= {
-            "".join(found.groups()): at for word, at in spelt.items() if (found := re.match(self.OPTIONS, word))
-        }
-        source.account.notes.append(f"read as a {self.NAME} product export")
-
-    def others(self) -> list[int]:
-        return list(self._at.values())
-
-    def entries(self, text: str) -> list[str]:
-        """Commas divide the list, unless escaped, and each level of "Clothing > Hoodies" is an entry."""
-        parts = (part.replace("\\,", ",").strip() for part in re.split(r"(?<!\\),| > ", text))
-        return list(dict.fromkeys(filter(None, parts)))
-
-    def _cells(self, cells: pl.DataFrame, numbers: Sequence[str]) -> list[Row]:
-        cells = texts(self.source, cells, map(str, self.others()))
-        rows = cells.rename({str(at): name for name, at in self._at.items()}).to_dicts()
-        for name in self._at.keys() & numbers:
-            for row, value in zip(rows, values(self.source, cells, str(self._at[name])), strict=True):
-                row[name] = value if isinstance(value, int | float) else None
-        for row in rows:
-            row.update({name: str(row[name]) for name in self._at.keys() - numbers if row[name] is not None})
-            if row.get("description"):
-                row["description"] = without_html(row["description"].replace("\\n", " "))
-        return rows
-
-    def _options(self, row: Row) -> dict[str, str]:
-        """Each option's number and its name."""
-        named = (key for key in self._at if key.endswith("name") and row[key])
-        return {key.removesuffix("name"): row[key].lower() for key in named}
+def location_columns(source: Source) -> list[str]:
+    """An inventory without a column of stock has one for each location, after those that describe the variant."""
+    if source.layout.rows_are != "stock" or "stock" in source.fields:
+        return []
+    described = max(at for at, header in enumerate(source.headers) if spelling(header) in ("coo", "location"))
+    return [str(at) for at in source.others() if at > described]
 
 
-def _one_or_all(entries: Sequence[Any]) -> Any:
-    distinct = list(dict.fromkeys(entry for entry in entries if entry))
+def with_texts(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
+    """Descriptions without HTML, and one column each for `published` and `categories`."""
+    for name, meanings in (("status", PUBLISHED), ("visibility", VISIBLE)):
+        if name in cells:
+            cells = source.flags(cells, name, meanings)
+            said = [pl.col(one) for one in ("published", name) if one in cells]
+            cells = cells.with_columns(published=pl.min_horizontal(said))
+    if "summary" in cells and "description" in cells:
+        cells = cells.with_columns(description=pl.coalesce("description", pl.lit(as_text(cells["summary"]))))
+    if "type" in cells:
+        paths = [
+            pl.lit(as_text(cells[name]).replace(_NO_CATEGORY, None)) for name in ("categories", "type") if name in cells
+        ]
+        cells = cells.with_columns(categories=pl.concat_str(paths, separator=" > ", ignore_nulls=True))
+    for name, clean in (("description", without_html), ("title", html.unescape), ("categories", html.unescape)):
+        if source.layout.html and name in cells:
+            marked = cells[name].filter(cells[name].str.contains(r"[<\\\n]|&#?\w+;")).unique()
+            cells = cells.with_columns(pl.col(name).replace({text: clean(text) for text in marked}))
+    return cells
+
+
+def with_prices(source: Source, cells: pl.DataFrame, now: int) -> pl.DataFrame:
+    """`price` is what a customer pays now, and `currency` its code where the cell has one."""
+    if "price" not in cells:
+        return cells
+    codes = as_text(cells["price"]).str.extract_groups(PRICE).struct.unnest()
+    if (currency := codes["after"].fill_null(codes["before"])).count():
+        cells = cells.with_columns(currency=currency)
+    if not source.layout.name:  # The column is an attribute already, under its own header.
+        return cells.drop("price")
+    for name in {"price", "sale_price"} & {*cells.columns}:
+        amounts = numbers(source, cells, name)
+        unread = amounts.is_null() & as_text(cells[name]).is_not_null()
+        cells = source.reject(cells.with_columns(amount=amounts), unread, name, "is no price")
+        cells = cells.with_columns(pl.col("amount").alias(name))
+    if "sale_period" in cells:
+        source.aliases |= {"sale_from": "sale_period", "sale_to": "sale_period"}
+        ends = as_text(cells["sale_period"]).str.split_exact("/", 1).struct.unnest()
+        cells = cells.with_columns(sale_from=ends[:, 0], sale_to=ends[:, 1])
+    on_sale = pl.col("sale_price") > 0
+    if "sale_from" in cells:
+        cells = source.times(cells, "sale_from")
+        on_sale &= (pl.col("sale_from") <= now).fill_null(True)
+    if "sale_to" in cells:  # A last day without a time counts whole.
+        cells = source.times(cells.with_columns(whole=~as_text(cells["sale_to"]).str.contains(":")), "sale_to")
+        cells = cells.with_columns(pl.col("sale_to") + pl.col("whole") * DAY_MS)
+        on_sale &= (pl.col("sale_to") > now).fill_null(True)
+    return (
+        cells.with_columns(price=pl.when(on_sale).then("sale_price").otherwise("price"))
+        if "sale_price" in cells
+        else cells
+    )
+
+
+def with_stock(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
+    """`stock` is a number, `in_stock` whether one can be ordered, and `backorder` true if that is so at 0."""
+    if places := location_columns(source) or ["stock"] * ("stock" in cells):
+        amounts = pl.DataFrame([numbers(source, cells, name) for name in places])
+        counted = pl.any_horizontal(pl.all().is_not_null())
+        cells = cells.with_columns(amounts.select(stock=pl.when(counted).then(pl.sum_horizontal(pl.all()))))
+    if "in_stock" in cells:
+        if (as_text(cells["in_stock"]).cast(pl.Float64, strict=False) > 1).any():  # These are counts.
+            return cells.drop("in_stock")
+        return source.flags(cells, "in_stock", IN_STOCK, "a known availability" if source.layout.name else "")
+    if source.layout.rows_are != "variants":
+        return cells
+    unlimited = [pl.lit(as_text(cells["tracker"]).is_null())] if "tracker" in cells else []
+    if "oversold" in cells:
+        unlimited.append(pl.lit(source.flags(cells, "oversold", OVERSOLD)["oversold"].fill_null(False)))
+    if unlimited:
+        cells = cells.with_columns(backorder=pl.when(pl.any_horizontal(unlimited)).then(True))
+    if "stock" in cells:
+        cells = cells.with_columns(in_stock=pl.coalesce(*["backorder"] * bool(unlimited), pl.col("stock") > 0))
+    return cells
+
+
+def add_derived(source: Source, rows: list[tuple[Row, Changes]]) -> None:
+    """Move the `DERIVED` cells into the attributes, and the options of a layout whose rows are items."""
+    present, options = [name for name in DERIVED if rows and name in rows[0][0]], option_columns(source)
+    for row, attributes in rows if present or options else ():
+        for name in present:
+            value = shortest(row[name]) if isinstance(row[name], float) else row[name]
+            if name == "image" and value:
+                value = re.split(r",\s+|,(?=https?:)", str(value))[0]
+            if value is not None or name not in attributes:
+                attributes[name] = value
+        if source.layout.rows_are == "items":
+            for name, text in _options(row, row, options).items():
+                attributes[name] = _one_or_all(split(text or "", source.layout.lists.get("options")))
+
+
+def _options(named: Row, row: Row, columns: Mapping[str, tuple[str, str]]) -> dict[str, str | None]:
+    """A row's value of each option that the row `named` names. One called Price must not replace the price."""
+    names = {number: (named[at] or "").lower() for at, (number, part) in columns.items() if part == "name"}
+    found = {}
+    for at, (number, part) in columns.items():
+        if part == "value" and (name := names.get(number) or (row[at] and f"option{number}")):
+            found[f"option_{name}" if name in (*DERIVED, "sku", "vendor") else name] = row[at]
+    return {name: value for name, value in found.items() if value != _NO_OPTION}
+
+
+def _one_or_all(entries: list[Any]) -> Any:
+    distinct = list(dict.fromkeys(filter(None, entries)))[: limits.ATTRIBUTE_VALUES]
     return distinct if len(distinct) > 1 else next(iter(distinct), None)
 
 
-class Shopify(_Shop):
-    """A product's rows, one for each variant or picture, become one item."""
+def _families(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple[str, list[tuple[str, Row, Changes]]]]:
+    """Each product's id and its rows. A row is led by its variant's id, which is the product's if it has no options."""
+    columns, families = option_columns(source), dict[str, list[tuple[Row, Changes]]]()
+    for row, attributes in rows:
+        families.setdefault(row["item_id"], []).append((row, attributes))
+    for product, members in families.items():
+        named = []
+        for row, attributes in members:
+            options = {name: value for name, value in _options(members[0][0], row, columns).items() if value}
+            named.append(("/".join([product, *options.values()]), row | {"options": options}, attributes))
+        yield product, named
 
-    NAME = "Shopify"
-    COLUMNS: ClassVar = {
-        "vendor": "vendor",
-        "type": "type",
-        "status": "status",
-        "price": "price variantprice",
-        "stock": "inventoryquantity variantinventoryqty",
-        "tracker": "inventorytracker variantinventorytracker",
-        "oversold": "continuesellingwhenoutofstock variantinventorypolicy",
-        "image": "productimageurl imagesrc",
-    }
-    OPTIONS = r"option(\d+)(name|value)$"
 
-    def rows(self, cells: pl.DataFrame) -> list[tuple[Row, Changes]]:
-        rows = self._cells(cells, ("price", "stock"))
-        products: dict[str, list[Row]] = {}
-        for row in rows:
-            products.setdefault(row["item_id"], []).append(row)
-            if row.get("status") and row.get("published") is not False:
-                row["published"] = row["status"].lower() == "active"
-            if "type" in row or "categories" in row:
-                # These are single names or paths, whose commas divide nothing.
-                names = (row.get(name) or "" for name in ("categories", "type"))
-                row["categories"] = " > ".join(names).replace(",", "\\,")
-        changes = {handle: self._attributes(variants) for handle, variants in products.items()}
-        for row in rows:
-            row.pop("sku", None)
-        return [(row, changes[row["item_id"]]) for row in rows]
-
-    def _attributes(self, rows: list[Row]) -> Changes:
-        def column(name: str) -> list[Any]:
-            return [row[name] for row in rows if row.get(name) is not None]
-
-        options = {number: name for row in rows for number, name in self._options(row).items() if name != "title"}
-        found = {
-            "vendor": next(iter(column("vendor")), None),
-            "image": next(iter(column("image")), None),
-            "price": min(column("price"), default=None),
-            "stock": sum(max(stock, 0) for stock in column("stock")) if column("stock") else None,
-            "sku": _one_or_all([sku.removeprefix("'") for sku in column("sku")]),
+def as_variants(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple[Row, Changes]]:
+    """A product's rows, one for each variant or picture, as the product and then its variants."""
+    for product, members in _families(source, rows):
+        variants = [member for member in members if member[0] != product]
+        _, first, _ = members[0]
+        every: dict[str, list[Any]] = {
+            name: [own[name] for _, _, own in members if own[name] is not None] for name in members[0][2]
         }
-        changes: Changes = {name: _one_or_all(column(f"{number}value")) for number, name in options.items()}
-        changes |= {name: value for name, value in found.items() if name in rows[0]}
-        if "stock" in rows[0]:
-            changes["in_stock"] = any(map(self._sells, rows)) if column("stock") else None
-        return changes
-
-    @staticmethod
-    def _sells(row: Row) -> bool:
-        unlimited = not row.get("tracker", True) or (row.get("oversold") or "").lower() in ("continue", "true")
-        return row["stock"] is not None and (row["stock"] > 0 or unlimited)
-
-
-class WooCommerce(_Shop):
-    """Each row is an item, and a variation names its parent."""
-
-    NAME = "WooCommerce"
-    COLUMNS: ClassVar = {
-        "summary": "shortdescription",
-        "visibility": "visibilityincatalog visibilityincatalogue",
-        "price": "regularprice",
-        "sale": "saleprice",
-        "sale_from": "datesalepricestarts",
-        "sale_to": "datesalepriceends",
-        "stock": "stock",
-        "in_stock": "instock",
-        "image": "images",
-        "brand": "brands",
-    }
-    OPTIONS = r"attribute(\d+)(name|value)s?$"
-
-    def rows(self, cells: pl.DataFrame) -> list[tuple[Row, Changes]]:
-        rows = self._cells(cells, ("price", "sale", "stock"))
-        self._by_sku = {row["sku"]: row["item_id"] for row in rows if row.get("sku")}
-        for row in rows:
-            if row.get("summary") and not row.get("description", True):
-                row["description"] = without_html(row["summary"].replace("\\n", " "))
-            if (row.get("visibility") or "").lower() in ("hidden", "search"):
-                row["published"] = False
-        return [(row, self._attributes(row)) for row in rows]
-
-    def _attributes(self, row: Row) -> Changes:
-        today = date.today().isoformat()
-        on_sale = (row.get("sale_from") or today)[:10] <= today <= (row.get("sale_to") or today)[:10]
-        found = {
-            "price": row["sale"] if on_sale and row.get("sale") is not None else row.get("price"),
-            "stock": row.get("stock"),
-            "in_stock": row.get("in_stock") and row["in_stock"].lower() in ("1", "1.0", "true", "backorder"),
-            "image": row.get("image") and re.split(r",\s+|,(?=https?:)", row["image"])[0],
-            "brand": _one_or_all(self.entries(row.get("brand") or "")),
+        whole: Changes = {name: next(iter(found), None) for name, found in every.items()} | {
+            "url": f"/products/{product}"
         }
-        changes: Changes = {
-            name: _one_or_all(self.entries(row.get(f"{number}value") or ""))
-            for number, name in self._options(row).items()
-        }
-        return changes | {
-            name: value for name, value in found.items() if name in row and (value, name) != (None, "brand")
-        }
-
-    def finish(self, patches: dict[str, ItemPatch], by_sku: Callable[[str], str | None]) -> None:
-        """A parent is named as "id:741" or by its SKU, and has no price but its variations'."""
-        prices: dict[str, list[Any]] = {}
-        for patch in patches.values():
-            if name := patch.parent_id:
-                found = name[3:] if name.startswith("id:") else self._by_sku.get(name) or by_sku(name)
-                patch.parent_id = found or name
-                if patch.attributes.get("price") is not None:
-                    prices.setdefault(patch.parent_id, []).append(patch.attributes["price"])
-        for item_id in prices.keys() & patches.keys():
-            if patches[item_id].attributes.get("price") is None:
-                patches[item_id].attributes["price"] = min(prices[item_id])
+        if "price" in every:
+            whole["price"] = min(every["price"], default=None)
+        if every.get("stock"):
+            whole["stock"] = sum(max(stock, 0) for stock in every["stock"])
+        if "sku" in first:  # The product has them all, so that an order line counts for it.
+            whole["sku"] = _one_or_all([row["sku"] for _, row, _ in members])
+        if variants:
+            whole |= dict.fromkeys(["in_stock", "backorder", *variants[0][1]["options"]])
+        else:  # Its other rows are pictures.
+            whole |= {name: members[0][2][name] for name in ("in_stock", "backorder") if name in every}
+        fields = {name: next((row[name] for _, row, _ in members if row[name] is not None), None) for name in first}
+        yield {name: value for name, value in fields.items() if name != "sku"}, whole
+        for item_id, row, attributes in variants:
+            own = {name: attributes[name] for name in ("price", "stock", "in_stock", "backorder") if name in attributes}
+            given = {name: row[name] for name in ("sku", LINE) if name in row}
+            yield given | {"item_id": item_id, "parent_id": product, "published": True}, own | row["options"]
 
 
-def layout_of(source: Source) -> Layout:
-    spelt = set(map(spelling, source.headers))
-    if spelt & {"handle", "urlhandle"} and spelt & {"option1name", "variantprice", "variantsku", "bodyhtml"}:
-        return Shopify(source)
-    if {"id", "type", "published"} <= spelt and spelt & {"regularprice", "visibilityincatalog"}:
-        return WooCommerce(source)
-    return Layout(source)
+def as_stock(
+    source: Source, rows: list[tuple[Row, Changes]], known: Callable[[str], Product]
+) -> Iterator[tuple[Row, Changes]]:
+    """The stock of each known variant and product, summed over the locations."""
+    for product, members in _families(source, rows):
+        sums: dict[str, Any] = {}
+        for item_id, row, attributes in members:
+            if attributes.get("stock") is None:
+                source.report.count_left_out("not stocked there", 1, row[LINE])
+            elif known(item_id).standing != Standing.CATALOGUED:
+                source.report.count_left_out("not in the catalogue (import the product export first)", 1, row[LINE])
+            else:
+                source.report.taken += 1
+                sums[item_id] = sums.get(item_id, 0) + attributes["stock"]
+        line = members[0][1][LINE]
+        for item_id, stock in sums.items():
+            yield {"item_id": item_id, LINE: line}, {"stock": stock, "in_stock": stock > 0 or known(item_id).backorder}
+        if sums and product not in sums:
+            yield {"item_id": product, LINE: line}, {"stock": sum(max(stock, 0) for stock in sums.values())}

@@ -1,29 +1,35 @@
-"""One file with its fields found, and the checked conversions that events, items and users share."""
+"""One file with its layout and fields found, and the checked conversions that events, items and users share."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import NoReturn, Self
 
 import polars as pl
 
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
-from recascade_app.importing.columns import Columns, Kind
-from recascade_app.importing.options import ImportOptions
-from recascade_app.importing.report import ImportReport, quoted
-from recascade_app.importing.tables import LINE, open_table
+from recascade_app.importing.columns import NEEDED, Columns
+from recascade_app.importing.formats import open_table
+from recascade_app.importing.inputs import Input
+from recascade_app.importing.layouts import LAYOUTS, Kind, Layout
+from recascade_app.importing.options import DecimalMark, GivenLayout, ImportOptions
+from recascade_app.importing.report import LINE, ImportReport, quoted, typed
+from recascade_app.importing.tables import Delimited, Workbook, explained
 from recascade_app.importing.times import AmbiguousDate, Clock
+from recascade_app.importing.words import BLANKS, NULLS, TOTALS, word
 
-NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "(not set)"]
-"""How databases, spreadsheets and Google Analytics write an empty cell."""
-BLANKS = [*NULLS, "NA", "None", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
-"""More of them, which could be real text and so count only where a number or a time is due."""
-
+SAMPLE_ROWS = 2_000
 _DAT_LAYOUT = {
     Kind.EVENTS: ("user_id", "item_id", "rating", "timestamp"),
     Kind.ITEMS: ("item_id", "title", "categories"),
     Kind.USERS: ("user_id", "gender", "age", "occupation", "zip"),
 }
 """The columns of MovieLens' "::" files, which other data sets have copied."""
+_FORMULA_GUARD = r"^'([-+=@])"
+_NUMBER_GUARD = r"""^'(\d[^\s']*)$|^="([^"]*)"$"""
+"""What exports put before a cell so that a spreadsheet keeps it as text. A title may start like the second."""
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -47,85 +53,211 @@ def blanked(cells: pl.Series, spellings: Sequence[str]) -> pl.Series:
 class Source:
     """Its batches have a column for each field, `LINE`, and any others asked for by position.
 
-    Each conversion replaces a column and returns the rows that pass; the rest go to the account.
+    Each conversion replaces a column and returns the rows that pass; the rest go to the report.
     """
 
-    def __init__(self, path: Path, kind: Kind, columns: Columns, options: ImportOptions) -> None:
-        self.options = options
-        self.account = ImportReport(path, options.skip_bad_rows)
-        self.table = open_table(self.account, options, lambda cells: columns.fit(kind, cells))
+    def __init__(self, given: Input, kind: Kind, columns: Columns, options: ImportOptions, scratch: Path) -> None:
+        self.options, self.layout = options, LAYOUTS[kind]
+        self.report = ImportReport(given.name, options.skip_bad_rows)
+        baskets = kind is Kind.EVENTS and options.layout is GivenLayout.BASKETS
+        self.table = open_table(
+            given, self.report, options, lambda row: columns.fit(kind, row), scratch, baskets=baskets
+        )
         self.headers = self.table.headers
         if self.table.numbered and not options.no_header:
             self.headers = [*_DAT_LAYOUT[kind], *self.headers[len(_DAT_LAYOUT[kind]) :]][: len(self.headers)]
-        self.fields = columns.find(kind, self.headers, path)
+        if options.layout is not GivenLayout.PLAIN:
+            self._recognise()
         self.chosen = columns.chosen(kind, self.headers)
+        found = columns.candidates(self.layout, self.headers)
+        if missing := [group[0] for group in NEEDED[kind] if not found.keys() & group]:
+            self._explain_missing(missing, headed=bool(found))
+        self.fields = {field: self.only(field, positions) for field, positions in found.items()}
+        self.aliases: dict[str, str] = {}
+        """For each column that a reader makes, the field that it was made from."""
+        self.marks: dict[str, DecimalMark] = {}
+        """The decimal mark of each column in which an earlier batch made it evident."""
         self._clocks: dict[str, Clock] = {}
         self._whole: dict[str, bool] = {}
+
+    def _known_layout(self, *kinds: Kind) -> Layout | None:
+        layouts = (layout for kind in kinds for layout in LAYOUTS.values() if layout.kind is kind)
+        return next((layout for layout in layouts if layout.fits(self.headers, lambda: self.sample)), None)
+
+    def _recognise(self) -> None:
+        # Orders have ids and titles too, so they would pass for a plain catalogue or for users.
+        if not (layout := self._known_layout(self.layout.kind, Kind.EVENTS)):
+            return
+        if layout.refusal or layout.kind is not self.layout.kind:
+            self._refuse(layout)
+        self.layout = layout
+        self.report.notes.append(f"read as {layout.name}")
+        for root, keys in layout.nested.items():
+            if root in self.headers:
+                self.headers = [*self.headers, *(key for key in keys if key not in self.headers)]
+
+    def _refuse(self, layout: Layout) -> NoReturn:
+        advice = f"Give it with --{layout.kind}."
+        if layout.refusal:
+            advice = f"{layout.refusal} the shop's Google Merchant product feed, as TSV or XML, with --items."
+        raise InvalidArgument(
+            f"{self.report.name} is {layout.name}, which would be misread as {self.layout.kind}. {advice} "
+            "If it is no such thing, add --layout plain."
+        )
+
+    def _explain_missing(self, missing: list[str], headed: bool) -> NoReturn:
+        if not self.layout.name and not self.options.layout and (other := self._known_layout(*Kind)):
+            self._refuse(other)
+        events, numbered = self.layout.kind is Kind.EVENTS, self.table.numbered
+        wanted = " ".join(f"{field}={'NUMBER' if numbered else 'HEADER'}" for field in missing)
+        advice = f"Name {'them' if len(missing) > 1 else 'it'} with --column {wanted}."
+        if self.table.separator and not (headed or numbered or self.table.ragged):
+            advice += f" If the first row is data, add --no-header and give numbers, as in {missing[0]}=1."
+        if events and not headed:
+            advice += " Name any rating too, as rating=."
+            advice += " If each line lists the items of one order, add --layout baskets instead." * bool(
+                self.table.separator
+            )
+        raise InvalidArgument(
+            f"{self.report.name}: no column is known as {' or as '.join(missing)}; "
+            f"the columns are {', '.join(map(quoted, self.headers))}. {advice}"
+        )
+
+    def only(self, field: str, positions: list[int]) -> int:
+        """Of several columns that could be a field, the one that holds all that the others do."""
+        fullest = set(positions)
+        for cells in self._cells(positions, self.muted().report) if len(positions) > 1 else ():
+            texts = {at: as_text(cells[str(at)]) for at in positions}
+            fullest = {
+                at for at in fullest if all((texts[at].eq_missing(t) | t.is_null()).all() for t in texts.values())
+            }
+        if fullest:
+            return min(fullest)
+        names = [self.headers[at] for at in positions]
+        flags = " or ".join(typed("--column", f"{field}={name}") for name in names)
+        remedy = f"Choose with {flags}" if len(set(names)) > 1 else "Rename one of them"
+        if not any(field in group for group in NEEDED[self.layout.kind]):
+            remedy += f", or say that none is with --column {field}="
+        raise InvalidArgument(f"{self.report.name}: {' and '.join(map(quoted, names))} could each be {field}. {remedy}")
+
+    def muted(self) -> Self:
+        """The same file, with a report that nobody reads and that stops at no row."""
+        twin = copy.copy(self)
+        twin.report = ImportReport(self.report.name, skip_bad_rows=True)
+        return twin
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first rows as text, with every column."""
+        positions = range(len(self.headers))
+        nothing = pl.DataFrame(schema=dict.fromkeys(map(str, positions), pl.String))
+        first = next(self._cells(positions, self.muted().report), nothing).head(SAMPLE_ROWS)
+        return pl.DataFrame([blanked(as_text(first[str(at)]), BLANKS) for at in positions])
 
     def others(self) -> list[int]:
         """The positions of the named columns that are no field."""
         return [at for at, header in enumerate(self.headers) if header and at not in self.fields.values()]
 
     def header(self, name: str) -> str:
-        return self.headers[int(name)] if name.isdecimal() else self.headers[self.fields[name]]
+        return self.headers[self._position(name)]
 
-    def note_columns(self) -> None:
-        found = (f"{field} = {quoted(self.table.headers[at])}" for field, at in self.fields.items())
-        self.account.notes.append(f"columns: {', '.join(found)}")
+    def _position(self, name: str) -> int:
+        return int(name) if name.isdecimal() else self.fields[self.aliases.get(name, name)]
 
-    def batches(self, others: Sequence[int] = ()) -> Iterator[pl.DataFrame]:
-        for batch in self.table.batches([*self.fields.values(), *others], self.account):
-            fields = [pl.col(str(at)).alias(field) for field, at in self.fields.items()]
-            batch = batch.select(*fields, *map(str, others), LINE)
-            if self.table.separator and len(self.headers) > 1:
-                echoes = [pl.col(name) == self.header(name) for name in batch.columns if name != LINE]
-                batch = self.leave_out(batch, pl.all_horizontal(echoes), "the header again")
+    def note_columns(self, unused: Sequence[int]) -> None:
+        found = (f"{field} = {quoted(self.headers[at])}" for field, at in self.fields.items())
+        self.report.notes.append(f"columns: {', '.join(found)}")
+        unused = [at for at in unused if self.headers[at] not in self.layout.nested]
+        if unused:
+            self.report.notes.append(f"not used: {', '.join(quoted(self.headers[at]) for at in unused)}")
+
+    def _cells(self, positions: Sequence[int], report: ImportReport) -> Iterator[pl.DataFrame]:
+        """Batches whose columns are named by position, with a row for each entry of the layout's nested lists."""
+        nested = {root: keys for root, keys in self.layout.nested.items() if root in self.headers}
+        own = {*positions, *map(self.headers.index, nested)} & {*range(len(self.table.headers))}
+        for batch in filter(len, self.table.batches(sorted(own), report)):
+            for root, keys in nested.items():
+                with explained(f"{report.name}, column {root!r},", self.options.encoding):
+                    batch = _unnested(
+                        batch, str(self.headers.index(root)), {k: str(self.headers.index(k)) for k in keys}
+                    )
             yield batch
 
-    def column(self, at: int) -> Iterator[pl.Series]:
-        """One column as text, batch by batch, with nothing entered in the account."""
-        unheard = ImportReport(self.account.path, skip_bad_rows=True)
-        for batch in self.table.batches([at], unheard):
-            yield blanked(as_text(batch.to_series()), [*NULLS, "NaN", "nan", self.headers[at]])
+    def batches(self, others: Sequence[int] = ()) -> Iterator[pl.DataFrame]:
+        tabular = isinstance(self.table, Delimited | Workbook)
+        for cells in self._cells([*self.fields.values(), *others, *[0] * tabular], self.report):
+            fields = [pl.col(str(at)).alias(field) for field, at in self.fields.items()]
+            batch = cells.select(*fields, *map(str, others), LINE)
+            if tabular and self._ends_in_totals(cells):
+                batch = self.report.leave_out(batch, pl.col(LINE) == cells[LINE][-1], "a row of totals")
+            if self.table.separator and len(self.headers) > 1:
+                echoes = [pl.col(name) == self.header(name) for name in batch.columns if name != LINE]
+                batch = self.report.leave_out(batch, pl.all_horizontal(echoes), "the header again")
+            yield batch.with_columns(self._unguarded(column) for column in batch if column.dtype == pl.String)
 
-    def leave_out(self, batch: pl.DataFrame, where: pl.Expr, why: str) -> pl.DataFrame:
-        """Drop rows that are well formed but are not to be stored."""
-        if (lines := batch.select(pl.col(LINE).filter(where))[LINE]).is_empty():
-            return batch
-        self.account.leave_out(why, len(lines), lines[0])
-        return batch.remove(where)
+    def _ends_in_totals(self, cells: pl.DataFrame) -> bool:
+        """Whether the last row starts with such a word, and is not an item that has it for its id or title."""
+        last = {int(column.name): as_text(column) for column in cells.tail(1).drop(LINE) if column.count()}
+        named = self.fields.get("title") in last and self.fields.get("item_id") in last
+        return bool(last) and not named and bool(last[min(last)].str.contains(TOTALS).any())
+
+    def _unguarded(self, cells: pl.Series) -> pl.Series:
+        if not (cells.str.starts_with("'").any() or cells.str.starts_with('="').any()):
+            return cells
+        plain = cells.str.replace(_FORMULA_GUARD, "$1")
+        plain = plain if cells.name == "title" else plain.str.replace(_NUMBER_GUARD, "$1$2")
+        self.report.tallies[f"spreadsheet guard dropped in {quoted(self.header(cells.name))}"] += int(
+            (plain != cells).sum()
+        )
+        return plain
+
+    def column(self, at: int) -> Iterator[pl.Series]:
+        """One column as text, batch by batch, with nothing entered in the report."""
+        for cells in self._cells([at], self.muted().report):
+            yield blanked(as_text(cells[str(at)]), [*BLANKS, self.headers[at]])
 
     def reject(self, batch: pl.DataFrame, where: pl.Expr | pl.Series, name: str, problem: str) -> pl.DataFrame:
         """Drop rows whose cell in the column `name` is malformed, if the user has allowed that."""
         bad = batch.select(name, LINE, bad=where).filter("bad")
         if bad.is_empty():
             return batch
-        self.account.reject(problem, bad[LINE][0], bad.height, self.header(name), bad[name][0])
+        self.report.reject(problem, bad[LINE][0], bad.height, self.header(name), bad[name][0])
         return batch.remove(where)
 
-    def ids(self, batch: pl.DataFrame, name: str, *, optional: bool = True) -> pl.DataFrame:
+    def ids(self, batch: pl.DataFrame, name: str) -> pl.DataFrame:
         """Ids stay text, except that a column of whole numbers loses the ".0" that pandas gave it."""
         column, cells = pl.col(name), batch[name]
-        if cells.dtype.is_nested():
-            batch = self.reject(batch, column.is_not_null(), name, "is not text or a number")
-        elif cells.dtype.is_float():
+        if cells.dtype.is_float():
             exact = 2**24 if cells.dtype == pl.Float32 else 2**53
             batch = self.reject(batch, column.fill_nan(None).abs() > exact, name, "is a float that has lost digits")
-        cells = as_text(batch[name])
-        batch = batch.with_columns(blanked(cells, [*NULLS, "NaN", "nan"]) if optional else cells)
-        if not optional:
-            batch = self.reject(batch, column.is_null(), name, "is empty")
-        if batch[name].str.contains(".", literal=True).any():
+        batch = batch.with_columns(blanked(as_text(batch[name]), [*NULLS, "NaN", "nan"]))
+        if batch[name].str.contains_any([".", "E+", "[", "{"]).any():
             if name not in self._whole:
-                whole = r"^-?\d+(\.0+)?$|E\+\d+$"
-                self._whole[name] = all(cells.str.contains(whole).all() for cells in self.column(self.fields[name]))
+                whole = rf"^-?\d+(\.0+)?$|E\+\d+$|{TOTALS}"
+                self._whole[name] = all(cells.str.contains(whole).all() for cells in self.column(self._position(name)))
             if self._whole[name]:
                 batch = batch.with_columns(column.str.replace(r"\.0+$", ""))
-        if batch[name].str.contains("E+", literal=True).any():
             rounded = column.str.contains(r"^\d([.,]\d+)?E\+\d\d$")
             batch = self.reject(batch, rounded, name, "has lost digits in a spreadsheet (export the column as text)")
+            batch = self.reject(batch, column.str.contains(r"""^(\[["'\d].*\]|\{["'].*\})$"""), name, "is not one id")
         too_long = column.str.len_bytes() > limits.ID_BYTES
         return self.reject(batch, too_long, name, f"is longer than {limits.ID_BYTES} bytes")
+
+    def numbers(self, batch: pl.DataFrame, name: str, digits: pl.Expr) -> pl.DataFrame:
+        """Add the column `number`. `digits` rewrites the cell's text as a program would."""
+        if batch[name].dtype.is_numeric():
+            return batch.with_columns(number=pl.col(name).cast(pl.Float64).fill_nan(None))
+        batch = batch.with_columns(blanked(as_text(batch[name]), BLANKS))
+        batch = batch.with_columns(number=digits.str.replace("−", "-").cast(pl.Float64, strict=False).fill_nan(None))
+        return self.reject(batch, pl.col("number").is_null() & pl.col(name).is_not_null(), name, "is no number")
+
+    def flags(self, batch: pl.DataFrame, name: str, meanings: Mapping[str, bool], expected: str = "") -> pl.DataFrame:
+        """True, false or null. A word without a meaning is null too, unless another is `expected`."""
+        batch = batch.with_columns(blanked(as_text(batch[name]), NULLS))
+        known = {cell: meanings[word(cell)] for cell in batch[name].drop_nulls().unique() if word(cell) in meanings}
+        if expected:
+            batch = self.reject(batch, ~pl.col(name).is_in(list(known)), name, f"is not {expected}")
+        return batch.with_columns(pl.col(name).replace_strict(known, default=None, return_dtype=pl.Boolean))
 
     def times(self, batch: pl.DataFrame, name: str, latest: int | None = None) -> pl.DataFrame:
         """Unix milliseconds, and null for an empty cell."""
@@ -133,13 +265,13 @@ class Source:
         if not (cells.dtype.is_numeric() or isinstance(cells.dtype, pl.Datetime | pl.Date)):
             cells = as_text(cells).str.strip_chars()
         cells = blanked(cells, [*BLANKS, ""])
-        clock = self._clocks.setdefault(name, Clock(self.options, lambda: self.column(self.fields[name])))
+        clock = self._clocks.setdefault(name, Clock(self.options, lambda: self.column(self._position(name))))
         try:
             batch = batch.with_columns(cells, read=clock.read(cells))
         except AmbiguousDate as error:
             at = error.args[0]
             raise InvalidArgument(
-                f"{self.account.place(batch[LINE][at])}, column {quoted(self.header(name))}: {quoted(cells[at])} could "
+                f"{self.report.place(batch[LINE][at])}, column {quoted(self.header(name))}: {quoted(cells[at])} could "
                 "have its day or its month first. Say which with --date-order dmy or --date-order mdy."
             ) from None
         unread = pl.col("read").is_null() & pl.col(name).is_not_null()
@@ -147,3 +279,16 @@ class Source:
         if latest is not None:
             batch = self.reject(batch, pl.col("read") > latest, name, "is more than a day ahead")
         return batch.with_columns(pl.col("read").alias(name)).drop("read")
+
+
+def _unnested(batch: pl.DataFrame, root: str, names: dict[str, str]) -> pl.DataFrame:
+    """A row for each object in the column `root`. Their keys fill the columns that `names` gives them."""
+    text = as_text(batch[root])
+    text = ("[" + text + "]").zip_with(text.str.starts_with("{"), text.set(~text.str.starts_with("["), None))
+    lines = ('{"v":' + text.str.replace_all("\n", " ").fill_null("[]") + "}").str.join("\n").item()
+    entries = pl.read_ndjson(lines.encode(), schema={"v": pl.List(pl.Struct(dict.fromkeys(names, pl.String)))})
+    batch = batch.with_columns(entries["v"]).explode("v", empty_as_null=True)
+    return batch.with_columns(
+        pl.coalesce(pl.col("v").struct[key], *([pl.lit(as_text(batch[name]))] if name in batch else [])).alias(name)
+        for key, name in names.items()
+    ).drop("v")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import IntFlag
+from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ ROW = np.dtype(
     [
         *((name, "<u4") for name in ("user", "item", "context", "action", "event_id", "file")),
         ("time", "<i8"),
-        ("rating", "<f4"),
+        *((name, "<f4") for name in ("rating", "value", "progress")),
         ("flags", "u1"),
     ]
 )
@@ -36,11 +37,12 @@ class Flag(IntFlag):
 
 
 class Chunk(NamedTuple):
-    """The arguments of `Ledger.add_events`."""
+    """The arguments of `UserRepository.import_events`."""
 
     users: list[str]
     counts: np.ndarray
     events: np.ndarray
+    timeless: np.ndarray
 
 
 def _turn(bucket: int, partitions: int) -> tuple[int, int]:
@@ -78,8 +80,6 @@ class Spill:
         self._bounds: list[np.ndarray] = []
         """For each batch, the place in the file of each bucket's first row, and the end."""
         self._untimed = 0
-        self._sorted: bool | None = None
-        """Whether the files are sorted by item. The first chunk tells, as its users are a random sample."""
         self.events = 0
 
     @property
@@ -96,12 +96,12 @@ class Spill:
         return self._contexts.setdefault(padded, len(self._contexts))
 
     def add(self, batch: pl.DataFrame) -> None:
-        """`batch` has the columns of `ROW`, with `user` and `item` as text and null for a missing time or rating."""
+        """`batch` has the columns of `ROW`, with `user` and `item` as text and null for what is missing."""
         rows = np.empty(batch.height, ROW)
         rows["item"], _ = self._items.encode(batch["item"])
         rows["user"], new = self._users.encode(batch["user"])
         self._buckets = np.append(self._buckets, np.array([ids.partition_of(user, BUCKETS) for user in new], np.uint8))
-        for name in ("context", "action", "event_id", "file", "rating", "flags"):
+        for name in ("context", "action", "event_id", "file", "rating", "value", "progress", "flags"):
             rows[name] = batch[name].to_numpy()
         rows["time"] = batch["time"].fill_null(0).to_numpy()
         untimed = np.flatnonzero(batch["time"].is_null().to_numpy())
@@ -114,31 +114,39 @@ class Spill:
         self._bounds.append(self.events + np.append(0, np.bincount(buckets, minlength=BUCKETS).cumsum()))
         self.events += len(rows)
 
-    def chunks(self, partitions: int, now: int) -> Iterator[Chunk]:
-        """Every event once, with all of a user's in one chunk, in the order of the files unless that is by item."""
-        keys = np.array(ids.item_keys(self.item_ids), np.int64)
+    def _rows(self, partitions: int, events: int) -> Iterator[np.ndarray]:
+        """About so many rows at a time, grouped by user."""
         parts: list[bytes] = []
-        for bucket in sorted(range(BUCKETS), key=lambda bucket: _turn(bucket, partitions)):
+        buckets = sorted(range(BUCKETS), key=lambda bucket: _turn(bucket, partitions))
+        for bucket in buckets:
             for bounds in self._bounds:
                 self._file.seek(bounds[bucket] * ROW.itemsize)
                 parts.append(self._file.read((bounds[bucket + 1] - bounds[bucket]) * ROW.itemsize))
-            if sum(map(len, parts)) >= CHUNK_EVENTS * ROW.itemsize:
-                yield self._chunk(parts, keys, now)
-                parts = []
-        if any(parts):
-            yield self._chunk(parts, keys, now)
+            if any(parts) and (sum(map(len, parts)) >= events * ROW.itemsize or bucket == buckets[-1]):
+                rows, parts = np.frombuffer(b"".join(parts), ROW), []
+                yield rows.take(np.argsort(rows["user"], kind="stable"))
 
-    def _chunk(self, parts: list[bytes], keys: np.ndarray, now: int) -> Chunk:
-        rows = np.frombuffer(b"".join(parts), ROW)
-        rows = self._unsorted(rows.take(np.argsort(rows["user"], kind="stable")), keys)
-        events = blank_records(len(rows))
-        events["key"] = keys[rows["item"]]
-        events["time"] = rows["time"] + np.where(rows["flags"] & Flag.ROW_ORDER, now + 1 - self._untimed, 0)
-        events["rating"], events["action"] = rows["rating"], rows["action"]
-        events["event_id"] = _event_ids(rows)
-        events["context"] = np.array(list(self._contexts), np.uint32)[rows["context"]]
-        users, counts = np.unique(rows["user"], return_counts=True)
-        return Chunk([self.users[user] for user in users.tolist()], counts, events)
+    @cached_property
+    def is_sorted(self) -> bool:
+        """Whether the files are sorted by item. The first chunk tells, as its users are a random sample."""
+        rows = next(self._rows(1, CHUNK_EVENTS), np.empty(0, ROW))
+        return is_sorted_by_item(rows["user"], np.where(rows["flags"] & Flag.ROW_ORDER, -1, rows["time"]), rows["item"])
+
+    def chunks(self, partitions: int, now: int) -> Iterator[Chunk]:
+        """Every event once, with all of a user's in one chunk, in the order of the files unless that is by item."""
+        keys = np.array([ids.item_key(item_id) if item_id else 0 for item_id in self.item_ids], np.int64)
+        for rows in self._rows(partitions, CHUNK_EVENTS):
+            rows = self._unsorted(rows, keys) if self.is_sorted else rows
+            events = blank_records(len(rows))
+            events["key"] = keys[rows["item"]]
+            events["time"] = rows["time"] + np.where(rows["flags"] & Flag.ROW_ORDER, now + 1 - self._untimed, 0)
+            for name in ("rating", "action", "value", "progress"):
+                events[name] = rows[name]
+            events["event_id"] = _event_ids(rows)
+            events["context"] = np.array(list(self._contexts), np.uint32)[rows["context"]]
+            users, counts = np.unique(rows["user"], return_counts=True)
+            timeless = rows["flags"] & Flag.OWN_TIME == 0
+            yield Chunk([self.users[user] for user in users.tolist()], counts, events, timeless)
 
     def _unsorted(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Shuffle what only a sorting put in order, or training would learn that the last ids come next.
@@ -146,10 +154,6 @@ class Spill:
         A user's rows for one item keep their order, so the later of two ratings stands.
         """
         untimed = rows["flags"] & Flag.ROW_ORDER != 0
-        if self._sorted is None:
-            self._sorted = is_sorted_by_item(rows["user"], np.where(untimed, -1, rows["time"]), rows["item"])
-        if not self._sorted:
-            return rows
         users, owners = np.unique(rows["user"], return_inverse=True)
         names = np.array([ids.short_hash(self.users[user]) for user in users.tolist()])
         turns = _mix(names[owners], keys[rows["item"]])

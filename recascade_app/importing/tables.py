@@ -1,5 +1,6 @@
-"""Files as batches of cells: delimited text, JSON Lines, Parquet and xlsx, plain or gzipped."""
+"""Files as batches of cells, whose columns are named by position: delimited text, JSON Lines, Parquet and xlsx."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO, cast
 
 import fastexcel
 import msgspec
@@ -18,11 +19,10 @@ import polars as pl
 
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
+from recascade_app.importing.inputs import Input
 from recascade_app.importing.options import ImportOptions
-from recascade_app.importing.report import ImportReport, count
+from recascade_app.importing.report import LINE, ImportReport, count
 
-LINE = "line"
-"""The column of a batch that says where each row is in its file. The others are named by position: "0", "1"..."""
 BLOCK_CHARACTERS = 16_000_000
 BATCH_ROWS = 500_000
 HEADER_SEARCH_ROWS = 30
@@ -32,8 +32,36 @@ FENCE = r"^```\w*$"
 _STAND_IN = "\x1f"
 """Takes the place of "::", since CSV readers want one character."""
 
-Fit = Callable[[Sequence[str]], bool]
-"""Whether a row's cells could be the header."""
+_TYPE_SUFFIX = r":(token|float)(_seq)?$"
+"""RecBole's files give each header its type."""
+
+Fit = Callable[[Sequence[str]], float]
+"""The share of the needed fields that a row's cells name. The header has 1."""
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """Gunzipped, if it is gzip."""
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"\x1f\x8b"
+    return cast(IO[bytes], gzip.open(path) if zipped else path.open("rb"))
+
+
+def open_text(path: Path, encoding: str) -> TextIO:
+    return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+
+
+@contextmanager
+def explained(name: str, encoding: str) -> Iterator[None]:
+    """Turns the errors of reading a file into messages."""
+    try:
+        yield
+    except UnicodeError:
+        raise InvalidArgument(
+            f"{name} is not {encoding} text. Name its encoding with --encoding, such as cp1252, latin-1 or utf-16."
+        ) from None
+    except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InvalidArgument(f"{name} cannot be read: {cause}. Check the file and its name.") from None
 
 
 class Table(ABC):
@@ -41,64 +69,54 @@ class Table(ABC):
     separator = ""
     numbered = False
     """The file has no header, so its columns are called 1, 2, 3..."""
+    ragged = False
+    """Its first rows differ in length."""
 
-    def __init__(self, account: ImportReport, options: ImportOptions, fit: Fit) -> None:
-        self.path = account.path
-        self._options = options
-        with self._explained():
-            self._start(account, fit)
+    def __init__(self, given: Input, report: ImportReport, options: ImportOptions, fit: Fit) -> None:
+        self.input, self._options = given, options
+        self._start(report, fit)
 
     @abstractmethod
-    def _start(self, account: ImportReport, fit: Fit) -> None:
+    def _start(self, report: ImportReport, fit: Fit) -> None:
         """Find the headers."""
 
     @abstractmethod
-    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]: ...
+    def _batches(self, names: list[str], report: ImportReport) -> Iterator[pl.DataFrame]: ...
 
-    def batches(self, columns: Sequence[int], account: ImportReport) -> Iterator[pl.DataFrame]:
+    def batches(self, columns: Sequence[int], report: ImportReport) -> Iterator[pl.DataFrame]:
         """Those columns and `LINE`, without blank rows. It may be called again."""
         names = [str(at) for at in dict.fromkeys(columns)]
-        with self._explained():
-            for batch in self._batches(names, account):
+        with explained(self.input.name, self._options.encoding):
+            for batch in self._batches(names, report):
                 yield batch.select(*names, pl.col(LINE).cast(pl.Int64))
 
     def keys(self) -> dict[int, set[str]]:
         """By line, the names that a row has, in a format where they may differ from row to row."""
         return {}
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError:
-            raise InvalidArgument(
-                f"{self.path} is not {self._options.encoding.removesuffix('-sig')} text. "
-                "Name its encoding with --encoding, such as cp1252, latin-1 or utf-16."
-            ) from None
-        except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
-            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-            raise InvalidArgument(f"{self.path} cannot be read: {cause}. Check the file and its name.") from None
-
     def _text(self) -> TextIO:
-        if self.path.suffix.lower() == ".gz":
-            return gzip.open(self.path, "rt", encoding=self._options.encoding)
-        return self.path.open(encoding=self._options.encoding)
+        return open_text(self.input.path, self._options.encoding)
 
     def _binary(self) -> Path | bytes:
-        return gzip.decompress(self.path.read_bytes()) if self.path.suffix.lower() == ".gz" else self.path
+        with open_bytes(self.input.path) as stream:
+            return stream.read() if isinstance(stream, gzip.GzipFile) else self.input.path
 
-    def _take_header(self, rows: Sequence[Sequence[str]], account: ImportReport, fit: Fit) -> int:
+    def _take_header(self, rows: Sequence[Sequence[str]], report: ImportReport, fit: Fit) -> int:
         """Set the headers from the first rows, and give the number of rows before the data."""
         at = None if self._options.no_header else _header_row(rows, fit)
         if at is None and (self._options.no_header or self.separator == "::"):
             self.numbered = True
             self.headers = [str(number + 1) for number in range(max(map(len, rows)))]
             return 0
-        if at is None:  # The widest row lets the error say which columns there are.
-            at = max(range(len(rows)), key=lambda row: _filled(rows[row]))
+        if at is None:  # The likeliest row lets the error say which columns there are.
+            words = [[cell for cell in cells if re.search(r"[^\W\d]", cell)] for cells in rows]
+            at = max(range(len(rows)), key=lambda at: (len(words[at]) > 1, fit(words[at]), len(words[at])))
+        self.ragged = (
+            len({max(n for n, cell in enumerate(cells) if cell.strip()) for cells in filter(_filled, rows)}) > 1
+        )
         if any(map(_filled, rows[:at])):
-            account.notes.append(f"passed over {count(at, account.unit)} above the header")
-        self.headers = [" ".join(cell.split()) for cell in rows[at]]
+            report.notes.append(f"passed over {count(at, report.unit)} above the header")
+        self.headers = [re.sub(_TYPE_SUFFIX, "", " ".join(cell.split())) for cell in rows[at]]
         return at + 1
 
 
@@ -110,7 +128,7 @@ def _header_row(rows: Sequence[Sequence[str]], fit: Fit) -> int | None:
     """The last row that fits and is wider than all above it: a title such as "Products" may fit too."""
     found, widest = None, 0
     for at, cells in enumerate(rows):
-        if _filled(cells) > widest and fit([cell.strip() for cell in cells]):
+        if _filled(cells) > widest and fit([re.sub(_TYPE_SUFFIX, "", cell.strip()) for cell in cells]) == 1:
             found = at
             if _filled(cells) > 1:
                 break
@@ -130,20 +148,20 @@ def _blocks(stream: TextIO) -> Iterator[str]:
         yield block if block.endswith("\n") else block + stream.readline()
 
 
-def _empty(path: Path) -> InvalidArgument:
-    return InvalidArgument(f"{path} is empty. Export it again.")
+def empty(name: str) -> InvalidArgument:
+    return InvalidArgument(f"{name} is empty. Export it again.")
 
 
 class Delimited(Table):
-    def _start(self, account: ImportReport, fit: Fit) -> None:
+    def _start(self, report: ImportReport, fit: Fit) -> None:
         csv.field_size_limit(2 * limits.TEXT_BYTES)
         with self._text() as stream:
             head = list(islice(stream, HEADER_SEARCH_ROWS))
         if not "".join(head).strip():
-            raise _empty(self.path)
+            raise empty(report.name)
         readings = {separator: self._head(head, separator) for separator in SEPARATORS}
 
-        def merit(separator: str) -> tuple[int, int]:
+        def score(separator: str) -> tuple[int, int]:
             rows = readings[separator][0]
             at = None if self._options.no_header else _header_row(rows, fit)
             widths = sorted(map(len, rows))
@@ -151,9 +169,9 @@ class Delimited(Table):
 
         # Titles in a "::" file hold commas and bars, but no other file has "::" on every line.
         colons = all("::" in line for line in head if line.strip())
-        self.separator = "::" if colons and not any(merit(s)[0] > 1 for s in SEPARATORS) else max(SEPARATORS, key=merit)
+        self.separator = "::" if colons and not any(score(s)[0] > 1 for s in SEPARATORS) else max(SEPARATORS, key=score)
         rows, ends = readings[self.separator]
-        self._skipped = [0, *ends][self._take_header(rows, account, fit)]
+        self._skipped = [0, *ends][self._take_header(rows, report, fit)]
 
     @staticmethod
     def _reader(lines: Iterator[str], separator: str, strict: bool) -> Any:
@@ -168,26 +186,23 @@ class Delimited(Table):
         rows = [(cells, reader.line_num) for cells in reader]
         return [cells for cells, _ in rows], [end for _, end in rows]
 
-    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], report: ImportReport) -> Iterator[pl.DataFrame]:
         schema = {str(at): pl.String for at in range(len(self.headers))}
+        fence = pl.col("0").str.contains(FENCE) & (pl.sum_horizontal(pl.exclude(LINE).is_not_null()) == 1)
         with self._text() as stream:
             done = sum(1 for _ in islice(stream, self._skipped))
             for block in _blocks(stream):
                 frame = self._regular(block, schema)
                 if frame is None:
-                    rows, done = self._irregular(block, stream, done, account)
+                    rows, done = self._irregular(block, stream, done, report)
                     frame = pl.DataFrame(rows, {LINE: pl.Int64, **schema}, orient="row")
                 else:
                     frame, done = frame.with_row_index(LINE, done + 1), done + frame.height
-                yield self._unfenced(_tidy(frame), account)
-
-    @staticmethod
-    def _unfenced(frame: pl.DataFrame, account: ImportReport) -> pl.DataFrame:
-        fence = pl.col("0").str.contains(FENCE) & (pl.sum_horizontal(pl.exclude(LINE).is_not_null()) == 1)
-        if (lines := frame.select(pl.col(LINE).filter(fence))[LINE]).is_empty():
-            return frame
-        account.leave_out("a Markdown code fence", len(lines), lines[0])
-        return frame.remove(fence)
+                if self.input.may_be_cut and not block.endswith("\n"):
+                    raise InvalidArgument(
+                        f"{report.name} may have been cut short: it ends within a line, and its server gave no length."
+                    )
+                yield report.leave_out(_tidy(frame), fence, "a Markdown code fence")
 
     def _regular(self, block: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
         """A block whose every line is one well-formed row, read at Polars' speed. None for any other."""
@@ -205,28 +220,45 @@ class Delimited(Table):
             return None
         return frame if frame.height == data.count(b"\n") else None
 
-    def _irregular(self, block: str, rest: TextIO, done: int, account: ImportReport) -> tuple[list[list[object]], int]:
+    def _irregular(self, block: str, rest: TextIO, done: int, report: ImportReport) -> tuple[list[list[object]], int]:
         """Rows one by one, since Polars can neither name a broken row nor read on past it, and the lines now done."""
         lines, width = io.StringIO(block).readlines(), len(self.headers)
-        reader = self._reader(chain(lines, rest), self.separator, strict=True)
         rows: list[list[object]] = []
-        while (start := reader.line_num) < len(lines):
-            try:
-                cells = next(reader)
-            except csv.Error:
+        end = 0
+        while (start := end) < len(lines):
+            cells, end = self._row(lines, start, rest)
+            if cells is None:
                 problem = 'has a quoted cell that does not end properly (write a quote inside one as "")'
-                account.reject(problem, done + start + 1, rows=reader.line_num - start)
-                continue
-            if len(cells) > width and _filled(cells[width:]):
+                report.reject(problem, done + start + 1, rows=end - start)
+            elif len(cells) > width and _filled(cells[width:]):
                 problem = (
                     f"has more cells than the {width} columns (put a cell that holds {self.separator!r} in quotes)"
                 )
-                account.reject(problem, done + start + 1)
+                report.reject(problem, done + start + 1)
             elif len(cells) < width and _filled(cells) and not re.search(rf"\n|{FENCE}", lines[start]):
-                account.reject("is cut short at the end of the file", done + start + 1)
+                report.reject("is cut short at the end of the file", done + start + 1)
             else:
                 rows.append([done + start + 1, *cells[:width], *[None] * (width - len(cells))])
-        return rows, done + reader.line_num
+        return rows, done + end
+
+    def _row(self, lines: list[str], start: int, rest: TextIO) -> tuple[list[str] | None, int]:
+        """The row at that line, or None if its quotes are broken, and the next row's line. It may add to `lines`."""
+
+        def onward() -> Iterator[str]:
+            yield from map(lines.__getitem__, range(start, len(lines)))
+            for line in iter(rest.readline, ""):
+                lines.append(line)
+                yield line
+
+        reader, cells = self._reader(onward(), self.separator, strict=True), None
+        with suppress(csv.Error):
+            cells = next(reader)
+        spanned = lines[start : start + reader.line_num]
+        # Tab-separated files are often written without quoting, and then a quote is only a character.
+        doubtful = self.separator == "\t" and (cells is None or len(spanned) > 1)
+        if doubtful and all(line.count("\t") == len(self.headers) - 1 for line in spanned[:2]):
+            return spanned[0].split("\t"), start + 1
+        return cells, start + len(spanned)
 
 
 class JsonLines(Table):
@@ -234,17 +266,17 @@ class JsonLines(Table):
 
     _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
-    def _start(self, account: ImportReport, fit: Fit) -> None:
+    def _start(self, report: ImportReport, fit: Fit) -> None:
         # A key may first appear on the last line.
         self._broken: set[int] = set()
-        keys: dict[str, None] = {}
-        for lines in self._lines():
-            keys |= dict.fromkeys(chain.from_iterable(self._objects(lines, account)))
+        keys = dict.fromkeys(self.input.headers or ())
+        for lines in self._lines() if self.input.headers is None else ():
+            keys |= dict.fromkeys(chain.from_iterable(self._objects(lines, report)))
         if not keys:
-            raise _empty(self.path)
+            raise empty(report.name)
         self.headers = list(keys)
 
-    def _objects(self, lines: pl.DataFrame, account: ImportReport) -> list[dict[str, msgspec.Raw]]:
+    def _objects(self, lines: pl.DataFrame, report: ImportReport) -> list[dict[str, msgspec.Raw]]:
         with suppress(msgspec.DecodeError, RecursionError):
             return list(map(self._OBJECT.decode, lines["text"].to_list()))
         objects = []
@@ -252,11 +284,7 @@ class JsonLines(Table):
             try:
                 objects.append(self._OBJECT.decode(text))
             except (msgspec.DecodeError, RecursionError):
-                if line == 1 and text.startswith("["):
-                    raise InvalidArgument(
-                        f"{self.path} is a JSON array. Write one object on each line, as `jq -c '.[]'` does."
-                    ) from None
-                account.reject("is not one JSON object on one line", line)
+                report.reject("is not one JSON object on one line", line)
                 self._broken.add(line)
         return objects
 
@@ -272,14 +300,14 @@ class JsonLines(Table):
                     yield lines
 
     def keys(self) -> dict[int, set[str]]:
-        found = {}
-        for line, text in (row for lines in self._lines() for row in lines.iter_rows()):
+        found, sparse = {}, self.input.headers is None
+        for line, text in (row for lines in self._lines() for row in lines.iter_rows()) if sparse else ():
             row = self._OBJECT.decode(text)
             nested = bytes(row.get("attributes", b""))
             found[line] = {*row, *(self._OBJECT.decode(nested) if nested.startswith(b"{") else ())}
         return found
 
-    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], report: ImportReport) -> Iterator[pl.DataFrame]:
         keys = {self.headers[int(name)]: name for name in names}
         for lines in self._lines():
             cells = pl.read_ndjson(lines["text"].str.join("\n").item().encode(), schema=dict.fromkeys(keys, pl.String))
@@ -287,12 +315,12 @@ class JsonLines(Table):
 
 
 class Parquet(Table):
-    def _start(self, account: ImportReport, fit: Fit) -> None:
-        account.unit = "row"
+    def _start(self, report: ImportReport, fit: Fit) -> None:
+        report.unit = "row"
         self._scan = pl.scan_parquet(self._binary(), glob=False)
         self.headers = self._scan.collect_schema().names()
 
-    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], report: ImportReport) -> Iterator[pl.DataFrame]:
         scan = self._scan.select(pl.nth(int(name)).alias(name) for name in names)
         scan = scan.cast({pl.Binary: pl.String})
         for start in range(0, self._scan.select(pl.len()).collect().item(), BATCH_ROWS):
@@ -300,8 +328,8 @@ class Parquet(Table):
 
 
 class Workbook(Table):
-    def _start(self, account: ImportReport, fit: Fit) -> None:
-        account.unit = "row"
+    def _start(self, report: ImportReport, fit: Fit) -> None:
+        report.unit = "row"
         book = fastexcel.read_excel(self._binary())
         sheets = {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
@@ -310,27 +338,12 @@ class Workbook(Table):
         heads = {name: sheet.head(HEADER_SEARCH_ROWS).fill_null("").rows() for name, sheet in sheets.items()}
         filled = [name for name, head in heads.items() if head]
         if not filled:
-            raise _empty(self.path)
+            raise empty(report.name)
         name = next((name for name in filled if _header_row(heads[name], fit) is not None), filled[0])
         if len(filled) > 1:
-            account.notes.append(f"read only the sheet {name!r} of {', '.join(map(repr, filled))}")
+            report.notes.append(f"read only the sheet {name!r} of {', '.join(map(repr, filled))}")
         sheet = sheets[name].rename({column: str(at) for at, column in enumerate(sheets[name].columns)})
-        self._cells = _tidy(sheet.with_row_index(LINE, 1).slice(self._take_header(heads[name], account, fit)))
+        self._cells = _tidy(sheet.with_row_index(LINE, 1).slice(self._take_header(heads[name], report, fit)))
 
-    def _batches(self, names: list[str], account: ImportReport) -> Iterator[pl.DataFrame]:
+    def _batches(self, names: list[str], report: ImportReport) -> Iterator[pl.DataFrame]:
         return self._cells.iter_slices(BATCH_ROWS)
-
-
-_BY_SUFFIX: dict[str, type[Table]] = {
-    **dict.fromkeys(("jsonl", "ndjson", "json"), JsonLines),
-    **dict.fromkeys(("parquet", "pq"), Parquet),
-    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), Workbook),
-}
-
-
-def open_table(account: ImportReport, options: ImportOptions, fit: Fit) -> Table:
-    """The format goes by the file's name; any name that is not known is delimited text."""
-    if not account.path.is_file():
-        raise InvalidArgument(f"{account.path} is not a file. Check its name; a pipe must be saved to a file first.")
-    suffix = re.sub(r"\.gz$", "", account.path.name.lower()).rpartition(".")[2]
-    return _BY_SUFFIX.get(suffix, Delimited)(account, options, fit)

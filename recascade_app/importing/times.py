@@ -21,7 +21,7 @@ _SPELLING = (
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[tT ]?([0-2]\d)([0-5]\d)([0-5]\d)([zZ])?)?$"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d"
-_SPREADSHEET_DAYS = (25_569, 73_050)
+SPREADSHEET_DAYS = (25_569, 73_050)
 """1970 and 2100 as a spreadsheet counts days."""
 
 
@@ -65,7 +65,7 @@ class Clock:
             return numbers.cast(pl.Int64)
         # The first batch decides, so that a count of seconds which passes through these ranges keeps one meaning.
         if self._read_numbers is None:
-            if numbers.is_between(*_SPREADSHEET_DAYS).all():
+            if numbers.is_between(*SPREADSHEET_DAYS).all():
                 self._read_numbers = self._days
             elif numbers.is_between(1e7, 3e7).all() or numbers.is_between(1e13, 3e13).all():
                 compact = self._digits(numbers).null_count() == numbers.null_count()
@@ -75,7 +75,7 @@ class Clock:
         return self._read_numbers(numbers)
 
     def _days(self, days: pl.Series) -> pl.Series:
-        seconds = ((days - _SPREADSHEET_DAYS[0]) * (DAY_MS // 1000)).round().cast(pl.Int64, strict=False)
+        seconds = ((days - SPREADSHEET_DAYS[0]) * (DAY_MS // 1000)).round().cast(pl.Int64, strict=False)
         return self._local((seconds * 1000).cast(pl.Datetime("ms")))
 
     def _digits(self, numbers: pl.Series) -> pl.Series:

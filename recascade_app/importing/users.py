@@ -1,27 +1,32 @@
-"""A users file: an id, and attributes in every other column."""
+"""A users file: an id, and attributes in the other columns."""
 
+import polars as pl
+
+from recascade.catalogue.item import Attributes
 from recascade.catalogue.validation import check_attributes
 from recascade.contracts import ids
 from recascade.contracts.errors import InvalidArgument
-from recascade_app.importing.attributes import Changes, note_attributes, read_attributes, read_rows
-from recascade_app.importing.report import count
+from recascade_app.importing.attributes import attribute_columns, note_attributes, read_attributes, read_rows
+from recascade_app.importing.report import LINE
 from recascade_app.importing.source import Source
-from recascade_app.importing.tables import LINE
 
 
-def read_users(source: Source, users: dict[str, Changes]) -> None:
+def read_users(source: Source, users: dict[str, Attributes]) -> None:
     """Add the file's attributes to `users`, by stored name. Where rows of one user differ, the later stands."""
-    source.note_columns()
-    rows, changes = read_attributes(source, read_rows(source, source.others(), "user_id"))
+    report, names, nameless = source.report, attribute_columns(source), pl.col("user_id").is_null()
+    rows = read_rows(source, names, "user_id")
+    if source.layout.name:
+        rows = report.leave_out(rows, nameless, f"no {source.header('user_id')}, so no order can be theirs")
+    rows, changes = read_attributes(source, source.reject(rows, nameless, "user_id", "is empty"), names)
+    own = set()
     for user_id, line, change in zip(rows["user_id"], rows[LINE], changes, strict=True):
         try:
             check_attributes(change, "user")
         except InvalidArgument as error:
-            source.account.reject(f"passes a limit: {error}", line)
+            report.reject(f"passes a limit: {error}", line)
             continue
-        source.account.taken += 1
-        known = users.setdefault(ids.USER + user_id, change)
-        known.update({name: value for name, value in change.items() if value is not None})
+        report.taken += 1
+        own.add(user := ids.user_name(user_id))
+        users.setdefault(user, {}).update({name: value for name, value in change.items() if value is not None})
     note_attributes(source, changes)
-    if repeats := rows.height - rows["user_id"].n_unique():
-        source.account.notes.append(f"merged into an earlier row of the same user: {count(repeats, 'row')}")
+    report.tallies["merged into an earlier row of the same user"] = report.taken - len(own)

@@ -1,33 +1,72 @@
-"""What shops and trackers call actions, orders that came to nothing, and visitors without a name."""
+"""What exports write for nothing, for yes and no, for stock, and for the fate of an order."""
 
 import re
-from collections.abc import Mapping
+from enum import Enum, auto
 
-from recascade_app.importing.columns import spelling
+NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "(not set)"]
+"""How databases, spreadsheets and Google Analytics write an empty cell."""
+BLANKS = [*NULLS, "NA", "None", "NaN", "nan", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
+"""More of them, which could be real text and so count only where an id, a number or a time is due."""
+NO_ID = [*BLANKS, "undefined", "-1", "?"]
+NOBODY = ["guest", "anonymous", "anon", "unknown", "none", "nil", "00000000-0000-0000-0000-000000000000"]
+"""In any case. Taken for ids, these and `NO_ID` would make all such visitors one user."""
 
-RETURNS = frozenset(("refund", "refunded", "return", "returned", "orderrefunded"))
+TOTALS = r"(?i)^(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe)?):?( \(.*\))?$"
+FEES = (
+    r"(?i)^((dotcom|standard|express|extra|bank|amazon|service|card|payment|booking|route|package) )*"
+    r"(postage( (and|&) pack(ag)?ing)?|p ?& ?p|carriage|shipping( (and|&) handling)?|delivery|freight|handling|tip"
+    r"|gift ?wrap(ping)?|manual|discount|adjust(ment| bad debt)|rounding|fees?|(sur)?charges?|versand(kosten)?"
+    r"|package protection|frais de (port|livraison))( (fees?|charges?|costs?|protection|insurance))?$"
+)
+"""Whole titles of order lines that are no products."""
+
+
+def _meanings(yes: str, no: str) -> dict[str, bool]:
+    return dict.fromkeys(yes.split(), True) | dict.fromkeys(no.split(), False)
+
+
+# Spreadsheets write true and false in their own language, and -1 is WooCommerce's draft.
+TRUTHS = _meanings("true t yes y 1 1.0 wahr vrai verdadero", "false f no n 0 0.0 -1 -1.0 falsch faux falso")
+IN_STOCK = TRUTHS | _meanings(
+    "instock available availablefororder limitedavailability preorder backorder onbackorder",
+    "outofstock soldout unavailable notavailable discontinued",
+)
+OVERSOLD = TRUTHS | _meanings("continue", "deny")
+PUBLISHED = _meanings(
+    "publish published active live enabled",
+    "draft unpublished unlisted private archived trash deleted inactive disabled",
+)
+VISIBLE = _meanings("visible catalog", "hidden search")
+
+
+def word(cell: str) -> str:
+    """A cell as the tables above spell it."""
+    return re.sub(r"^https?://schema\.org/|[\s_]|(?<=[a-z])-", "", cell.lower())
+
+
+REFUNDS = frozenset(("refund", "refunded", "return", "returned", "orderrefunded", "ordercancelled", "ordercanceled"))
 """Spellings of an action that takes a purchase back."""
-NOBODY = ("guest", "anonymous", "undefined", "unknown", "none")
-"""Taken for ids, these would make all such visitors one user."""
 
-_ACTIONS = {
-    "view": "viewed viewitem productview productviewed viewedproduct pageview detailpageview",
-    "click": "clicked selectitem productclick productclicked",
-    "like": "liked",
-    "favorite": "favourite wishlist addtowishlist productaddedtowishlist",
-    "share": "shared productshared",
-    "cart": "addtocart addedtocart addtobasket productadded productaddedtocart",
-    "purchase": "purchased buy bought order transaction ordercompleted orderedproduct",
+
+class Fate(Enum):
+    PAID = auto()
+    UNPAID = auto()
+    """It may yet be paid."""
+    UNDONE = auto()
+
+
+_FATES = {
+    Fate.UNPAID: r".*(fail|declin|reject|expired|draft|abandon|pending|(un|not ?)paid|on ?hold|awaiting payment).*",
+    Fate.PAID: (
+        r"partial(ly)? .*|not (cancel+ed|refunded|returned)|paid|completed?|processing|processed|authori[sz]ed|approved"
+        r"|confirmed|accepted|captured|settled|success(ful)?|succeeded|invoiced|closed|(un)?fulfilled|(un)?shipped|sent"
+        r"|dispatched|in transit|delivered|received|awaiting (fulfil+ment|shipment|pickup)|payment accepted"
+    ),
+    Fate.UNDONE: r".*(cancel+ed|refunded|returned|voided|restocked|trash|charge ?back).*",
 }
-_MEANT = {word: action for action, words in _ACTIONS.items() for word in (action, *words.split())}
-_UNSOLD = re.compile(r"cancel+ed|refunded|returned|voided|failed|declined|rejected|expired|trash|draft|abandoned")
 
 
-def action_code(name: str, codes: Mapping[str, int]) -> int | None:
-    """An action that the config declares stands before another spelling of a built-in one."""
-    return codes.get(name.strip().lower(), codes.get(_MEANT.get(spelling(name), "")))
-
-
-def is_unsold(status: str) -> bool:
-    """Whether an order with this status, in lower case, left the customer with nothing."""
-    return bool(_UNSOLD.search(status)) and not re.search(r"\bpart|\bnot[ _-]", status)
+def fate_of(status: str) -> Fate | None:
+    """What an order's status means, if it is a known one."""
+    plain = re.sub(r"[_-]", " ", status.lower().removeprefix("wc-"))
+    return next((fate for fate, pattern in _FATES.items() if re.fullmatch(pattern, plain)), None)

@@ -1,19 +1,25 @@
 """Storing a checked plan in chunks. Each write can be repeated, so an import that was cut off is simply run again."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TypeVar
 
+import numpy as np
+
 from recascade.catalogue.edits import Editor
-from recascade.catalogue.item import ItemPatch
-from recascade.interactions.repository import UserRepository
+from recascade.contracts.ids import item_keys
+from recascade.interactions.logs import Logs, owners_of, without
+from recascade.interactions.repository import DUPLICATE, ERASED, STORED, UserRepository
+from recascade.kernels.key_table import KeyTable
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
-from recascade_app.importing.late_matches import LateMatcher
-from recascade_app.importing.plan import Plan
+from recascade_app.importing.plan import ImportPlan
+from recascade_app.importing.report import count
 from recascade_app.importing.spill import in_chunk_order
 from recascade_app.maintenance.rebuild import bulk_write, synced_catalogue
 from recascade_app.runtime.settings import Settings
+from recascade_gateway.analytics.tracker import tracking
 
 T = TypeVar("T")
 
@@ -21,21 +27,22 @@ CHUNK, USERS_CHUNK = 5_000, 25_000
 """Items, and users, in one write. Any write of users touches most of the index of their names, so those are larger."""
 
 
-def write(plan: Plan, store: Store, settings: Settings) -> int:
-    """Returns how many of the events were new."""
-    late, editor = plan.shelf.late_matches, Editor(store, settings.catalogue)
-    changes_users = bool(plan.users or plan.spill.events or late)
-    with bulk_write(store, settings) if changes_users or plan.shelf.regroups() else nullcontext():
-        _write_catalogue(plan, editor)
-        if not changes_users:
-            return 0
-        catalogue = synced_catalogue(store, settings)
-        if late:
-            # The made-up items go last, so that an import that is cut off in between finds them again.
-            LateMatcher(store, catalogue, settings.rules).move(late)
-            for item_ids in _chunks("Matching earlier orders", list(late)):
-                editor.delete_items(item_ids)
-        return _write_users(plan, store, UserRepository(store, catalogue, settings.rules))
+def write(plan: ImportPlan, store: Store, settings: Settings, *, bulk: bool) -> str:
+    """Returns what was stored, in words. A `bulk` write goes past the feed and then rebuilds the counts."""
+    late, editor = plan.catalogue.late_matches, Editor(store, settings.catalogue)
+    changes_users = bool(plan.users or plan.events.spill.events or plan.events.retractions.events or late)
+    with bulk_write(store, settings) if bulk and (changes_users or plan.catalogue.regroups()) else nullcontext():
+        said = _write_catalogue(plan, editor)
+        if changes_users:
+            catalogue = synced_catalogue(store, settings)
+            with tracking(store, catalogue, settings.quality, settings.events) as tracker:
+                repository = UserRepository(store, catalogue, settings.rules, tracker, feed_imports=not bulk)
+                _move_events(repository, late)
+                # The made-up items go last, so that an import that is cut off in between finds them again.
+                for item_ids in _chunks("Matching earlier orders", list(late)):
+                    editor.delete_items(item_ids)
+                said += _write_users(plan, store.partitions, repository)
+    return " ".join(said) or "Stored."
 
 
 def _chunks(description: str, entries: Sequence[T], length: int = CHUNK) -> Iterator[Sequence[T]]:
@@ -46,30 +53,58 @@ def _chunks(description: str, entries: Sequence[T], length: int = CHUNK) -> Iter
                 advance(length)
 
 
-def _write_catalogue(plan: Plan, editor: Editor) -> None:
-    shelf = plan.shelf
-    patches: list[ItemPatch] = list(shelf.listing.patches.values())
-    for chunk in _chunks("Storing items", patches):
+def _write_catalogue(plan: ImportPlan, editor: Editor) -> list[str]:
+    catalogue, changes = plan.catalogue, plan.catalogue.changes()
+    for chunk in _chunks("Storing items", changes):
         editor.upsert_items(chunk)
-    for chunk in _chunks("Hiding items", shelf.hidings()):
+    for chunk in _chunks("Hiding items", catalogue.hidings):
         editor.patch_items(chunk)
-    if patches:
+    if catalogue.patches and not catalogue.facts.catalogue_imported:
         editor.update_facts(catalogue_imported=True)
     if plan.rating_scale:
         editor.update_facts(rating_scale=plan.rating_scale)
-    for item_ids in _chunks("Noting the events' items", plan.spill.item_ids):
+    for item_ids in _chunks("Noting the events' items", plan.events.spill.item_ids):
         editor.note_event_items(item_ids)
     for chunk in _chunks("Storing titles", plan.descriptions):
         editor.describe_items(chunk)
+    return [f"Stored {count(len(changes), 'new or changed item')}."] if catalogue.patches else []
 
 
-def _write_users(plan: Plan, store: Store, repository: UserRepository) -> int:
-    for chunk in _chunks("Storing users", in_chunk_order(plan.users, store.partitions), USERS_CHUNK):
-        known = {user: {name: value for name, value in plan.users[user].items() if value is not None} for user in chunk}
-        repository.set_attributes(known, imported=True)
-    new = 0
-    with step("Storing events", total=plan.spill.events) as advance:
-        for users, counts, events in plan.spill.chunks(store.partitions, plan.now):
-            new += int(repository.add_events(users, counts, events, imported=True).sum())
-            advance(len(events))
-    return new
+def _move_events(repository: UserRepository, products: Mapping[str, str]) -> None:
+    """Give the events on each of these ids to its product.
+
+    An event keeps its id, so its file may be imported again. Two that become the same event are kept as one.
+    """
+    made_up = KeyTable(np.array(item_keys(products), np.int64))
+    targets = np.array(item_keys(products.values()), np.int64)
+
+    def change(users: object, logs: Logs) -> Logs:
+        events, found = logs.events.copy(), made_up.find(logs.events["key"].copy())
+        events["key"][found >= 0] = targets[found[found >= 0]]
+        identities = np.column_stack((owners_of(logs.bounds), events["key"], events["event_id"]))
+        repeated = np.ones(len(events), bool)
+        repeated[np.unique(identities, axis=0, return_index=True)[1]] = False
+        return without(logs._replace(events=events), repeated)
+
+    for users in repository.users_where(lambda events: made_up.find(events["key"].copy()) >= 0) if products else ():
+        repository.edit_logs(users, change)
+
+
+def _write_users(plan: ImportPlan, partitions: int, repository: UserRepository) -> list[str]:
+    spill, now, erased_users, outcomes = plan.events.spill, plan.events.now, 0, Counter[int]()
+    for chunk in _chunks("Storing users", in_chunk_order(plan.users, partitions), USERS_CHUNK):
+        erased_users += repository.import_attributes({user: plan.users[user] for user in chunk})
+    # Refunds go first, so that their purchases in the same files are never stored or credited.
+    removed = sum(repository.retract(*part[:3]) for part in plan.events.retractions.chunks(partitions, now))
+    with step("Storing events", total=spill.events) as advance:
+        for part in spill.chunks(partitions, now):
+            outcomes.update(dict(enumerate(np.bincount(repository.import_events(*part)).tolist())))
+            advance(len(part.events))
+    repeats = f"; {outcomes[DUPLICATE]:,} were there already" if outcomes[DUPLICATE] else ""
+    sentences = {
+        f"Stored {count(outcomes[STORED], 'new event')}{repeats}.": spill.events,
+        f"Removed {count(removed, 'purchase')} now refunded or cancelled.": removed,
+        f"Dropped {count(outcomes[ERASED], 'event')} that had been erased, deleted or refunded.": outcomes[ERASED],
+        f"Dropped the attributes of {count(erased_users, 'erased user')}.": erased_users,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]

@@ -3,13 +3,14 @@ import math
 
 import pytest
 
+from recascade.catalogue.drafts import pages
+from recascade.catalogue.item import FACTS_KEY, Facts, decode_facts, decode_item
 from recascade.contracts import ids
-from recascade.interactions.records import unpack_attributes, unpack_log
+from recascade.interactions.profiles import events_of, parse_profile, unpack_attributes
 from recascade.store import open_store
 from recascade_app.importing import writing
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
-from recascade_app.importing.shelf import Shelf
 from recascade_app.runtime.settings import Settings
 
 
@@ -37,20 +38,27 @@ class Shop:
     def open(self):
         return contextlib.closing(open_store(self.location))
 
-    def shelf(self):
+    def _catalogue(self):
         with self.open() as store:
-            return Shelf(store)
+            return {record.key: record.data for page in pages(store) for record in page}
+
+    @property
+    def facts(self):
+        return decode_facts(data) if (data := self._catalogue().get(FACTS_KEY)) else Facts()
 
     @property
     def items(self):
-        return self.shelf().stored
+        items = (decode_item(data) for key, data in self._catalogue().items() if key != FACTS_KEY)
+        return {item.item_id: item for item in items}
 
     def records(self):
         with self.open() as store:
             return {record.user: record for record in store.read_users(store.sample_users(10_000))}
 
     def attributes(self):
-        return {user: unpack_attributes(record.profile) for user, record in self.records().items()}
+        return {
+            user: unpack_attributes(parse_profile(record.profile).attributes) for user, record in self.records().items()
+        }
 
     def logs(self, *fields):
         """For each stored name, its events as tuples of these fields, or as the values of the only one."""
@@ -63,7 +71,7 @@ class Shop:
             values = tuple(known[field] if field in known else event[field].tolist() for field in fields)
             return values if len(values) > 1 else values[0]
 
-        return {user: [*map(shown, unpack_log(record.log))] for user, record in self.records().items()}
+        return {user: [*map(shown, events_of(record))] for user, record in self.records().items()}
 
 
 @pytest.fixture

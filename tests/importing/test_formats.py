@@ -89,7 +89,7 @@ def test_another_encoding_must_be_named(shop):
 
 
 def test_columns_go_by_number_without_a_header(shop):
-    with pytest.raises(InvalidArgument, match="--no-header --column user_id=1"):
+    with pytest.raises(InvalidArgument, match="add --no-header and give numbers"):
         shop.load("a\t1\nb\t2\n")
     shop.load("a\t1\nb\t2\n", columns=["user_id=2", "item_id=1"], no_header=True)
     assert shop.logs("item") == {"u:1": ["a"], "u:2": ["b"]}
@@ -115,7 +115,6 @@ def test_a_column_flag_that_fits_nothing_is_refused(shop, flag):
         ("1,,3,1700000000", "line 4, column 'item_id' is empty"),
         (",a,3,1700000000", "line 4, column 'user_id' is empty"),
         ("1,a,good,1700000000", "line 4, column 'rating': 'good' is no number"),
-        ("1,a,NaN,1700000000", "line 4, column 'rating': 'NaN' is no number"),
         ("1,a,inf,1700000000", "line 4, column 'rating': 'inf' is outside"),
         ("1,a,3,2024-02-30", "line 4, column 'timestamp': '2024-02-30' is not a time"),
         ("1,a,3,2999-01-01", "line 4, column 'timestamp': '2999-01-01' is more than a day ahead"),

@@ -37,24 +37,27 @@ In stock?,Stock,Sale price,Regular price,Categories,Images,Parent,Attribute 1 na
 """
 
 
-def test_a_shopify_products_rows_merge_into_one_item(shop):
+def test_a_shopify_products_rows_become_the_product_and_its_variants(shop):
     shop.load(items=SHOPIFY_PRODUCTS)
     items = shop.items
     tee = items["tee"]
     assert (tee.title, tee.description) == ("Tee", "Soft & light Cotton")
     assert (tee.categories, tee.tags) == (["Shirts"], ["men", "sale"])
     assert tee.attributes == {
-        **{"vendor": "Acme", "image": "https://shop.example/1.jpg", "price": 18.5, "stock": 3, "in_stock": True},
-        **{"size": ["S", "M"], "sku": ["T-S", "T-M"]},
+        **{"vendor": "Acme", "image": "https://shop.example/1.jpg", "price": 18.5, "stock": 3},
+        **{"url": "/products/tee", "sku": ["T-S", "T-M"]},
     }
-    assert items["cap"].attributes == {"vendor": "Acme", "price": 9, "stock": 0, "in_stock": False}
+    assert items["tee/S"].attributes == {"size": "S", "sku": "T-S", "price": 20, "stock": 0, "in_stock": False}
+    assert (items["tee/M"].parent_id, items["tee/M"].attributes["in_stock"]) == ("tee", True)
+    assert items["cap"].attributes == {
+        "vendor": "Acme",
+        "price": 9,
+        "stock": 0,
+        "in_stock": False,
+        "url": "/products/cap",
+    }
     assert items["mug"].attributes["in_stock"] is True
-    assert {name: item.hidden for name, item in items.items()} == {
-        "tee": False,
-        "cap": False,
-        "mug": True,
-        "mug-2": True,
-    }
+    assert {name for name, item in items.items() if item.hidden} == {"mug", "mug-2"}
 
 
 @pytest.mark.parametrize("block", [5, 10**6])
@@ -106,7 +109,7 @@ def test_invoices_with_returns_and_guests_give_titles(shop):
         "C502,100A,TIN MUG,-1,2010-12-01 09:00:00,2.55,1234.0,France\n"
         "503,200,,1,2010-12-01 09:30:00,1.00,,France\n"
     )
-    assert "left out 1 row: a return, or a quantity of 0 (first at line 3)" in printed
+    assert "left out 1 row: a return (first at line 3)" in printed
     assert shop.logs("item", "action") == {"u:1234": [("100A", "purchase")], "s:order:503": [("200", "purchase")]}
     assert {name: item.title for name, item in shop.items.items()} == {"100A": "TIN MUG", "200": ""}
 
@@ -123,7 +126,7 @@ def test_orders_that_came_before_their_products_move_to_them_and_count_once(shop
     orders += "#5,,,,1,Cap,NO-SUCH-SKU,,\n"
     assert ("most lines name no product" in shop.load(items=earlier, events=orders)) == bool(earlier)
     report = shop.load(items=SHOPIFY_PRODUCTS, events=orders if together else ())
-    assert "now matched to the catalogue: those of 5 items" in report
+    assert "now matched to the catalogue: 5 items" in report
     assert set(shop.logs("item")["u:cy@example.com"]) == {"tee", "cap"}
     assert "now matched" not in shop.load(events=orders)
     assert {user: sorted(items) for user, items in shop.logs("item").items()} == {

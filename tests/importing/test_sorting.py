@@ -26,7 +26,7 @@ def by_user(rows):
 @pytest.mark.parametrize("key", [None, lambda row: row[1], lambda row: row[1][::-1]], ids=["user", "item", "name"])
 def test_a_file_sorted_by_item_is_stored_in_no_order(shop, key, day):
     rows = sorted(baskets(), key=key)
-    shop.load(text := text_of(rows, day))
+    assert "are shuffled" in shop.load(text := text_of(rows, day))
     logs, given = shop.logs("item"), by_user(rows)
     assert {user: sorted(log) for user, log in logs.items()} == {user: sorted(log) for user, log in given.items()}
     kept = Counter(given[user].index(a) < given[user].index(b) for user, log in logs.items() for a, b in pairwise(log))
@@ -52,7 +52,7 @@ def test_the_later_of_two_ratings_in_a_sorted_file_stays_the_later(shop):
     ids=["free", "course"],
 )
 def test_any_other_order_of_rows_stands(shop, rows):
-    shop.load(text_of(rows))
+    assert "shuffled" not in shop.load(text_of(rows))
     assert shop.logs("item") == by_user(rows)
 
 

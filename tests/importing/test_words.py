@@ -11,9 +11,11 @@ def test_a_code_fence_is_no_id(shop):
     assert "left out 1 row: a Markdown code fence (first at line 4)" in report
 
 
-def test_a_json_array_is_called_one(shop):
-    with pytest.raises(InvalidArgument, match="is a JSON array"):
-        shop.load(items=shop.file('[\n{"id": "a"}\n]', "items.json"), skip_bad_rows=True)
+def test_a_json_array_is_read_whole_or_not_at_all(shop):
+    with pytest.raises(InvalidArgument, match="is not a whole JSON array"):
+        shop.load(items='[\n{"id": "a"},\n{"id":', skip_bad_rows=True)
+    shop.load(items='[\n  {"id": "a",\n   "title": "Hat"}\n]')
+    assert shop.items["a"].title == "Hat"
 
 
 def test_trackers_actions_are_ours_unless_declared(shop):
@@ -22,8 +24,8 @@ def test_trackers_actions_are_ours_unless_declared(shop):
     rows = "".join(f"1,a,{action}\n" for action in actions)
     report = shop.load(f"user_id,item_id,event_name\n{rows}", skip_bad_rows=True)
     assert shop.logs("action") == {"u:1": ["view", "cart", "purchase", "buy"]}
-    assert "left out 1 row: a return" in report
-    assert "actions not known: 'login', 'scroll'" in report
+    assert "left out 1 row: a refund" in report
+    assert "declares more): 'login', 'scroll'" in report
 
 
 @pytest.mark.parametrize(
@@ -40,8 +42,11 @@ def test_a_purchase_date_is_the_time_of_a_purchase(shop):
 
 
 def test_nameless_visitors_are_not_one_user(shop):
-    shop.load("user_id,session_id,item_id\nGuest,1,a\n(not set),2,b\nundefined,3,c\nguest,,d\n")
-    assert shop.logs("item") == {"s:1": ["a"], "s:2": ["b"], "s:3": ["c"], "u:guest": ["d"]}
+    nobody = ["Guest", "(not set)", "undefined", "NA", "0", "-1", "-", "None"]
+    rows = "".join(f"{name},{number},a\n" for number, name in enumerate(nobody))
+    report = shop.load(f"personId,sessionId,item_id\n{rows}guest,,d\n7,0,b\n7,0,undefined\n")
+    assert shop.logs("item") == {f"s:{number}": ["a"] for number in range(len(nobody))} | {"u:7": ["b"]}
+    assert "left out 1 row: no user or session" in report and "left out 1 row: it names no item" in report
 
 
 def test_only_orders_that_came_to_nothing_are_left_out(shop):
@@ -69,7 +74,7 @@ def test_drafts_and_inactive_items_are_hidden_until_published(shop):
 
 def test_a_feeds_prices_and_tags(shop):
     shop.load(items="id\tprice\ttags\na\t15.50 USD\tred, wool\n")
-    assert (shop.items["a"].attributes, shop.items["a"].tags) == ({"price": 15.5}, ["red", "wool"])
+    assert (shop.items["a"].attributes, shop.items["a"].tags) == ({"price": 15.5, "currency": "USD"}, ["red", "wool"])
 
 
 def test_users_known_by_another_kind_of_id_are_pointed_out(shop):

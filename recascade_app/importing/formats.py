@@ -1,0 +1,105 @@
+"""Opens a file in its format. XML, JSON arrays and baskets are first rewritten as JSON Lines."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import ParseError, iterparse
+
+from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.ids import short_hash
+from recascade_app.importing.inputs import Input, spooled
+from recascade_app.importing.options import ImportOptions
+from recascade_app.importing.report import ImportReport
+from recascade_app.importing.tables import (
+    Delimited,
+    Fit,
+    JsonLines,
+    Parquet,
+    Table,
+    Workbook,
+    explained,
+    open_bytes,
+    open_text,
+)
+
+_BINARY: dict[bytes, type[Table]] = {b"PAR1": Parquet, b"PK\x03\x04": Workbook, b"\xd0\xcf\x11\xe0": Workbook}
+_GOOGLE = "{http://base.google.com/ns/1.0}"
+
+
+def open_table(
+    given: Input, report: ImportReport, options: ImportOptions, fit: Fit, scratch: Path, *, baskets: bool
+) -> Table:
+    """The format goes by how the content starts, since a pipe or a URL has no name to go by."""
+    with explained(given.name, options.encoding):
+        with open_bytes(given.path) as stream:
+            head = stream.read(1024)
+        start = head.decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n")
+        table = _BINARY.get(head[:4], JsonLines)
+        if given.headers is not None:
+            report.unit = "row"
+        elif table is not JsonLines or start.startswith("{") or re.search(r"\.(jsonl|ndjson)(\.gz)?$", given.name):
+            pass
+        elif start.startswith("<"):
+            report.unit, given = "item", spooled(given.name, _feed_items(given), scratch)
+        elif re.match(r"\[\s*[{\]]", start):
+            report.unit, given = "entry", spooled(given.name, _entries(given, options), scratch)._replace(headers=None)
+        elif baskets:
+            report.unit, given = "item", spooled(given.name, _basket_items(given, options), scratch)
+        else:
+            table = Delimited
+        if table is JsonLines and report.unit != "line":
+            options = options.model_copy(update={"encoding": "utf-8"})
+        return table(given, report, options, fit)
+
+
+def _feed_items(given: Input) -> Iterator[dict[str, Any]]:
+    """The items of an RSS or Atom feed. A repeated element gives a list; one with parts, such as shipping, nothing."""
+    parents, found = [], False
+    try:
+        with open_bytes(given.path) as stream:
+            for event, element in iterparse(stream, ("start", "end")):
+                if event == "start":
+                    parents.append(element)
+                    continue
+                parents.pop()
+                if element.tag.rpartition("}")[2] in ("item", "entry") and parents:
+                    own: dict[str, list[str]] = {}
+                    google: dict[str, list[str]] = {}
+                    for part in element:
+                        if text := (part.text or part.get("href") or "").strip():
+                            into = google if part.tag.startswith(_GOOGLE) else own
+                            into.setdefault(part.tag.rpartition("}")[2], []).append(text)
+                    yield {name: texts if len(texts) > 1 else texts[0] for name, texts in (own | google).items()}
+                    parents[-1].remove(element)
+                    found = True
+    except DefusedXmlException:
+        raise InvalidArgument(f"{given.name} declares XML entities, which are not read. Remove its DOCTYPE.") from None
+    except (ParseError, ValueError, LookupError) as error:
+        raise InvalidArgument(f"{given.name} is not a whole XML feed: {error}. Nothing was stored.") from None
+    if not found:
+        raise InvalidArgument(f"{given.name} is XML or HTML with no <item> or <entry>. Give a Google Merchant feed.")
+
+
+def _entries(given: Input, options: ImportOptions) -> list[dict[str, Any]]:
+    try:
+        with open_text(given.path, options.encoding) as stream:
+            return msgspec.json.decode(stream.read(), type=list[dict[str, Any]])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InvalidArgument(f"{given.name} is not a whole JSON array of objects: {error}.") from None
+
+
+def _basket_items(given: Input, options: ImportOptions) -> Iterator[dict[str, str]]:
+    """A line's order number is its place and its content's hash: the same if the file grows, and new in another."""
+    with open_text(given.path, options.encoding) as stream:
+        head = stream.read(65_536)
+        separator = max(",;\t|", key=head.count) if re.search(r"[^\d \n]", head) else " "
+        stream.seek(0)
+        for number, cells in enumerate(csv.reader(stream, delimiter=separator, skipinitialspace=True), 1):
+            items = [item for cell in cells if (item := cell.strip())]
+            order = f"{number}-{short_hash(','.join(items)):08x}"
+            yield from ({"order_id": order, "item_id": item} for item in items)

@@ -1,0 +1,111 @@
+"""Whose event a row is, on which item, and under which id. A placeholder or a list never passes for an id."""
+
+import polars as pl
+
+from recascade.contracts import ids, limits
+from recascade.contracts.errors import InvalidArgument
+from recascade.interactions.actions import PURCHASE
+from recascade_app.importing.options import GivenLayout
+from recascade_app.importing.report import LINE, quoted, typed
+from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.spill import Flag
+from recascade_app.importing.words import NO_ID, NOBODY
+
+GUEST = "order:"
+"""A guest order is the session of this name and its number."""
+PRODUCT = ("item_id", "sku", "title")
+
+_ENTRY = r"""[^\s,;|\[\]'"]"""
+_CODES = rf"""^(\[.*["'\d].*\]|{_ENTRY}*\d{_ENTRY}*([\s,;|]+{_ENTRY}*\d{_ENTRY}*)+)$"""
+_WORDS = rf"^{_ENTRY}+([,;|] ?{_ENTRY}+)+$"
+"""Lists. One cell of the first kind is enough, but a title may be of the second, so most cells must be."""
+
+
+def with_visitors(source: Source, batch: pl.DataFrame) -> pl.DataFrame:
+    """Add `user`, the stored name: the user's, or else the session's, or else that of a guest's order."""
+    report, present = source.report, [name for name in ("user_id", "session_id", "order_id") if name in batch.columns]
+    batch = batch.with_columns(given=pl.any_horizontal(pl.col(present).is_not_null()))
+    for name in {"user_id", "session_id"}.intersection(present):
+        batch = source.ids(batch, name)
+        # Logs that count from 0 have a real user 0, but beside a session or an order it is how shops write a guest.
+        zero = ["0"] * (name == "user_id" and len(present) > 1)
+        spellings = [*NO_ID, *zero, *(case(word) for word in NOBODY for case in (str.lower, str.title, str.upper))]
+        named = blanked(batch[name], spellings)
+        report.tallies[f"a placeholder for {name}"] += named.null_count() - batch[name].null_count()
+        batch = batch.with_columns(named)
+    prefixes = {"user_id": ids.USER, "session_id": ids.SESSION, "order_id": ids.SESSION + GUEST}
+    if "user_id" in present and batch["user_id"].str.contains("@", literal=True).any():
+        mixed = batch["user_id"].filter(batch["user_id"] != batch["user_id"].str.to_lowercase()).unique()
+        batch = batch.with_columns(
+            pl.col("user_id").replace({one: ids.user_name(one)[len(ids.USER) :] for one in mixed})
+        )
+    batch = batch.with_columns(user=pl.coalesce(pl.lit(prefixes[name]) + pl.col(name) for name in present))
+    nobody = pl.col("user").is_null()
+    batch = report.leave_out(batch, nobody & (pl.col("given") | source.layout.tracker), "no user or session")
+    batch = source.reject(batch, nobody, present[0], "is empty")
+    report.tallies["without a user, so kept as anonymous sessions"] += int(
+        batch["user"].str.starts_with(ids.SESSION).sum()
+    )
+    return batch
+
+
+def with_items(source: Source, batch: pl.DataFrame, *, needed: bool = True) -> pl.DataFrame:
+    """Add `item`: the row's id, or else its SKU or its title."""
+    if "item_ids" in batch.columns:
+        source.aliases["item_id"] = "item_ids"
+        entries = blanked(as_text(batch["item_ids"]), NO_ID).str.extract_all(f"{_ENTRY}+")
+        batch = batch.with_columns(item_id=entries).explode("item_id", empty_as_null=True)
+    present = [name for name in PRODUCT if name in batch.columns]
+    batch = batch.with_columns(given=pl.any_horizontal(pl.col(present).is_not_null()))
+    for name in present:
+        batch = batch.with_columns(as_text(batch[name]))
+        if name == "item_id" and source.options.layout is not GivenLayout.PLAIN:
+            _refuse_lists(source, batch)
+        if name != "title":
+            batch = source.ids(batch, name)
+        zero = ["0"] * (name == "item_id" and len(present) > 1 and bool(source.layout.name))  # A deleted product.
+        batch = batch.with_columns(blanked(batch[name], [*NO_ID, *zero]))
+    batch = batch.with_columns(item=pl.coalesce(present))
+    if needed:
+        nothing, lenient = pl.col("item").is_null(), source.layout.tracker or "item_ids" in batch.columns
+        batch = source.report.leave_out(batch, nothing & (pl.col("given") | lenient), "it names no item")
+        batch = source.reject(batch, nothing, present[0], "is empty")
+    too_long = pl.col("item").str.len_bytes() > limits.ID_BYTES
+    return source.reject(batch, too_long, present[-1], f"is longer than {limits.ID_BYTES} bytes")
+
+
+def _refuse_lists(source: Source, batch: pl.DataFrame) -> None:
+    cells = batch["item_id"]
+    if not cells.str.contains_any([" ", ",", ";", "|", "["]).any():
+        return
+    lists = cells.str.contains(_CODES)
+    if 2 * (words := cells.str.contains(_WORDS)).sum() > len(cells):
+        lists |= words
+    # Where items go by their titles, a few of these are bound to be numbers.
+    if lists.any() and lists.sum() * 20 > cells.str.contains(" ", literal=True).sum():
+        at, header = lists.arg_true()[0], source.header("item_id")
+        raise InvalidArgument(
+            f"{source.report.place(batch[LINE][at])}, column {quoted(header)}: {quoted(cells[at])} is a list of ids. "
+            f"For an event on each, give {typed('--column', f'item_ids={header}')}. "
+            "If it is one id, add --layout plain."
+        )
+
+
+def with_event_ids(source: Source, batch: pl.DataFrame) -> pl.DataFrame:
+    """`event_id` becomes a hash: of the row's own id, or else of a purchase's order number, or else 0."""
+    given = pl.lit(None, pl.String)
+    if "event_id" in batch.columns:
+        batch, given = source.ids(batch, "event_id"), pl.col("event_id")
+    if "order_id" in batch.columns:
+        # A tracker sends an order again whenever its page is reloaded, and a refund names only the order.
+        tracker = source.layout.tracker
+        order_line = (given.is_null() | tracker) & pl.col("order_id").is_not_null() & (pl.col("action") == PURCHASE)
+        batch = batch.with_columns(
+            event_id=pl.when(order_line).then("order_id").otherwise(given),
+            flags=pl.col("flags") + (order_line & (not tracker)).cast(pl.UInt8) * int(Flag.ORDER_LINE),
+        )
+    if "event_id" not in batch.columns:
+        return batch.with_columns(event_id=0)
+    texts = batch["event_id"].drop_nulls().unique()
+    hashes = pl.Series(list(map(ids.short_hash, texts.to_list())), dtype=pl.UInt32)
+    return batch.with_columns(pl.col("event_id").replace_strict(texts, hashes, default=0, return_dtype=pl.UInt32))

@@ -1,0 +1,127 @@
+"""Where data comes from. Whatever is not a file is first saved whole as one, so a broken transfer changes nothing."""
+
+import base64
+import http.client
+import shutil
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument, Unavailable
+from recascade_app.importing.options import STANDARD_INPUT
+
+SILENCE_SECONDS, DOWNLOAD_SECONDS = 120, 3600
+"""How long a server may say nothing, and how long it may take in all."""
+_RECORDS_HELD = 10_000
+
+
+class Input(NamedTuple):
+    name: str
+    """For messages, so it holds no password or token."""
+    path: Path
+    headers: list[str] | None = None
+    """Set if `path` holds records that `spooled` wrote, in which a missing key is an empty cell."""
+    may_be_cut: bool = False
+    """Its server marked the end only by closing the connection."""
+
+
+def _new_file(scratch: Path) -> IO[bytes]:
+    return tempfile.NamedTemporaryFile(dir=scratch, delete=False)
+
+
+def fetch(location: str, scratch: Path) -> Input:
+    """A file, a pipe, standard input or an http(s) URL."""
+    if location.lower().startswith(("http://", "https://")):
+        return _download(location, scratch)
+    if "://" in location:
+        raise InvalidArgument("only http and https URLs can be imported; give a database's with --database")
+    path, piped = Path(location), location == STANDARD_INPUT
+    if not piped and path.is_file():
+        return Input(location, path)
+    if not (piped or path.is_fifo()):
+        raise InvalidArgument(f"{location} is not a file. Check its name.")
+    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as stream, _new_file(scratch) as file:
+        shutil.copyfileobj(stream, file)
+    return Input("standard input" if piped else location, Path(file.name))
+
+
+def _download(url: str, scratch: Path) -> Input:
+    try:
+        parts = urlsplit(url)
+        _ = parts.port  # A password with a slash or # in it ends up here.
+    except ValueError:
+        raise InvalidArgument("a URL cannot be read; percent-encode any / # ? or @ in its password") from None
+    parts, user = parts._replace(netloc=parts.netloc.rpartition("@")[2]), parts.netloc.rpartition("@")[0]
+    name, deadline = parts._replace(query="", fragment="").geturl(), time.monotonic() + DOWNLOAD_SECONDS
+    request = urllib.request.Request(parts.geturl(), headers={"Accept-Encoding": "gzip", "User-Agent": "recascade"})
+    if user:
+        request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(unquote(user).encode()).decode())
+    try:
+        with urllib.request.urlopen(request, timeout=SILENCE_SECONDS) as answer, _new_file(scratch) as file:
+            while block := answer.read1(2**20):
+                file.write(block)
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"it took more than {DOWNLOAD_SECONDS} s")
+            if answer.status != 200 or answer.length:
+                raise OSError("it was cut short" if answer.length else f"the server answered {answer.status}")
+            return Input(name, Path(file.name), may_be_cut=answer.length is None and not answer.chunked)
+    except http.client.IncompleteRead:
+        cause = "it was cut short"
+    except (http.client.InvalidURL, UnicodeError):  # Their messages would quote the query.
+        cause = "it has characters that must be percent-encoded"
+    except (OSError, http.client.HTTPException) as error:
+        cause = str(error)
+    raise Unavailable(f"{name} could not be downloaded: {cause}. Nothing was stored.")
+
+
+def spooled(name: str, records: Iterable[Mapping[str, Any]], scratch: Path, headers: Iterable[str] = ()) -> Input:
+    """Write records as JSON Lines, a few at a time. Their keys are added to `headers`."""
+    encoder, keys, rest = msgspec.json.Encoder(enc_hook=str), dict.fromkeys(headers), iter(records)
+    with _new_file(scratch) as file:
+        while some := list(islice(rest, _RECORDS_HELD)):
+            keys |= dict.fromkeys(key for record in some for key in record)
+            file.write(encoder.encode_lines(some))
+    return Input(name, Path(file.name), list(keys))
+
+
+def query(database: str, sql: str, name: str, since: datetime, scratch: Path) -> Input:
+    """The rows of a query, which may use the parameter `:since`. Nothing that it writes is committed."""
+    try:
+        import sqlalchemy
+    except ImportError:
+        raise FailedPrecondition("--database needs an extra: pip install 'recascade[sql]'") from None
+    try:
+        url = sqlalchemy.make_url(database)
+        if "@" in f"{url.host}{url.database}":
+            raise ValueError
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise InvalidArgument(
+            "--database must be a URL such as postgresql://user:password@host/name, with any @ in a password as %40"
+        ) from None
+    if url.drivername in ("postgres", "postgresql"):
+        url = url.set(drivername="postgresql+psycopg")
+    try:
+        engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+        with engine.connect().execution_options(yield_per=_RECORDS_HELD, postgresql_readonly=True) as connection:
+            rows = connection.execute(sqlalchemy.text(sql), {"since": since})
+            headers = list(rows.keys())
+            if twice := [header for header in headers if headers.count(header) > 1]:
+                raise InvalidArgument(f"{name} has two columns called {twice[0]!r}. Rename one with AS.")
+            return spooled(name, (dict(zip(headers, row, strict=True)) for row in rows), scratch, headers)
+    except ImportError as error:
+        raise FailedPrecondition(f"--database needs its driver: install the package that has {error.name}") from None
+    except sqlalchemy.exc.SQLAlchemyError as error:
+        cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
+        for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
+            cause = cause.replace(secret, "***")
+        raise Unavailable(f"{name} failed: {cause}. Nothing was stored.") from None
