@@ -2,9 +2,12 @@
 
 import asyncio
 from datetime import UTC, datetime
+from uuid import uuid4
 
 import pytest
 
+from recascade.serving import caller
+from recascade_gateway.analytics import recorder
 from tests.harness import ids, in_process, run
 
 ITEMS = [{"item_id": name} for name in ("tent", "stove", "coat")] + [
@@ -159,3 +162,19 @@ async def test_a_stored_experiment_that_starts_again_counts_from_nothing(tmp_pat
         assert sorted((await arms(api, "visitors", "revenue")).values()) == [(0, 0), (1, 0)]
         (ended,) = (await api.list_experiments())["ended"]
     assert sorted((arm["visitors"], arm["revenue"]) for arm in ended["arms"]) == [(0, 0), (1, 10)]
+
+
+async def test_a_page_that_invents_visitors_is_served_but_cannot_fill_the_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "_PAGE_VISITORS_PER_MINUTE", 5)
+
+    async def from_page(address, sessions):
+        caller.from_page.set(True)
+        caller.address.set(address)
+        return [(await api.trending(session_id=uuid4().hex))["arm"] for _ in range(sessions)]
+
+    async with in_process(tmp_path, experiments={"worth_it": HOLD_OUT}) as api:
+        await api.put_items(items=ITEMS)
+        answers = await asyncio.gather(from_page("192.0.2.1", 50), from_page("192.0.2.2", 3))
+        visitors = sum(number for (number,) in (await arms(api, "visitors")).values())
+        # The minute may turn once meanwhile.
+        assert all(answers[0]) and 8 <= visitors <= 13 and (await api.stats())["sessions"] == visitors

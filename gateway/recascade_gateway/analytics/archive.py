@@ -23,6 +23,7 @@ PREFIX = "quality/1/"
 """The number is the documents' version. A field may be added without changing it."""
 _EXPERIMENTS = f"{PREFIX}experiment/"
 _MOST_WRITERS, _ENDED_EXPERIMENTS = 256, 20
+FLUSH_SECONDS = 5
 CLOCK_SKEW_SECONDS = 300
 """How far one machine's clock may be ahead of another's."""
 

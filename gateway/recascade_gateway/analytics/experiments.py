@@ -69,7 +69,7 @@ class Split:
             place = bisect_right(self._bounds, hashed) * CLUSTERS + hashed % CLUSTERS
             new = Assignment(self.fingerprint, place, now_ms)
         arm = self.experiment.arms[place // CLUSTERS]
-        return Choice(self, arm.scenario, self.name, arm.name, arm.external, place, new and (names[0], new))
+        return Choice(self, arm.scenario, self.name, arm.name, arm.external, place, (names[0], new) if new else None)
 
     def place_of(self, cell: int) -> int | None:
         """None if the cell is not one of this run's."""

@@ -6,6 +6,7 @@ import time
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextvars import Context
 from itertools import cycle
 from typing import Any
 
@@ -15,11 +16,11 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.errors import RecascadeError
 from recascade.contracts.ids import short_hash
 from recascade.interactions.actions import EventsConfig
-from recascade.serving import telemetry
+from recascade.serving import caller, telemetry
 from recascade.serving.background import every
 from recascade.store.protocol import Store
 from recascade_gateway.analytics import attribution, reports
-from recascade_gateway.analytics.archive import WINDOWS, Archive
+from recascade_gateway.analytics.archive import FLUSH_SECONDS, WINDOWS, Archive
 from recascade_gateway.analytics.attribution import FORMAT, HEADER, MOST_ITEMS, ROUTES, AttributionToken
 from recascade_gateway.analytics.buckets import (
     ALL,
@@ -40,8 +41,10 @@ from recascade_gateway.analytics.shown_items import ShownItems
 from recascade_gateway.analytics.tracker import JourneyTracker
 from recascade_gateway.rules.book import RuleBook, RuleSet
 
-_FLUSH_SECONDS, _TIDY_SECONDS = 5, 600
+_TIDY_SECONDS = 600
 _WAITING_VISITORS = 5000
+_PAGE_VISITORS_PER_MINUTE = 3000
+"""From one address. A page key is public, and each new visitor of an experiment takes room in the store."""
 _ROUTE_CODES = {route: code for code, route in enumerate(ROUTES)}
 
 _lost_assignments = telemetry.counter("lost_assignments", "First lists whose visitor's arm could not be stored.")
@@ -68,6 +71,8 @@ class Recorder:
         self._places: Counter[tuple[Split, int | None, int]] = Counter()
         """Lists by experiment, place and length."""
         self._unstored: defaultdict[str, list[Assignment]] = defaultdict(list)
+        self._by_address: Counter[str] = Counter()
+        """This minute's assignments that pages caused."""
         self._storing: asyncio.Task[None] | None = None
 
     def splits(self) -> dict[str, Split]:
@@ -94,7 +99,7 @@ class Recorder:
         `names` are the request's stored names, the user's first, and `trackings` come from their profiles.
         """
         split = self.splits().get(scenario)
-        return split and split.choose(names, trackings, int(self.clock() * 1000))
+        return split.choose(names, trackings, int(self.clock() * 1000)) if split else None
 
     def record_list(
         self, route: str, scenario: str, choice: Choice | None, packed_keys: bytes, sources: list[int], stage: int,
@@ -121,12 +126,14 @@ class Recorder:
 
     def _store_later(self, name: str, assignment: Assignment) -> None:
         """The answer does not wait. Until the assignment is stored, the visitor's id hashes to the same arm."""
-        if len(self._unstored) >= _WAITING_VISITORS:
+        if address := caller.address.get():
+            self._by_address[address] += 1
+        if len(self._unstored) >= _WAITING_VISITORS or self._by_address[address] > _PAGE_VISITORS_PER_MINUTE:
             _lost_assignments.add()
         elif all(one.experiment != assignment.experiment for one in self._unstored[name]):
             self._unstored[name].append(assignment)
         if self._storing is None or self._storing.done():
-            self._storing = asyncio.create_task(self._store_assignments())
+            self._storing = asyncio.create_task(self._store_assignments(), context=Context())
 
     async def _store_assignments(self) -> None:
         """One write at a time, so that a busy gateway makes larger writes and not more.
@@ -143,6 +150,8 @@ class Recorder:
     def fold(self) -> None:
         """Hand the archive all that has been buffered."""
         second, self._second = self._second, int(self.clock())
+        if second // 60 != self._second // 60:
+            self._by_address.clear()
         bucket = MetricsBucket(second, first=second, last=second)
         self._requests.count_into(bucket)
         if self._lists:
@@ -216,4 +225,4 @@ class Recorder:
             close_before = self.clock() - self.config.attribution_days * 86_400
             await asyncio.to_thread(self.archive.retire_experiments, running, close_before)
 
-        return [every(1, fold), every(_FLUSH_SECONDS, self.flush), every(_TIDY_SECONDS, tidy)]
+        return [every(1, fold), every(FLUSH_SECONDS, self.flush), every(_TIDY_SECONDS, tidy)]

@@ -1,21 +1,23 @@
 """Keeps each visitor's journey up to date as their events are written, and counts what it gains or loses."""
 
 import math
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
+from recascade.contracts.errors import RecascadeError
 from recascade.interactions.actions import DISLIKE, IMPRESSED, EventsConfig
 from recascade.interactions.history import listed_key
 from recascade.interactions.records import DAY_MS
 from recascade.store.protocol import Store
 from recascade_gateway.analytics import attribution
-from recascade_gateway.analytics.archive import CLOCK_SKEW_SECONDS, Archive
+from recascade_gateway.analytics.archive import CLOCK_SKEW_SECONDS, FLUSH_SECONDS, Archive
 from recascade_gateway.analytics.attribution import AttributionToken, short_key
 from recascade_gateway.analytics.buckets import (
     CLICKS,
@@ -186,9 +188,19 @@ class JourneyTracker:
 def tracking(
     store: Store, catalogue: Catalogue, config: QualityConfig, events: EventsConfig
 ) -> Iterator[JourneyTracker]:
-    """A tracker for a command that writes events. Its counts are stored at the end, even of a failed command."""
-    archive = Archive(store, time.time)
+    """A tracker for a command that writes events. Its counts are stored as it goes, and at the end even if it fails."""
+    archive, done = Archive(store, time.time), threading.Event()
+
+    def keep_flushing() -> None:
+        while not done.wait(FLUSH_SECONDS):
+            with suppress(RecascadeError):  # The last flush reports it, if it lasts.
+                archive.flush()
+
+    tracker, flusher = JourneyTracker(archive, catalogue, config, events), threading.Thread(target=keep_flushing)
+    flusher.start()
     try:
-        yield JourneyTracker(archive, catalogue, config, events)
+        yield tracker
     finally:
+        done.set()
+        flusher.join()
         archive.flush()
