@@ -10,9 +10,9 @@ import numpy as np
 from recascade.interactions.actions import BROWSING, IMPRESSED
 from recascade.interactions.admission import SessionAdmission
 from recascade.interactions.appending import LONG_LOG, Appender
-from recascade.interactions.erasures import Erasures, covered
+from recascade.interactions.erasures import covered
 from recascade.interactions.logs import bounds_of, owners_of, runs, without
-from recascade.interactions.rewriting import Draft, Rewriter, WriteMode
+from recascade.interactions.rewriting import Rewriter, UserDrafts, WriteMode
 from recascade.store.protocol import UserRecord
 
 DUPLICATE, STORED, ERASED = range(3)
@@ -21,11 +21,13 @@ DUPLICATE, STORED, ERASED = range(3)
 _RANDOM = np.random.default_rng()
 
 
-def name_events(events: np.ndarray) -> None:
-    """Give a random id to each that has none."""
-    if not events["event_id"].all():
-        unnamed = events["event_id"] == 0
-        events["event_id"][unnamed] = _RANDOM.integers(1, 2**32, np.count_nonzero(unnamed))
+def with_ids(events: np.ndarray) -> np.ndarray:
+    """The events, with a random id for each that has none."""
+    if events["event_id"].all():
+        return events
+    events, unnamed = events.copy(), events["event_id"] == 0
+    events["event_id"][unnamed] = _RANDOM.integers(1, 2**32, np.count_nonzero(unnamed))
+    return events
 
 
 def is_browsing(events: np.ndarray) -> np.ndarray:
@@ -33,7 +35,7 @@ def is_browsing(events: np.ndarray) -> np.ndarray:
     return np.isin(events["action"], BROWSING) & np.isnan(events["rating"])
 
 
-def keep_latest_browsing(draft: Draft, chosen: Collection[int]) -> None:
+def keep_latest_browsing(draft: UserDrafts, chosen: Collection[int]) -> None:
     """Bounds the record of a session that anybody can write to."""
     if long := [i for i in chosen if draft.logs.bounds[i + 1] - draft.logs.bounds[i] > LONG_LOG]:
         owners = owners_of(draft.logs.bounds)
@@ -54,18 +56,17 @@ class Addition:
     """By place."""
     addresses: Mapping[str, str] = field(default_factory=dict)
     """Of the sessions that only pages write in this call."""
-    erasures: Erasures | None = None
     timeless: np.ndarray | None = None
+    """Of an import: which events have a made-up time."""
 
     def __post_init__(self) -> None:
-        self.outcomes = np.zeros(len(self.events), np.uint8)
+        self.events, self.outcomes = with_ids(self.events), np.zeros(len(self.events), np.uint8)
         self._aliased: dict[str, tuple[str, np.ndarray]] = {}
         """The user of each merged session that was met, and the places of its events."""
         self._missing: set[str] = set()
 
     def run(self, users: Sequence[str], bounds: np.ndarray) -> np.ndarray:
         """Add each user's run of events. Returns each event's outcome."""
-        name_events(self.events)
         self._add(users, bounds, np.arange(len(self.events)), must_exist=False)
         while self._aliased:
             aliased, self._aliased, self._missing = self._aliased, {}, set()
@@ -90,7 +91,7 @@ class Addition:
         def rewrite(chosen: Sequence[int], may_append: bool) -> None:
             numbers = np.array(chosen, np.int64)
 
-            def edit(draft: Draft) -> None:
+            def edit(draft: UserDrafts) -> None:
                 picked, own_bounds = runs(bounds, numbers[draft.which])
                 self._edit(draft, places[picked], own_bounds, must_exist)
 
@@ -109,10 +110,10 @@ class Addition:
             refused = appender.append([users[i] for i in chosen], own, self.events, self.outcomes, self._track)
             rewrite([chosen[i] for i in refused], may_append=False)
 
-    def _edit(self, draft: Draft, places: np.ndarray, bounds: np.ndarray, must_exist: bool) -> None:
+    def _edit(self, draft: UserDrafts, places: np.ndarray, bounds: np.ndarray, must_exist: bool) -> None:
         names, events = [record.user for record in draft.records], self.events.take(places)
         kept, bounded = np.ones(len(places), bool), set()
-        for i, erasures in (self.erasures.find(names) if self.erasures else {}).items():
+        for i, erasures in (self.rewriter.erasures.find(names) if self.mode.imported else {}).items():
             own = slice(bounds[i], bounds[i + 1])
             kept[own] = ~covered(erasures, events[own], self.timeless is not None and self.timeless[places[own]])
         self.outcomes[places[~kept]] = ERASED
@@ -139,14 +140,14 @@ class Addition:
         if self.rewriter.tracker:
             self._track_draft(draft, places[stored], bounds_of(stored)[bounds])
 
-    def _verify(self, draft: Draft, paged: list[int]) -> None:
+    def _verify(self, draft: UserDrafts, paged: list[int]) -> None:
         """A session with nothing in the counts yet needs a place at its address, unless it has only impressions."""
         asking = {record.user: i for i in paged if not (record := draft.records[i]).log and len(draft.log(i))}
         admitted = self.admission.admit({session: self.addresses[session] for session in asking})
         for session, i in asking.items():
             draft.note(i, unverified=session not in admitted)
 
-    def _track_draft(self, draft: Draft, new: np.ndarray, bounds: np.ndarray) -> None:
+    def _track_draft(self, draft: UserDrafts, new: np.ndarray, bounds: np.ndarray) -> None:
         chosen = {i for i, extras in enumerate(draft.extras) if extras.notes.tracking}
         if self.recommendation_ids:
             chosen.update(owners_of(bounds)[[place in self.recommendation_ids for place in new.tolist()]].tolist())

@@ -153,5 +153,6 @@ def _are_new(events: np.ndarray, logged: np.ndarray, pending: np.ndarray) -> np.
     is_new = np.zeros(len(events), bool)
     is_new[np.unique(identities, return_index=True)[1]] = True
     is_new &= logged.take(logged.searchsorted(identities), mode="clip") != identities
-    is_new &= ~np.isin(identities, identities_of(pending[pending["action"] != IMPRESSED]))
+    waiting = identities_of(pending)[pending["action"] != IMPRESSED]
+    is_new &= ~np.isin(identities, waiting[np.isin(waiting, identities)])  # `isin` is quick only against a few.
     return is_new | (events["action"] == IMPRESSED)

@@ -5,18 +5,18 @@ import numpy as np
 from recascade.catalogue.item import now_ms
 from recascade.contracts.ids import SESSION
 from recascade.interactions.adding import is_browsing, keep_latest_browsing
-from recascade.interactions.erasures import Erasures, erasures_of
+from recascade.interactions.erasures import erasures_of
 from recascade.interactions.logs import bounds_of, without
 from recascade.interactions.profiles import NO_ATTRIBUTES, Extras, Notes
 from recascade.interactions.records import IMPRESSION
-from recascade.interactions.rewriting import LIVE, Draft, Rewriter, WriteMode
+from recascade.interactions.rewriting import Rewriter, UserDrafts, WriteMode
 from recascade.interactions.summaries import MOST_IMPRESSIONS
 
 _MOST_ALIASES = 20
 """Of one user. Beyond them the oldest is dropped, since the user must list all that are to go with them."""
 
 
-def merge(rewriter: Rewriter, erasures: Erasures | None, source: str, target: str, mode: WriteMode = LIVE) -> int:
+def merge(rewriter: Rewriter, source: str, target: str) -> int:
     """Copy `source` into `target`, then empty it unless it has changed meanwhile; if so, go again.
 
     Returns how many events `target` gained.
@@ -29,13 +29,13 @@ def merge(rewriter: Rewriter, erasures: Erasures | None, source: str, target: st
             log = log[:0]
         if not is_session and not old.records[0].version:
             break
-        if erasures and (len(log) or not is_session):
-            erasures.add({source: erasures_of([0], int(log["time"].max(initial=now_ms())))})
+        if len(log) or not is_session:
+            rewriter.erasures.add({source: erasures_of([0], int(log["time"].max(initial=now_ms())))})
         # The hot lists have counted these events already, unless they were held back.
-        absorbing = mode._replace(popularity=notes.unverified)
+        absorbing = WriteMode(popularity=notes.unverified)
         moved += _absorb(rewriter, target, log, old.extras[0], (source,) if is_session else notes.sessions, absorbing)
         _repoint(rewriter, notes.sessions, source, target)
-        if _empty(rewriter, old, target, mode):
+        if _empty(rewriter, old, target):
             break
     return moved
 
@@ -45,7 +45,7 @@ def _absorb(
 ) -> int:
     gained, evicted = 0, tuple[str, ...]()
 
-    def edit(draft: Draft) -> None:
+    def edit(draft: UserDrafts) -> None:
         nonlocal gained, evicted
         gained, own = int(draft.add(log, bounds_of([len(log)])).sum()), draft.extras[0]
         attributes = theirs.attributes if own.attributes == NO_ATTRIBUTES else own.attributes
@@ -70,7 +70,7 @@ def _joined(first: bytes, second: bytes) -> bytes:
 
 
 def _repoint(rewriter: Rewriter, sessions: tuple[str, ...], source: str, target: str) -> None:
-    def edit(draft: Draft) -> None:
+    def edit(draft: UserDrafts) -> None:
         for i, extras in enumerate(draft.extras):
             if extras.notes.alias == source:
                 draft.note(i, alias=target)
@@ -78,11 +78,11 @@ def _repoint(rewriter: Rewriter, sessions: tuple[str, ...], source: str, target:
     rewriter.rewrite(sessions, edit)
 
 
-def _empty(rewriter: Rewriter, old: Draft, target: str, mode: WriteMode) -> bool:
+def _empty(rewriter: Rewriter, old: UserDrafts, target: str) -> bool:
     """Delete a user, or make a session an alias. Returns False if it is no longer as it was read."""
     record, is_unchanged = old.records[0], False
 
-    def edit(draft: Draft) -> None:
+    def edit(draft: UserDrafts) -> None:
         nonlocal is_unchanged
         notes, is_unchanged = draft.extras[0].notes, draft.records[0].version == record.version
         if not is_unchanged:
@@ -97,5 +97,5 @@ def _empty(rewriter: Rewriter, old: Draft, target: str, mode: WriteMode) -> bool
         keep_latest_browsing(draft, [0])
         draft.extras[0] = Extras(notes=Notes(target, rewriter.idle_until()))
 
-    rewriter.rewrite([record.user], edit, mode)
+    rewriter.rewrite([record.user], edit)
     return is_unchanged

@@ -12,12 +12,12 @@ from recascade.interactions.actions import IMPRESSED, PURCHASE
 from recascade.interactions.adding import DUPLICATE, ERASED, STORED, Addition
 from recascade.interactions.admission import SessionAdmission
 from recascade.interactions.appending import Appender
-from recascade.interactions.erasures import FOR_EVER, Erasures, covered, erasures_of, is_total
+from recascade.interactions.erasures import FOR_EVER, covered, erasures_of, is_total
 from recascade.interactions.logs import Logs, bounds_of, identities_of, without
 from recascade.interactions.merging import merge
 from recascade.interactions.profiles import event_count, events_of, extras_of, pack_attributes, parse_profile
 from recascade.interactions.records import IMPRESSION
-from recascade.interactions.rewriting import LIVE, Draft, Rewriter, WriteMode
+from recascade.interactions.rewriting import ERASING, LIVE, Rewriter, UserDrafts, WriteMode
 from recascade.interactions.rules import Rules
 from recascade.interactions.tracking import Tracker
 from recascade.registry.pending_rebuilds import PENDING_REBUILD
@@ -30,7 +30,6 @@ __all__ = ["DUPLICATE", "ERASED", "ERASURES", "STORED", "UserRepository"]
 ERASURES = "erasures"
 """The document that changes whenever a visitor is deleted, so that training knows that it must refit."""
 
-_ERASING = WriteMode(erasing=True)
 _EXPIRED_AT_ONCE = 1000
 
 
@@ -49,7 +48,7 @@ class UserRepository:
         feed_imports: bool = False,
     ) -> None:
         self._store, self._tracker, self._rewriter = store, tracker, Rewriter(store, catalogue, rules, tracker)
-        self._appender, self._erasures = Appender(self._rewriter), Erasures(store)
+        self._appender, self._erasures = Appender(self._rewriter), self._rewriter.erasures
         self._admission = SessionAdmission(store, rules.events.sessions_per_address)
         self._importing = WriteMode(feed=feed_imports, imported=True)
 
@@ -71,7 +70,7 @@ class UserRepository:
             return self.import_events(users, counts, events) == STORED
         addition = Addition(
             self._rewriter,
-            events.copy(),
+            events,
             LIVE,
             self._admission,
             self._appender,
@@ -84,9 +83,7 @@ class UserRepository:
         self, users: Sequence[str], counts: np.ndarray, events: np.ndarray, timeless: np.ndarray | None = None
     ) -> np.ndarray:
         """As `add_events`, but returns STORED, DUPLICATE or ERASED. `timeless` marks events with a made-up time."""
-        addition = Addition(
-            self._rewriter, events.copy(), self._importing, self._admission, erasures=self._erasures, timeless=timeless
-        )
+        addition = Addition(self._rewriter, events, self._importing, self._admission, timeless=timeless)
         return addition.run(users, bounds_of(counts))
 
     def set_attributes(self, attributes: Mapping[str, Attributes], *, imported: bool = False) -> None:
@@ -102,7 +99,7 @@ class UserRepository:
     def _set_attributes(self, attributes: Mapping[str, Attributes], mode: WriteMode) -> int:
         packed, erased = [pack_attributes(values) for values in attributes.values()], set()
 
-        def edit(draft: Draft) -> None:
+        def edit(draft: UserDrafts) -> None:
             found = self._erasures.find([record.user for record in draft.records]) if mode.imported else {}
             for i, place in enumerate(draft.which):
                 if i in found and is_total(found[i]).any():
@@ -119,7 +116,7 @@ class UserRepository:
         names, tracker = list(assignments), self._tracker
         by_owner = dict(zip(self._owners(names), assignments.values(), strict=True))
 
-        def edit(draft: Draft) -> None:
+        def edit(draft: UserDrafts) -> None:
             for i, (record, extras) in enumerate(zip(draft.records, draft.extras, strict=True)):
                 if tracker and not extras.notes.alias:
                     draft.track(i, tracker.update(extras.notes.tracking, draft.log(i), assigned=by_owner[record.user]))
@@ -141,7 +138,7 @@ class UserRepository:
         self._erasures.add({owner: erasures_of(keys, int(times.max(initial=now_ms())), action)})
         sessions = draft.extras[0].notes.sessions
         copies = [session for session, user in zip(sessions, self._owners(sessions), strict=True) if user == owner]
-        return self._drop(dict.fromkeys([owner, *copies], erasures), _ERASING)
+        return self._drop(dict.fromkeys([owner, *copies], erasures), ERASING)
 
     def retract(self, users: Sequence[str], counts: np.ndarray, events: np.ndarray) -> int:
         """Delete for good the purchases with these events' ids and keys, where key 0 is any. Returns how many."""
@@ -152,12 +149,6 @@ class UserRepository:
         self._erasures.add(erasures)
         return self._drop(erasures, self._importing._replace(imported=False, erasing=True))
 
-    def expire_sessions(self, now: float) -> int:
-        return self.expire(now)
-
-    def delete_before(self, users: Sequence[str], milliseconds: int) -> None:
-        self.apply_retention(milliseconds)
-
     def apply_retention(self, milliseconds: int) -> None:
         """Delete every visitor's events and impressions before that time."""
 
@@ -165,7 +156,7 @@ class UserRepository:
             shown = parse_profile(record.profile).impressions["time"] < milliseconds // 1000
             return bool(shown.any() or (events_of(record)["time"] < milliseconds).any())
 
-        def edit(draft: Draft) -> None:
+        def edit(draft: UserDrafts) -> None:
             draft.logs = without(draft.logs, draft.logs.events["time"] < milliseconds)
             for i, extras in enumerate(draft.extras):
                 shown = np.frombuffer(extras.impressions, IMPRESSION)
@@ -174,10 +165,10 @@ class UserRepository:
                     draft.note(i, tracking=self._tracker.forget(extras.notes.tracking, milliseconds))
 
         for users in self._names_where(is_old):
-            self._rewriter.rewrite(users, edit, _ERASING)
+            self._rewriter.rewrite(users, edit, ERASING)
 
     def _drop(self, erasures: Mapping[str, np.ndarray], mode: WriteMode) -> int:
-        def change(draft: Draft) -> Logs:
+        def change(draft: UserDrafts) -> Logs:
             masks = []
             for i, record in enumerate(draft.records):
                 own, shown = erasures[record.user], np.frombuffer(draft.extras[i].impressions, IMPRESSION)
@@ -193,11 +184,11 @@ class UserRepository:
         mode = self._importing._replace(imported=False)
         self._edit_logs(users, lambda draft: change([record.user for record in draft.records], draft.logs), mode)
 
-    def _edit_logs(self, users: Sequence[str], change: Callable[[Draft], Logs], mode: WriteMode) -> int:
+    def _edit_logs(self, users: Sequence[str], change: Callable[[UserDrafts], Logs], mode: WriteMode) -> int:
         """Returns how many events went."""
         removed = np.zeros(len(users), np.int64)
 
-        def edit(draft: Draft) -> None:
+        def edit(draft: UserDrafts) -> None:
             tracked = {i: draft.log(i) for i, extras in enumerate(draft.extras) if extras.notes.tracking}
             before, draft.logs = draft.event_counts(), change(draft)
             removed[draft.which] = before - draft.event_counts()
@@ -224,7 +215,7 @@ class UserRepository:
 
     def merge(self, source: str, target: str) -> int:
         """Move a visitor's events to a user. Returns how many."""
-        return merge(self._rewriter, self._erasures, source, target)
+        return merge(self._rewriter, source, target)
 
     def delete_user(self, name: str) -> bool:
         """Delete a user with their aliases, or a session. Returns whether it existed."""
@@ -246,17 +237,15 @@ class UserRepository:
 
     def _delete(self, record: UserRecord) -> None:
         name, notes = record.user, extras_of(record).notes
-        aliases = [own for own, user in zip(notes.sessions, self._owners(notes.sessions), strict=True) if user == name]
-        until = int(events_of(record)["time"].max(initial=now_ms()))
-        self._erasures.add(dict.fromkeys([name, *aliases], erasures_of([0], until)))
+        self._erasures.add({name: erasures_of([0], int(events_of(record)["time"].max(initial=now_ms())))})
         self._rewriter.drop_aliases(dict.fromkeys(notes.sessions, name))
 
-        def unlist(draft: Draft) -> None:
+        def unlist(draft: UserDrafts) -> None:
             draft.note(0, sessions=tuple(session for session in draft.extras[0].notes.sessions if session != name))
 
         if notes.alias:
-            self._rewriter.rewrite([notes.alias], unlist, _ERASING)
-        self._rewriter.rewrite([name], lambda draft: draft.delete([0]), _ERASING)
+            self._rewriter.rewrite([notes.alias], unlist, ERASING)
+        self._rewriter.rewrite([name], lambda draft: draft.delete([0]), ERASING)
 
     def expire(self, now: float) -> int:
         """Delete idle sessions, and move pending events that are due into their logs. Returns how many were deleted."""
@@ -265,7 +254,7 @@ class UserRepository:
         def is_due(record: UserRecord) -> bool:
             return 0 < record.expires_at <= now
 
-        def edit(draft: Draft) -> None:
+        def edit(draft: UserDrafts) -> None:
             # Any rewrite takes in the pending events. A log beside them shows that they are what is due.
             due = [(i, old) for i, old in enumerate(draft.records) if is_due(old) and old.user.startswith(SESSION)]
             draft.delete([i for i, old in due if not (old.log and extras_of(old).pending)])
@@ -274,5 +263,5 @@ class UserRepository:
         while names := self._store.expired_users(int(now), _EXPIRED_AT_ONCE):
             others = [name for name in names if not is_visitor(name)]
             update_records(self._store, others, lambda old: emptied(old) if is_due(old) else old, erasing=True)
-            self._rewriter.rewrite(list(filter(is_visitor, names)), edit, _ERASING)
+            self._rewriter.rewrite(list(filter(is_visitor, names)), edit, ERASING)
         return len(deleted)

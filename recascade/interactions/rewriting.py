@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from recascade.catalogue.item import now_ms
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.ids import SESSION
 from recascade.interactions.actions import IMPRESSED
 from recascade.interactions.changes import changes_between, pack, part_of
+from recascade.interactions.erasures import Erasures, erasures_of
 from recascade.interactions.logs import GroupFinder, bounds_of, logs_of, owners_of, with_events, without
 from recascade.interactions.profiles import NO_EXTRAS, extras_of, pack_profile
 from recascade.interactions.records import EVENT, IMPRESSION
@@ -32,10 +34,10 @@ class WriteMode(NamedTuple):
     erasing: bool = False
 
 
-LIVE = WriteMode()
+LIVE, ERASING = WriteMode(), WriteMode(erasing=True)
 
 
-class Draft:
+class UserDrafts:
     """Some visitors, as they are being edited. Their logs hold their pending events too."""
 
     def __init__(self, which: list[int], records: list[UserRecord], groups: GroupFinder) -> None:
@@ -54,8 +56,10 @@ class Draft:
             self.add(events.take(np.lexsort((events["time"], owners_of(bounds)))), bounds)
             self.extras = [extras._replace(pending=b"") for extras in self.extras]
         self.counted = self.event_counts()
-        if expired := [i for i, extras in enumerate(self.extras) if extras.notes.alias and not extras.notes.user]:
-            self.clear(expired)
+        self.lapsed = [i for i, extras in enumerate(self.extras) if extras.notes.alias and not extras.notes.user]
+        """The aliases that have expired. They are read as empty sessions."""
+        if self.lapsed:
+            self.clear(self.lapsed)
 
     def event_counts(self) -> np.ndarray:
         """What each visitor adds to the store's total. An alias holds only copies."""
@@ -103,10 +107,10 @@ class Draft:
 class Rewriter:
     def __init__(self, store: Store, catalogue: Catalogue, rules: Rules, tracker: Tracker | None) -> None:
         self.store, self.tracker, self._catalogue, self._rules = store, tracker, catalogue, rules
-        self._groups = GroupFinder(rules.groups)
+        self.erasures, self._groups = Erasures(store), GroupFinder(rules.groups)
 
-    def read(self, user: str) -> Draft:
-        return Draft([0], read_records(self.store, [user]), self._groups)
+    def read(self, user: str) -> UserDrafts:
+        return UserDrafts([0], read_records(self.store, [user]), self._groups)
 
     def idle_until(self) -> int:
         return int(time.time() + self._rules.events.session_idle_days * 86_400) + 1
@@ -114,7 +118,7 @@ class Rewriter:
     def rewrite(
         self,
         users: Sequence[str],
-        edit: Callable[[Draft], None],
+        edit: Callable[[UserDrafts], None],
         mode: WriteMode = LIVE,
         skips: Callable[[int, UserRecord], bool] | None = None,
     ) -> None:
@@ -134,7 +138,8 @@ class Rewriter:
                 places, records, partitions = [places[i] for i in kept], [records[i] for i in kept], partitions[kept]
             if not records:
                 return []
-            draft = Draft(places, records, self._groups)
+            draft = UserDrafts(places, records, self._groups)
+            self._retire(draft, draft.lapsed)
             edit(draft)
             deltas.update({places[i]: delta for i, delta in draft.deltas.items()})
             return self._commits(draft, partitions, mode)
@@ -144,18 +149,25 @@ class Rewriter:
     def drop_aliases(self, users: Mapping[str, str]) -> None:
         """Delete each of these sessions that is an alias of the user given for it."""
 
-        def edit(draft: Draft) -> None:
+        def edit(draft: UserDrafts) -> None:
             aliases = (extras_of(record).notes.alias for record in draft.records)
-            draft.delete([i for i, alias in enumerate(aliases) if alias == users[draft.records[i].user]])
+            chosen = [i for i, alias in enumerate(aliases) if alias == users[draft.records[i].user]]
+            self._retire(draft, chosen)
+            draft.delete(chosen)
 
-        self.rewrite(list(users), edit, WriteMode(erasing=True))
+        self.rewrite(list(users), edit, ERASING)
+
+    def _retire(self, draft: UserDrafts, aliases: Sequence[int]) -> None:
+        """Once an alias has gone, an import must not store again, as the session's, what it passed on to the user."""
+        if aliases:
+            self.erasures.add({draft.records[i].user: erasures_of([0], now_ms()) for i in aliases})
 
     def count(self, deltas: dict[int, Any], committed: list[int]) -> None:
         for place in committed if deltas else ():
             if self.tracker and place in deltas:
                 self.tracker.count(deltas.pop(place))
 
-    def _commits(self, draft: Draft, partitions: np.ndarray, mode: WriteMode) -> list[Commit]:
+    def _commits(self, draft: UserDrafts, partitions: np.ndarray, mode: WriteMode) -> list[Commit]:
         gained = bounds_of(draft.event_counts() - draft.counted)
         if held := [i for i, extras in enumerate(draft.extras) if extras.notes.alias or extras.notes.unverified]:
             for i in held:
@@ -170,16 +182,18 @@ class Rewriter:
             for (partition, users), entry, count in zip(written.items(), entries, counts, strict=True)
         ]
 
-    def _feed_entries(self, draft: Draft, starts: np.ndarray, ends: np.ndarray, mode: WriteMode) -> list[bytes]:
+    def _feed_entries(self, draft: UserDrafts, starts: np.ndarray, ends: np.ndarray, mode: WriteMode) -> list[bytes]:
         new = draft.logs._replace(groups=self._groups.table([extras.attributes for extras in draft.extras]))
-        changes, cuts = changes_between(
+        changes, shares = changes_between(
             draft.stored, new, self._rules.event_weights(self._catalogue), self._rules.links
         )
         if not mode.popularity:
             changes = changes._replace(popularity_events=changes.popularity_events[:0])
-        return [pack(part_of(changes, *cut)) for cut in zip(cuts[starts].tolist(), cuts[ends].tolist(), strict=True)]
+        return [
+            pack(part_of(changes, *span)) for span in zip(shares[starts].tolist(), shares[ends].tolist(), strict=True)
+        ]
 
-    def _records(self, draft: Draft, mode: WriteMode) -> list[UserRecord | None]:
+    def _records(self, draft: UserDrafts, mode: WriteMode) -> list[UserRecord | None]:
         """The records to write, with None for a visitor who has not changed."""
         logs = _split(draft.logs.events, draft.logs.bounds)
         summaries = _split(*last_interactions_of(draft.logs.events, draft.logs.bounds))

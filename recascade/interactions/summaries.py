@@ -9,6 +9,8 @@ from recascade.kernels.key_table import mix, put, row_of, scratch_slots
 
 MOST_IMPRESSIONS = 256
 """A profile keeps those of the items shown last: a few dozen lists, in 4 KiB."""
+RECOVERY_SECONDS = 14 * 86_400
+"""An impression's count halves for each such time that the item is not shown."""
 
 _VISIT = np.dtype([("action", "<i8"), ("time", "<i8"), ("number", "<i8")])
 
@@ -110,6 +112,7 @@ def impressions_after(known: np.ndarray, events: np.ndarray) -> np.ndarray:
         if place >= 0:
             out[place].count = 0
         if event.action == IMPRESSED:
+            count >>= min((second - last) // RECOVERY_SECONDS, 31)
             count += count == 0 or 1000 * (second - last) > VISIT_GAP_MS
             out[size].key, out[size].time, out[size].count = event.key, second, count
             put(places, event.key, size)

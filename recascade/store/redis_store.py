@@ -195,7 +195,12 @@ class RedisStore:
                 yield records
 
     def sample_users(self, limit: int) -> list[str]:
-        return list(filter(is_visitor, self._names("versions", "+inf", limit)))
+        asked = limit
+        while True:
+            names = self._names("versions", "+inf", asked)
+            if len(visitors := list(filter(is_visitor, names))) >= limit or len(names) < asked:
+                return visitors[:limit]
+            asked *= 4
 
     def expired_users(self, now: int, limit: int) -> list[str]:
         return self._names("expiry", now, limit)

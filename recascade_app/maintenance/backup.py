@@ -18,12 +18,12 @@ from recascade.store.protocol import FORMAT, Store, UserRecord
 from recascade.store.transactions import update_records
 from recascade_app.maintenance.backup_format import (
     SIGNATURE,
-    Document,
-    End,
-    FilePiece,
+    DocumentFrame,
+    EndFrame,
+    FileFrame,
     Frame,
-    Items,
-    Users,
+    ItemsFrame,
+    UsersFrame,
     pieces_of,
     read_format,
     read_frames,
@@ -61,8 +61,8 @@ def restore(store: Store, path: Path) -> str:
     with disk_errors(f"restore {path}"), path.open("rb") as file:
         is_old = read_format(file, str(path)) < FORMAT
         for frame in read_frames(file, str(path)):
-            is_old |= isinstance(frame, Document) and frame.name == MIGRATING
-            if isinstance(frame, End):
+            is_old |= isinstance(frame, DocumentFrame) and frame.name == MIGRATING
+            if isinstance(frame, EndFrame):
                 _begin_restore(store, frame.digest)
         store.raise_format()
         _drop_derived(store)
@@ -92,13 +92,13 @@ def _fill(store: Store, frames: Iterable[Frame], is_old: bool) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         for frame in frames:
             match frame:
-                case Users():
+                case UsersFrame():
                     _restore_users(store, map(converted, frame.records) if is_old else frame.records)
-                case Items():
+                case ItemsFrame():
                     _restore_items(store, frame)
-                case Document():
+                case DocumentFrame():
                     _overwrite(store, frame.name, frame.value)
-                case FilePiece() if not is_old:
+                case FileFrame() if not is_old:
                     _restore_piece(store, frame, Path(scratch) / "file")
     return convert(store) if is_old else ""
 
@@ -136,23 +136,23 @@ def _frames(store: Store) -> Iterator[Frame]:
         documents, files = _open_models(store, stack)
         for name, file in files.items():
             yield from pieces_of(name, file)
-    yield from (Document(name, value) for name, value in documents.items() if not name.startswith(_LEFT_OUT))
+    yield from (DocumentFrame(name, value) for name, value in documents.items() if not name.startswith(_LEFT_OUT))
     yield from _item_frames(store)
 
 
-def _user_frames(store: Store) -> Iterator[Users]:
+def _user_frames(store: Store) -> Iterator[UsersFrame]:
     offsets = []
     for partition in range(store.partitions):
         with store.snapshot(partition, True) as snapshot:
             offsets.append(snapshot.offset)
-            yield from map(Users, snapshot.chunks)
+            yield from map(UsersFrame, snapshot.chunks)
     # A merge may have moved events out of a partition not yet read and into one that had been. Look at those again.
     for partition, (offset, head) in enumerate(zip(offsets, store.heads(), strict=True)):
         if head > offset:
             with store.snapshot(partition, True) as snapshot:
                 for chunk in snapshot.chunks:
                     if changed := [record for record in chunk if record.version > offset]:
-                        yield Users(changed, again=True)
+                        yield UsersFrame(changed, again=True)
 
 
 def _open_models(store: Store, stack: ExitStack) -> tuple[dict[str, bytes], dict[str, IO[bytes]]]:
@@ -168,16 +168,16 @@ def _open_models(store: Store, stack: ExitStack) -> tuple[dict[str, bytes], dict
             return documents, files
 
 
-def _item_frames(store: Store) -> Iterator[Items]:
+def _item_frames(store: Store) -> Iterator[ItemsFrame]:
     after = 0
     while True:
         version = store.catalogue_version()
         records = store.read_items(after, ITEMS_PER_CALL)
         after = records[-1].version if records else after
         if len(records) < ITEMS_PER_CALL:
-            yield Items(records, max(after, version))
+            yield ItemsFrame(records, max(after, version))
             return
-        yield Items(records, after)
+        yield ItemsFrame(records, after)
 
 
 def is_empty(store: Store) -> bool:
@@ -212,7 +212,7 @@ def _restore_users(store: Store, records: Iterable[UserRecord]) -> None:
     update_records(store, list(by_name), lambda old: by_name[old.user]._replace(version=old.version), event_count)
 
 
-def _restore_items(store: Store, frame: Items) -> None:
+def _restore_items(store: Store, frame: ItemsFrame) -> None:
     """Items keep their versions, since models and documents refer to them.
 
     A write takes the next number, so each number that no item has goes to a filler, which is then purged. A filler's
@@ -230,7 +230,7 @@ def _restore_items(store: Store, frame: Items) -> None:
         version = numbers[-1]
 
 
-def _restore_piece(store: Store, piece: FilePiece, scratch: Path) -> None:
+def _restore_piece(store: Store, piece: FileFrame, scratch: Path) -> None:
     with scratch.open("ab") as file:
         file.write(piece.data)
     if not piece.data:

@@ -21,50 +21,50 @@ LENGTH_BYTES = 4
 PIECE_BYTES = 1 << 20
 
 
-class Users(msgspec.Struct, tag=True, array_like=True):
+class UsersFrame(msgspec.Struct, tag="Users", array_like=True):
     records: list[UserRecord]
     again: bool = False
     """These were written while the backup ran. They replace any earlier records of the same users."""
 
 
-class Items(msgspec.Struct, tag=True, array_like=True):
+class ItemsFrame(msgspec.Struct, tag="Items", array_like=True):
     """Distinct items in order of version. The catalogue reaches version `through` with them."""
 
     records: list[ItemRecord]
     through: Annotated[int, msgspec.Meta(ge=0)]
 
 
-class Document(msgspec.Struct, tag=True, array_like=True):
+class DocumentFrame(msgspec.Struct, tag="Document", array_like=True):
     name: str
     value: bytes
 
 
-class FilePiece(msgspec.Struct, tag=True, array_like=True):
+class FileFrame(msgspec.Struct, tag="FilePiece", array_like=True):
     """An empty piece ends the file."""
 
     name: str
     data: bytes
 
 
-class Feed(msgspec.Struct, tag=True, array_like=True):
-    """This and `Counts` are in backups of format 1, and are skipped: the counts are rebuilt from the users."""
+class FeedFrame(msgspec.Struct, tag="Feed", array_like=True):
+    """This and `CountsFrame` are in backups of format 1, and are skipped: the counts are rebuilt from the users."""
 
 
-class Counts(msgspec.Struct, tag=True, array_like=True):
+class CountsFrame(msgspec.Struct, tag="Counts", array_like=True):
     pass
 
 
-class End(msgspec.Struct, tag=True, array_like=True):
+class EndFrame(msgspec.Struct, tag="End", array_like=True):
     digest: bytes
 
 
-Frame = Users | Items | Document | FilePiece | Feed | Counts | End
+Frame = UsersFrame | ItemsFrame | DocumentFrame | FileFrame | FeedFrame | CountsFrame | EndFrame
 _DECODER = msgspec.msgpack.Decoder(Frame)
 
 
-def pieces_of(name: str, file: IO[bytes]) -> Iterator[FilePiece]:
-    yield from (FilePiece(name, data) for data in iter(partial(file.read, PIECE_BYTES), b""))
-    yield FilePiece(name, b"")
+def pieces_of(name: str, file: IO[bytes]) -> Iterator[FileFrame]:
+    yield from (FileFrame(name, data) for data in iter(partial(file.read, PIECE_BYTES), b""))
+    yield FileFrame(name, b"")
 
 
 def write_frames(file: IO[bytes], frames: Iterable[Frame], format: int) -> None:
@@ -80,7 +80,7 @@ def write_frames(file: IO[bytes], frames: Iterable[Frame], format: int) -> None:
 
         for frame in frames:
             write(frame)
-        write(End(digest.digest()))
+        write(EndFrame(digest.digest()))
 
 
 def read_format(file: IO[bytes], name: str) -> int:
@@ -92,12 +92,12 @@ def read_format(file: IO[bytes], name: str) -> int:
 
 
 def read_frames(file: IO[bytes], name: str) -> Iterator[Frame]:
-    """Every frame, `End` last. Only getting that far shows the earlier ones to be sound."""
+    """Every frame, `EndFrame` last. Only getting that far shows the earlier ones to be sound."""
     read_format(file, name)
     digest = xxh3_128()
     try:
         with gzip.GzipFile(mode="rb", fileobj=file) as stream:
-            while not isinstance(frame := _DECODER.decode(body := _read_body(stream)), End):
+            while not isinstance(frame := _DECODER.decode(body := _read_body(stream)), EndFrame):
                 digest.update(body)
                 yield frame
             if frame.digest != digest.digest() or stream.read(1):

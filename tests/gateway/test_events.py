@@ -101,6 +101,8 @@ async def test_impressions_are_counted_by_visit_bounded_and_no_events(store):
     assert counts() == {item_key("a"): 2, item_key("b"): 1}
     assert (len(routes.profile().interactions), await routes.history(), store.totals().events) == (0, [], 0)
     assert not any(entry.change for entry in store.read_feed([0] * store.partitions, 10))
+    await routes.write(shown("a", "11:00") | {"timestamp": "2020-01-16T00:00:00Z"})
+    assert counts()[item_key("a")] == 2 // 2 + 1
     await routes.write({"item_id": "a", "action": "click"})
     assert counts() == {item_key("b"): 1}
     await routes("delete_events", user_id="u", item_id="b")

@@ -213,9 +213,10 @@ def test_appended_bytes_are_part_of_the_profile_until_it_is_written_whole(store)
 
 
 def test_records_that_are_no_visitors_are_stored_but_not_counted_or_listed(store):
-    put(store, {"e:1": b"about", "u:a": b"a"})
-    assert (store.totals(), store.sample_users(9), list(all_users(store))) == (Totals(1, 0, 0), ["u:a"], ["u:a"])
-    assert all_users(store, everything=True).keys() == {"e:1", "u:a"}
+    about = {f"e:{n}": b"about" for n in range(50)}
+    put(store, about | {"u:a": b"a"})
+    assert (store.totals(), store.sample_users(1), list(all_users(store))) == (Totals(1, 0, 0), ["u:a"], ["u:a"])
+    assert all_users(store, everything=True).keys() == {*about, "u:a"}
 
 
 def test_a_large_batch_of_items_is_written_and_purged(store):

@@ -18,7 +18,7 @@ from recascade.interactions.profiles import events_of, extras_of, unpack_attribu
 from recascade.store.redis_store import RedisStore
 from recascade.store.sqlite_store import SqliteStore
 from recascade_app.maintenance.backup import restore
-from recascade_app.maintenance.backup_format import Users, read_format, read_frames
+from recascade_app.maintenance.backup_format import UsersFrame, read_format, read_frames
 from recascade_app.runtime.stores import as_it_is, opened, readable
 from tests.harness import ids, in_process, run, settings_for
 from tests.redis_servers import RedisServer
@@ -98,7 +98,7 @@ def test_a_backup_in_the_old_format_comes_first(fresh, expected, opener, tmp_pat
         (path,) = settings.storage.backup_directory.iterdir()
     with path.open("rb") as file:
         assert read_format(file, "") == 1
-        frames = [frame for frame in read_frames(file, "") if isinstance(frame, Users)]
+        frames = [frame for frame in read_frames(file, "") if isinstance(frame, UsersFrame)]
     assert {record.user: record for frame in frames for record in frame.records} == before
     restore(copy := opener(tmp_path / "copy"), path)
     assert contents(copy)[:3] == expected[:3]

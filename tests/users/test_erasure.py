@@ -1,5 +1,6 @@
 """Deletions and merges outlast later imports."""
 
+import time
 from contextlib import closing
 
 import numpy as np
@@ -78,6 +79,16 @@ def test_later_activity_is_accepted_but_not_attributes_or_rows_without_a_time(er
     assert items_of(erased, "u:cy")[-1] == item_key("d")
     repository_of(erased).add_events(["u:ann@example.com"], np.ones(1, int), event("live"))
     assert items_of(erased, "u:ann@example.com") == [item_key("live"), item_key("a")]
+
+
+def test_what_an_alias_passed_on_is_not_imported_again_once_it_has_expired(erased, monkeypatch):
+    row = [("s:guest", "f", "view", LATER)]
+    assert load(erased, row) == [STORED]
+    later = time.time_ns() + 31 * 86_400 * 10**9
+    monkeypatch.setattr(time, "time", lambda: later / 1e9)
+    monkeypatch.setattr(time, "time_ns", lambda: later)
+    repository_of(erased).expire(time.time())
+    assert (load(erased, row), erased.totals()) == ([ERASED], (2, 0, 5))
 
 
 def test_what_is_kept_names_neither_the_person_nor_the_item(erased):

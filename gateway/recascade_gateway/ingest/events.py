@@ -26,31 +26,30 @@ class EventHandlers:
     async def write_events(self, request: pb.WriteEventsRequest) -> dict[str, Any]:
         messages, from_page = request.events, caller.from_page.get()
         check_batch(messages, "events")
-        with self._writer.room_for(len(messages)):
-            packer, events, rejected = await self._packer(messages, from_page), [], []
-            for i, message in enumerate(messages):
-                if i and not i % _EVENTS_PER_TURN:
-                    await asyncio.sleep(0)
-                try:
-                    events.append(packer.pack(message))
-                except InvalidArgument as error:
-                    if not request.skip_invalid:
-                        raise InvalidArgument(f"events[{i}].{error}") from None
-                    rejected.append({"index": i, "message": f"events[{i}].{error}"})
+        self._writer.check_room(len(messages))
+        packer, events, rejected = await self._packer(messages, from_page), [], []
+        for i, message in enumerate(messages):
+            if i and not i % _EVENTS_PER_TURN:
+                await asyncio.sleep(0)
+            try:
+                events.append(packer.pack(message))
+            except InvalidArgument as error:
+                if not request.skip_invalid:
+                    raise InvalidArgument(f"events[{i}].{error}") from None
+                rejected.append({"index": i, "message": f"events[{i}].{error}"})
         accepted = await self._writer.add_events(events, caller.address.get() if from_page else None) if events else 0
         return {"accepted": accepted, "duplicates": len(events) - accepted, "rejected": rejected}
 
     async def _packer(self, messages: Sequence[pb.Event], from_page: bool) -> EventPacker:
         """Brings the catalogue up to date if it is to judge these events' items or ratings."""
-        scale = self._rules.events.rating_scale
+        scale, has_unknown = self._rules.events.rating_scale, False
         if from_page:
             check_from_page(messages, self._rules)
-            if not all(self._is_known(item_key(message.item_id)) for message in messages):
-                await self._catalogue.refresh()
-        elif scale is None and any(message.HasField("rating") for message in messages):
+            has_unknown = not all(self._is_known(item_key(message.item_id)) for message in messages)
+        if has_unknown or (scale is None and any(message.HasField("rating") for message in messages)):
             await self._catalogue.refresh()
         ratings = rating_bounds(scale or self._catalogue.facts.rating_scale)
-        return EventPacker(self._rules, ratings, self._is_known if from_page else None)
+        return EventPacker(self._rules, ratings, self._is_known if has_unknown else None)
 
     def _is_known(self, key: int) -> bool:
         row = self._catalogue.row(key)

@@ -1,9 +1,8 @@
 """The gateway's one way to the store for writes: a single thread, shared commits and a bounded queue."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +12,7 @@ from recascade.catalogue.edits import Editor
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts import limits
 from recascade.contracts.errors import DataLoss, ResourceExhausted
-from recascade.interactions.adding import name_events
+from recascade.interactions.adding import with_ids
 from recascade.interactions.records import EVENT
 from recascade.interactions.repository import UserRepository
 from recascade.interactions.rules import Rules
@@ -71,35 +70,33 @@ class Writer:
                 "too many writes are waiting; nothing was stored, so send this request again in a moment"
             )
 
-    @contextmanager
-    def room_for(self, length: int) -> Iterator[None]:
-        self.check_room(length)
-        self._waiting += _weight(length)
-        try:
-            yield
-        finally:
-            self._waiting -= _weight(length)
-
     def add_events(self, events: list[NewEvent], address: str | None) -> Awaitable[int]:
         """Gives how many were not duplicates. They hold their room until they are stored, even if abandoned."""
+        self.check_room(len(events))
         self._waiting += _weight(len(events))
         return self._batcher(_Request(events, address))
 
     async def change_users(self, change: Callable[[UserRepository], Result], length: int = 1) -> Result:
         """Make one call on the repository, which writes `length` users."""
-        with self.room_for(length):
-            await self.catalogue.refresh()
-            result = await self._on_thread(lambda: change(self._repository))
+        await self.catalogue.refresh()
+        result = await self._queued(lambda: change(self._repository), length)
         await self._applied()
         return result
 
     async def change_items(self, change: Callable[[Editor], Result], length: int = 1) -> Result:
         """Make one call on the editor, which writes `length` items."""
-        with self.room_for(length):
-            result = await self._on_thread(lambda: change(self._editor))
+        result = await self._queued(lambda: change(self._editor), length)
         await self.catalogue.refresh()
         await self._applied()
         return result
+
+    async def _queued(self, call: Callable[[], Result], length: int) -> Result:
+        self.check_room(length)
+        self._waiting += _weight(length)
+        try:
+            return await self._on_thread(call)
+        finally:
+            self._waiting -= _weight(length)
 
     def _on_thread(self, call: Callable[[], Result]) -> Awaitable[Result]:
         return asyncio.get_running_loop().run_in_executor(self._thread, call)
@@ -116,7 +113,8 @@ class Writer:
     async def _with_catalogue(self, requests: list[_Request]) -> list[int | Exception]:
         """Store the events under the latest variants and rating scale."""
         events = [event for request in requests for event in request.events]
-        records = np.frombuffer(bytearray().join([event.record for event in events]), EVENT)
+        # They get their ids here, so that a second try finds what a first has stored.
+        records = with_ids(np.frombuffer(bytearray().join([event.record for event in events]), EVENT))
         unknown = [events[i].item_id for i in np.flatnonzero(self.catalogue.table.find(records["key"]) < 0).tolist()]
 
         def store_if_current() -> list[int | Exception] | None:
@@ -152,7 +150,6 @@ class Writer:
         if addresses:  # A session that the back end writes too needs no address to vouch for it.
             vouched = {event.user for own, address in requests if address is None for event in own}
             addresses = {user: address for user, address in addresses.items() if user not in vouched}
-        name_events(records)  # Before they are copied, so that a second try finds what a first has stored.
         stored[order] = self._repository.add_events(
             list(numbers), np.bincount(owners), records.take(order), listed, addresses
         )
