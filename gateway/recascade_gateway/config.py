@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from recascade.interactions.rules import Rules
-from recascade.serving.security import CARD_ATTRIBUTES
 from recascade_gateway.analytics.config import Experiment, QualityConfig
 from recascade_gateway.routes.config import ListsConfig, Scenario, StagingConfig
 
@@ -18,4 +17,5 @@ class GatewayConfig(NamedTuple):
     experiments: Mapping[str, Experiment]
     trains: bool
     """Whether a scheduler runs beside this gateway."""
-    public_attributes: tuple[str, ...] = CARD_ATTRIBUTES
+    public_attributes: tuple[str, ...]
+    """What a page key may see of an item, and filter, boost and cap on."""

@@ -70,12 +70,14 @@ class Gateway:
             AdminHandlers(store, recorder, self.health, config.trains),
             ExploreHandlers(store, catalogue, lists(), insight, users, config.lists.diversity),
         ]
-        self.cascade, self.check_services = self, services.check
 
     def duties(self) -> list[Coroutine[Any, Any, None]]:
         """What must run for as long as it serves."""
         checks = every(_CHECK_SECONDS, self.check_services), every(_CHECK_SECONDS, self._check_store)
         return [*checks, self._book.follow(), *self._recorder.duties()]
+
+    async def check_services(self) -> None:
+        await self._services.check()
 
     async def _check_store(self) -> None:
         try:

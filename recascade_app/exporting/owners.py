@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from recascade.catalogue.filters import ANY_STOCK
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.validation import check_id
 from recascade.contracts.errors import InvalidArgument
@@ -23,7 +24,8 @@ def named_users(store: Store) -> Iterator[str]:
 
 
 def listed_items(catalogue: Catalogue) -> list[str]:
-    return [catalogue.ids[row] for row in catalogue.allowed().rows.tolist()]
+    """Sold-out ones too, since their pages need alternatives most."""
+    return [catalogue.ids[row] for row in catalogue.allowed((ANY_STOCK,)).rows.tolist()]
 
 
 def users_in(file: Path) -> list[str]:

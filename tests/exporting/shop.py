@@ -21,7 +21,7 @@ SECTIONS = {
             "boosts": [{"filter": {"attribute": "categories", "any_of": ["Yoga"]}, "factor": 5}],
             "max_per": [{"attribute": "brand", "count": 2}],
         },
-        "broken": {"filters": [{"attribute": "nonesuch", "min": 1}]},
+        "typo": {"filters": [{"attribute": "nonesuch", "min": 1}]},
         "nothing": {"filters": [{"attribute": "price", "max": -1}]},
     },
 }

@@ -12,6 +12,7 @@ from recascade_app.exporting.job import Job, Kind
 from recascade_app.exporting.run import export
 from tests.exporting.shop import SECTIONS, assert_same_file, lists_in, trained_shop
 from tests.harness import in_process, run, settings_for
+from tests.lists.support import numbered, pins, where
 
 
 @pytest.fixture(scope="module")
@@ -112,11 +113,77 @@ def test_lists_with_nothing_eligible_leave_a_header_and_a_note(shop, tmp_path):
     assert file.read_text() == '"user_id","rank","item_id","score"\n'
 
 
-def test_a_failure_leaves_the_old_file_and_nothing_else(shop, tmp_path):
-    (file := tmp_path / "lists.csv").write_text("old")
-    with pytest.raises(InvalidArgument, match="nonesuch"):
-        export(shop[1], Job("broken"), file)
+def test_a_likely_typo_in_the_scenario_is_told(shop, tmp_path):
+    assert "Check the scenario: no item has the attribute 'nonesuch'" in export(
+        shop[1], Job("typo"), tmp_path / "a.csv"
+    )
+
+
+def test_a_failure_leaves_the_old_file_and_nothing_else(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "SHEET_ROWS", 1000)
+    (file := tmp_path / "lists.xlsx").write_text("old")
+    with pytest.raises(InvalidArgument, match="a worksheet holds"):
+        export(shop[1], Job(), file)
     assert (file.read_text(), list(tmp_path.iterdir())) == ("old", [file])
+
+
+CARDS = [
+    {"item_id": "mug", "title": "=Mug", "attributes": {"url": "https://a.example/m", "image": ["1.jpg"], "price": 9}},
+    {"item_id": "top", "title": "Top", "attributes": {"link": "https://a.example/t"}},
+    {"item_id": "small", "parent_id": "top", "attributes": {"price": "20.50", "image_link": "s.jpg"}},
+    {"item_id": "large", "parent_id": "top", "attributes": {"price": 22}},
+    {"item_id": "bare"},
+    {"item_id": "sold", "attributes": {"in_stock": False}},
+]  # fmt: skip
+
+
+def test_a_mail_gets_each_items_card_and_nothing_sold_out(tmp_path):
+    settings, job = send(tmp_path / "store", [{"user_id": "ann", "item_id": "seen"}], CARDS), Job(include_items=True)
+    for suffix in ("parquet", "csv", "xlsx"):
+        export(settings, job, tmp_path / f"mail.{suffix}")
+    cards = pl.read_parquet(tmp_path / "mail.parquet").drop("user_id", "rank", "score")
+    assert cards.columns == ["item_id", "title", "link", "image", "price"]
+    assert cards.sort("item_id").rows() == [
+        ("bare", None, None, None, None),
+        ("mug", "=Mug", "https://a.example/m", "1.jpg", 9),
+        ("top", "Top", "https://a.example/t", "s.jpg", 20.5),
+    ]
+    assert "'=Mug" in pl.read_csv(tmp_path / "mail.csv")["title"]
+    assert "=Mug" in fastexcel.read_excel(tmp_path / "mail.xlsx").load_sheet(0).to_polars()["title"]
+
+    export(settings, Job(similar=Kind.ALIKE), tmp_path / "alike.parquet")
+    lists = lists_in(tmp_path / "alike.parquet")
+    assert "sold" in lists and all(name != "sold" for items in lists.values() for name, _ in items)
+
+
+def test_a_purchase_from_a_mail_is_credited(tmp_path):
+    settings = send(tmp_path / "store", [{"user_id": name, "item_id": "seen"} for name in ("ann", "bo")], CARDS)
+    export(settings, Job(recommendation_ids=True), tmp_path / "mail.parquet")
+    lists = pl.read_parquet(tmp_path / "mail.parquet").select("user_id", "recommendation_id").unique()
+    assert lists["user_id"].n_unique() == lists["recommendation_id"].n_unique() == len(lists) == 2
+
+    async def buy(user, recommendation_id):
+        async with in_process(settings.store) as api:
+            event = {"user_id": user, "item_id": "mug"}
+            await api.write_events(events=[event | {"action": "click", "recommendation_id": recommendation_id}])
+            await api.write_events(events=[event | {"action": "purchase", "value": 9}])
+            return await api.stats()
+
+    assert asyncio.run(buy(*lists.row(0)))["credited_revenue"] == 9
+
+
+def test_a_stored_scenarios_rules_hold_for_each_seed(tmp_path):
+    settings = send(tmp_path / "store", items=numbered(8, shelf=lambda n: n % 2))
+
+    async def store_scenario():
+        async with in_process(settings.store) as api:
+            same, pair = where("shelf", same_as_seed=True), {"seed_id": "i0", "item_id": "i2"}
+            await api.put_scenario(name="shelf", filters=[same], blocked_pairs=[pair], pins=pins(i6=2))
+
+    asyncio.run(store_scenario())
+    export(settings, Job("shelf", similar=Kind.ALIKE), tmp_path / "alike.parquet")
+    lists = {seed: [name for name, _ in items] for seed, items in lists_in(tmp_path / "alike.parquet").items()}
+    assert lists["i0"] == ["i4", "i6"] and lists["i2"][1] == "i6" and sorted(lists["i1"]) == ["i3", "i5", "i7"]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,14 @@ def events(user, item_ids, **fields):
     return [{"user_id": user, "item_id": item_id} | fields for item_id in item_ids]
 
 
+def where(attribute, **condition):
+    return {"attribute": attribute} | condition
+
+
+def pins(**positions):
+    return [{"item_id": item_id, "position": position} for item_id, position in positions.items()]
+
+
 def numbered(count, **attributes):
     """Items i0, i1..., each attribute a function of the number."""
     return [

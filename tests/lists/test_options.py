@@ -5,11 +5,7 @@ import pytest
 
 from recascade.contracts.errors import InvalidArgument
 from tests.harness import ids, in_process
-from tests.lists.support import ROUTES, ask, events, moment, numbered
-
-
-def where(attribute, **condition):
-    return {"attribute": attribute} | condition
+from tests.lists.support import ROUTES, ask, events, moment, numbered, where
 
 
 async def test_what_filters_mean(api):
@@ -116,6 +112,17 @@ async def test_a_scenario_presets_options_and_a_request_adds_to_them(folder):
             await api.recommend(scenario="hom")
 
 
+async def test_an_attribute_that_no_item_has_any_more_fails_no_list(folder):
+    promoted = {"boosts": [{"filter": where("promo", any_of=["true"]), "factor": 9}]}
+    typo = {"boosts": [{"filter": where("prmo", min=1), "factor": 9}], "max_per": [{"attribute": "brnad", "count": 1}]}
+    async with in_process(folder, scenarios={"typo": typo}) as api:
+        await api.put_items(items=[{"item_id": "a", "attributes": {"promo": True}}, {"item_id": "b"}])
+        await api.patch_items(items=[{"item_id": "a", "attributes": {"promo": None}}])
+        for route in ROUTES:
+            for options in (promoted, {"scenario": "typo"}):
+                assert sorted(ids(await ask(api, route, "ab", **options))) == ["a", "b"]
+
+
 async def test_a_scenario_that_cannot_work_stops_the_start(folder):
     with pytest.raises(InvalidArgument, match=r"scenarios\.cart\.seen_actions\[0\] 'sniffed'"):
         async with in_process(folder, scenarios={"cart": {"seen_actions": ["sniffed"]}}):
@@ -143,6 +150,13 @@ BAD_OPTIONS = [
     ({"boosts": [{"factor": 2}]}, "boosts[0].filter.attribute"),
     ({"max_per": [{"attribute": "prize", "count": 1}]}, "'prize'"),
     ({"max_per": [{"attribute": "price"}]}, "max_per[0].count"),
+    ({"max_age_hours": 0}, "max_age_hours"),
+    ({"pins": [{"item_id": "i0"}]}, "pins[0].position"),
+    ({"pins": [{"position": 1}]}, "pins[0].item_id"),
+    ({"blocked_pairs": [{"item_id": "i0"}]}, "blocked_pairs[0].seed_id"),
+    ({"filters": [where("price", same_as_seed=True, different_from_seed=True)]}, "filters[0] has both"),
+    ({"filters": [where("price", min_seed_ratio=2, max_seed_ratio=1)]}, "filters[0].min_seed_ratio"),
+    ({"filters": [where("price", none_of=["1"] * 7000)] * 3}, "more than 20000 values"),
 ]
 
 

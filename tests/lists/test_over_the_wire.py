@@ -23,10 +23,10 @@ class Ports:
     def __init__(self, server, stub):
         self.server, self._stub = server, stub
 
-    def grpc(self, name, **fields):
+    def grpc(self, name, /, **fields):
         return getattr(self._stub, name)(ParseDict(fields, getattr(pb, METHODS[name].input_type.name)()), timeout=60)
 
-    def http(self, name, **fields):
+    def http(self, name, /, **fields):
         *_, (verb, path, has_body) = bindings(METHODS[name])
         in_path = {key: quote(fields.pop(key), safe="") for key in list(fields) if f"{{{key}}}" in path}
         return self.server.call(verb, path.format(**in_path), **{"json" if has_body else "params": fields})
@@ -84,9 +84,22 @@ def test_every_route_gives_the_same_fields_on_both_ports(ports):
         "Rank": shown | {"item_ids": ["full", "gone", "none", "bare"]},
         "Predict": {"user_id": "me", "item_ids": ["bare", "none"]},
         "Neighbours": {"item_id": "full"},
+        "History": shown,
+        "Lists": {
+            "user_id": "me",
+            "lists": [{"recommend": {"explain": True}}, {"rank": {"item_ids": ["full", "gone"]}}],
+        },
+        "GetSession": {"session_id": "guest"},
+        "DeleteSession": {"session_id": "gone"},
+        "PutScenario": {"name": "home", "limit": 3, "pins": [{"item_id": "full", "position": 1}]},
+        "PutExperiment": {"name": "test", "scenario": "home", "arms": [{"name": "a"}, {"name": "b", "external": True}]},
+        "ListScenarios": {},
+        "DeleteExperiment": {"name": "test"},
+        "DeleteScenario": {"name": "home"},
         "Stats": {},
     }
     assert requests.keys() == set(METHODS)
+    ports.http("WriteEvents", events=[{"session_id": "guest", "item_id": "full"}])
     for name, request in requests.items():
         by_grpc, by_http = ports.grpc(name, **request), ports.http(name, **request)
         assert_written_out(by_http, by_grpc)
@@ -99,6 +112,8 @@ def test_every_route_gives_the_same_fields_on_both_ports(ports):
             "duplicates",
         ):
             there.pop(varying, None), here.pop(varying, None)
+        for found in (*there.get("lists", ()), *here.get("lists", ())):
+            del found["recommendationId"]
         assert here == there, name
 
 

@@ -74,7 +74,7 @@ class ListHandlers:
             caller.deadline.reset(deadline)
         answers = []
         for slate in slates:
-            answers.append(answer_of(slate, activity, self._catalogue, self._options.public))
+            answers.append({"omitted": []} | answer_of(slate, activity, self._catalogue, self._options.public))
             if not light:
                 await asyncio.sleep(0)
         return {"lists": answers}
