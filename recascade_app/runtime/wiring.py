@@ -14,6 +14,7 @@ from recascade.serving.rpc.clients import RemoteCandidates, RemoteRanking
 from recascade.serving.rpc.servers import candidates_mount, ranking_mount
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
+from recascade_app.importing.following import follow_sources
 from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.maintenance.scheduler import Scheduler
 from recascade_app.runtime.settings import Settings
@@ -50,6 +51,8 @@ async def open_node(settings: Settings, role: str) -> AsyncIterator[Node]:
             node, duties = await _wire(store, settings, role, stack)
         if settings.training.background and node.handlers:
             duties.append(Scheduler(store, settings).run())
+        if node.handlers:
+            duties.append(follow_sources(store, settings))
         for duty in duties:
             stack.push_async_callback(_cancel, asyncio.create_task(duty))
         yield node
