@@ -135,7 +135,8 @@ class Scheduler:
         if now < self._failed_until[job] or import_is_running(store):
             return False
         if job == "training":
-            due = training_is_due(store, self._settings) and not Lease.is_taken(store, TRAINING_LEASE)
+            # The lease is always looked at, since a dead holder's lapses only while somebody watches it.
+            due = not Lease.is_taken(store, TRAINING_LEASE) and training_is_due(store, self._settings)
         else:
             due = _upkeep_is_due(store, self._settings, now - self._upkeep_rests_from)
         return due and self._leases[job].acquire()
@@ -192,11 +193,14 @@ def _end(child: BaseProcess) -> None:
 
 def watch(settings: Settings) -> None:
     """`train --watch`: until the process is told to stop."""
+    from recascade_app.importing.following import follow_sources
+
     with opened(settings) as store:
 
         async def run() -> None:
-            running = asyncio.create_task(Scheduler(store, settings).run())
+            running = asyncio.gather(Scheduler(store, settings).run(), follow_sources(store, settings))
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, running.cancel)
-            await asyncio.wait([running])
+            with suppress(asyncio.CancelledError):
+                await running
 
         asyncio.run(run())

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.errors import FailedPrecondition
 from recascade.interactions.changes import contribution
 from recascade_app.exporting.job import Job
 from recascade_app.exporting.run import export
@@ -71,8 +71,15 @@ def test_export_on_ray_writes_the_file_of_one_machine(shop, address, tmp_path):
     export(settings, Job("mail"), tmp_path / "local.parquet")
     export(settings, Job("mail"), tmp_path / "ray.parquet", ray=address)
     assert_same_file(tmp_path / "ray.parquet", tmp_path / "local.parquet")
-    with pytest.raises(InvalidArgument, match="nonesuch") as refusal:
-        export(settings, Job("broken"), tmp_path / "broken.csv", ray=address)
+
+
+def test_a_worker_s_refusal_reaches_the_driver_as_it_is(shop, address, tmp_path):
+    elsewhere = shop[1].model_copy(update={"store": str(tmp_path / "missing")})
+    with (
+        pytest.raises(FailedPrecondition, match="does not see this store") as refusal,
+        read_on_ray(address, shop[0], elsewhere),
+    ):
+        pass
     assert "Traceback" not in str(refusal.value)
 
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from recascade.registry.models import TRAINING_LEASE, file_name, read_models
 from recascade.serving import telemetry
@@ -75,6 +76,11 @@ async def test_a_model_that_is_cut_short_asks_for_a_training_while_fallbacks_ser
         assert scheduler.training_is_due(store, settings_for(shop))
 
 
+def metric(name):
+    families = text_string_to_metric_families(telemetry.exposition().decode())
+    return sum(sample.value for family in families for sample in family.samples if sample.name == f"recascade_{name}")
+
+
 async def test_three_servers_retrain_an_old_format_once_although_the_first_training_is_killed(shop, monkeypatch):
     def trainers():
         found = [child for child in multiprocessing.active_children() if child.name == "recascade-training"]
@@ -94,17 +100,17 @@ async def test_three_servers_retrain_an_old_format_once_although_the_first_train
             Load(api) as load,
         ):
             await until(lambda: trainers() and Lease.is_taken(store, TRAINING_LEASE), "a training to begin")
-            failures = telemetry.counter("training_failures", "").value
+            failures = metric("training_failures_total")
             trainers()[0].kill()
-            publisher.release()
-            await until(lambda: telemetry.gauge("training_failed", "").value, "the failure to show")
+            await until(lambda: metric("training_failed"), "the failure to show")
+            killed_claim = store.read_document(lease := LEASE_PREFIX + TRAINING_LEASE)
             assert "killed" in read_models(store).failure
-            assert telemetry.counter("training_failures", "").value == failures + 1
+            assert metric("training_failures_total") == failures + 1
             await load.undisturbed("an old format is retrained, and the training killed")
             assert read_models(store).records == before.records and load.versions == {""}
 
-            lease = LEASE_PREFIX + TRAINING_LEASE  # It would lapse by itself in ten seconds.
-            assert store.swap_document(lease, store.read_document(lease), None)
+            store.swap_document(lease, killed_claim, None)  # It would lapse by itself in ten seconds.
+            publisher.release()
             await until(lambda: not trainers() and len(load.versions) == 2, "another server to train")
             await load.undisturbed("another server trains")
         assert len(read_models(store).records) == len(before.records) + 1
