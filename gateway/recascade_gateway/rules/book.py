@@ -19,7 +19,7 @@ from recascade_gateway.analytics.config import Experiment, check_experiments
 from recascade_gateway.routes.config import Scenario
 
 DOCUMENT = "rules"
-MOST_BYTES = 4 * 1024 * 1024
+MOST_RULES, MOST_BYTES = 1000, 4 * 1024 * 1024
 """Of all stored rules together, since every gateway reads them at each poll."""
 _POLL_SECONDS = 0.4
 
@@ -100,8 +100,9 @@ class RuleBook:
                 for name in after.experiments
             }
             edited = after.model_dump_json(exclude_defaults=True).encode()
-            if len(edited) > MOST_BYTES:
-                raise InvalidArgument(f"the stored rules would take over {MOST_BYTES >> 20} MiB; delete some first")
+            if len(after.scenarios) + len(after.experiments) > MOST_RULES or len(edited) > MOST_BYTES:
+                most = f"{MOST_RULES} scenarios and experiments, of {MOST_BYTES >> 20} MiB in all"
+                raise InvalidArgument(f"at most {most}, can be stored; delete some first")
             if after == before or self._store.swap_document(DOCUMENT, data, edited):
                 return
 
