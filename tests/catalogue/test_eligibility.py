@@ -8,6 +8,7 @@ from recascade.catalogue.config import LONG_AGO
 from recascade.catalogue.families import Families
 from recascade.catalogue.filters import ANY_STOCK, NOTHING, Filter, published_within
 from recascade.catalogue.item import Item, ItemPatch, Standing, decode_item, encode
+from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.warm import warm_catalogue
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
@@ -338,3 +339,30 @@ def test_allowed_agrees_with_a_plain_loop_under_edits(embedded, clock, monkeypat
             assert row_of(shop.catalogue.variants, item_key(name)) == (-1 if top == name else item_key(top))
         assert shop.catalogue.count == sum(item.standing != Standing.DELETED for item in items)
     assert len(lengths) > 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_copy_that_follows_or_starts_from_a_snapshot_agrees_with_one_read_afresh(embedded, clock, monkeypatch, seed):
+    monkeypatch.setattr("recascade.catalogue.snapshots.LEAST_WRITES", 1)
+    monkeypatch.setattr("recascade.catalogue.eligibility._LOGGED_WRITES", 3)
+    rng, names = random.Random(seed), list("abcdefghijklmnop")
+    shop = Shop(embedded, forget_after_days=2)
+    questions = [(), (published_within(30),), (Filter("item_id", any_of=tuple("abcdef")), ANY_STOCK)]
+    questions += [(Filter("x", min=2), Filter("item_id", none_of=("c", "d")))]
+
+    def view(catalogue, filters):
+        catalogue.sync()
+        showable = catalogue.showable(np.arange(len(catalogue.ids)), filters)
+        facts = zip(catalogue.allowed(filters).mask, showable, catalogue.publish_times, strict=False)
+        return dict(zip(catalogue.ids, facts, strict=True)), catalogue.count
+
+    for step in range(120):
+        edit_at_random(shop.editor, rng, clock.ms, names)
+        clock.ms += DAY * (rng.random() < 0.1)
+        if step % 9 == 0:
+            shop.editor.forget_old()
+            shop.catalogue.save_snapshot()
+        filters = rng.choice(questions)
+        afresh = Catalogue.of([decode_item(record.data) for record in embedded.read_items(0, 1000) if record.key])
+        afresh.facts, afresh.sync = shop.catalogue.facts, lambda: None
+        assert view(shop.catalogue, filters) == view(Catalogue(embedded), filters) == view(afresh, filters)
