@@ -24,6 +24,44 @@ from recascade.v1.analytics_pb2 import ListExperimentsResponse as ListExperiment
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class FollowedSource(_message.Message):
+    __slots__ = ("name", "last_success_time", "summary", "error", "overdue")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LAST_SUCCESS_TIME_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    OVERDUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    last_success_time: _timestamp_pb2.Timestamp
+    summary: str
+    error: str
+    overdue: bool
+    def __init__(self, name: _Optional[str] = ..., last_success_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., summary: _Optional[str] = ..., error: _Optional[str] = ..., overdue: _Optional[bool] = ...) -> None: ...
+
+class GetStatusRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetStatusResponse(_message.Message):
+    __slots__ = ("simulated", "has_data", "has_events", "has_model", "has_lists", "has_clicks", "has_purchases", "sources")
+    SIMULATED_FIELD_NUMBER: _ClassVar[int]
+    HAS_DATA_FIELD_NUMBER: _ClassVar[int]
+    HAS_EVENTS_FIELD_NUMBER: _ClassVar[int]
+    HAS_MODEL_FIELD_NUMBER: _ClassVar[int]
+    HAS_LISTS_FIELD_NUMBER: _ClassVar[int]
+    HAS_CLICKS_FIELD_NUMBER: _ClassVar[int]
+    HAS_PURCHASES_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    simulated: bool
+    has_data: bool
+    has_events: bool
+    has_model: bool
+    has_lists: bool
+    has_clicks: bool
+    has_purchases: bool
+    sources: _containers.RepeatedCompositeFieldContainer[FollowedSource]
+    def __init__(self, simulated: _Optional[bool] = ..., has_data: _Optional[bool] = ..., has_events: _Optional[bool] = ..., has_model: _Optional[bool] = ..., has_lists: _Optional[bool] = ..., has_clicks: _Optional[bool] = ..., has_purchases: _Optional[bool] = ..., sources: _Optional[_Iterable[_Union[FollowedSource, _Mapping]]] = ...) -> None: ...
+
 class Verdict(_message.Message):
     __slots__ = ("questions", "ndcg", "coverage", "top_1_percent_share")
     QUESTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -155,16 +193,26 @@ class ExploreUserRequest(_message.Message):
     def __init__(self, user_id: _Optional[str] = ..., recent_item_ids: _Optional[_Iterable[str]] = ..., diversity: _Optional[float] = ..., limit: _Optional[int] = ...) -> None: ...
 
 class ExploreUserResponse(_message.Message):
-    __slots__ = ("list", "user", "items", "default_diversity")
+    __slots__ = ("list", "user", "items", "default_diversity", "unlisted")
     LIST_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_DIVERSITY_FIELD_NUMBER: _ClassVar[int]
+    UNLISTED_FIELD_NUMBER: _ClassVar[int]
     list: _recommender_pb2.RecommendResponse
     user: _recommender_pb2.GetUserResponse
     items: _containers.RepeatedCompositeFieldContainer[_recommender_pb2.Item]
     default_diversity: float
-    def __init__(self, list: _Optional[_Union[_recommender_pb2.RecommendResponse, _Mapping]] = ..., user: _Optional[_Union[_recommender_pb2.GetUserResponse, _Mapping]] = ..., items: _Optional[_Iterable[_Union[_recommender_pb2.Item, _Mapping]]] = ..., default_diversity: _Optional[float] = ...) -> None: ...
+    unlisted: _containers.RepeatedCompositeFieldContainer[UnlistedItem]
+    def __init__(self, list: _Optional[_Union[_recommender_pb2.RecommendResponse, _Mapping]] = ..., user: _Optional[_Union[_recommender_pb2.GetUserResponse, _Mapping]] = ..., items: _Optional[_Iterable[_Union[_recommender_pb2.Item, _Mapping]]] = ..., default_diversity: _Optional[float] = ..., unlisted: _Optional[_Iterable[_Union[UnlistedItem, _Mapping]]] = ...) -> None: ...
+
+class UnlistedItem(_message.Message):
+    __slots__ = ("item_id", "reason")
+    ITEM_ID_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    item_id: str
+    reason: str
+    def __init__(self, item_id: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class ExploreItemRequest(_message.Message):
     __slots__ = ("item_id",)
@@ -173,9 +221,55 @@ class ExploreItemRequest(_message.Message):
     def __init__(self, item_id: _Optional[str] = ...) -> None: ...
 
 class ExploreItemResponse(_message.Message):
-    __slots__ = ("neighbours", "items")
+    __slots__ = ("neighbours", "items", "unlisted", "variant_ids", "variant_count", "degraded")
     NEIGHBOURS_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
+    UNLISTED_FIELD_NUMBER: _ClassVar[int]
+    VARIANT_IDS_FIELD_NUMBER: _ClassVar[int]
+    VARIANT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    DEGRADED_FIELD_NUMBER: _ClassVar[int]
     neighbours: _containers.RepeatedCompositeFieldContainer[_recommender_pb2.Neighbour]
     items: _containers.RepeatedCompositeFieldContainer[_recommender_pb2.Item]
-    def __init__(self, neighbours: _Optional[_Iterable[_Union[_recommender_pb2.Neighbour, _Mapping]]] = ..., items: _Optional[_Iterable[_Union[_recommender_pb2.Item, _Mapping]]] = ...) -> None: ...
+    unlisted: _containers.RepeatedCompositeFieldContainer[UnlistedItem]
+    variant_ids: _containers.RepeatedScalarFieldContainer[str]
+    variant_count: int
+    degraded: bool
+    def __init__(self, neighbours: _Optional[_Iterable[_Union[_recommender_pb2.Neighbour, _Mapping]]] = ..., items: _Optional[_Iterable[_Union[_recommender_pb2.Item, _Mapping]]] = ..., unlisted: _Optional[_Iterable[_Union[UnlistedItem, _Mapping]]] = ..., variant_ids: _Optional[_Iterable[str]] = ..., variant_count: _Optional[int] = ..., degraded: _Optional[bool] = ...) -> None: ...
+
+class PreviewListRequest(_message.Message):
+    __slots__ = ("list", "scenario")
+    LIST_FIELD_NUMBER: _ClassVar[int]
+    SCENARIO_FIELD_NUMBER: _ClassVar[int]
+    list: _recommender_pb2.ListQuery
+    scenario: _recommender_pb2.Scenario
+    def __init__(self, list: _Optional[_Union[_recommender_pb2.ListQuery, _Mapping]] = ..., scenario: _Optional[_Union[_recommender_pb2.Scenario, _Mapping]] = ...) -> None: ...
+
+class PreviewListResponse(_message.Message):
+    __slots__ = ("list", "items", "unlisted")
+    LIST_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    UNLISTED_FIELD_NUMBER: _ClassVar[int]
+    list: _recommender_pb2.ListResult
+    items: _containers.RepeatedCompositeFieldContainer[_recommender_pb2.Item]
+    unlisted: _containers.RepeatedCompositeFieldContainer[UnlistedItem]
+    def __init__(self, list: _Optional[_Union[_recommender_pb2.ListResult, _Mapping]] = ..., items: _Optional[_Iterable[_Union[_recommender_pb2.Item, _Mapping]]] = ..., unlisted: _Optional[_Iterable[_Union[UnlistedItem, _Mapping]]] = ...) -> None: ...
+
+class AttributeSummary(_message.Message):
+    __slots__ = ("name", "numeric", "values")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NUMERIC_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    numeric: bool
+    values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., numeric: _Optional[bool] = ..., values: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListAttributesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListAttributesResponse(_message.Message):
+    __slots__ = ("attributes",)
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    attributes: _containers.RepeatedCompositeFieldContainer[AttributeSummary]
+    def __init__(self, attributes: _Optional[_Iterable[_Union[AttributeSummary, _Mapping]]] = ...) -> None: ...

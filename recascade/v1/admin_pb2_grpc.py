@@ -36,6 +36,11 @@ class AdminStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.GetStatus = channel.unary_unary(
+                '/recascade.v1.Admin/GetStatus',
+                request_serializer=recascade_dot_v1_dot_admin__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_admin__pb2.GetStatusResponse.FromString,
+                _registered_method=True)
         self.Overview = channel.unary_unary(
                 '/recascade.v1.Admin/Overview',
                 request_serializer=recascade_dot_v1_dot_analytics__pb2.OverviewRequest.SerializeToString,
@@ -76,11 +81,28 @@ class AdminStub:
                 request_serializer=recascade_dot_v1_dot_admin__pb2.ExploreItemRequest.SerializeToString,
                 response_deserializer=recascade_dot_v1_dot_admin__pb2.ExploreItemResponse.FromString,
                 _registered_method=True)
+        self.PreviewList = channel.unary_unary(
+                '/recascade.v1.Admin/PreviewList',
+                request_serializer=recascade_dot_v1_dot_admin__pb2.PreviewListRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_admin__pb2.PreviewListResponse.FromString,
+                _registered_method=True)
+        self.ListAttributes = channel.unary_unary(
+                '/recascade.v1.Admin/ListAttributes',
+                request_serializer=recascade_dot_v1_dot_admin__pb2.ListAttributesRequest.SerializeToString,
+                response_deserializer=recascade_dot_v1_dot_admin__pb2.ListAttributesResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServicer:
     """What the dashboard shows and does. Every call needs the admin role.
     """
+
+    def GetStatus(self, request, context):
+        """How far setting up has come, and how the followed sources fare.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
 
     def Overview(self, request, context):
         """Traffic and the quality of lists over time, summed over every gateway of the store.
@@ -132,7 +154,21 @@ class AdminServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ExploreItem(self, request, context):
-        """An item and its neighbours, or NOT_FOUND.
+        """An item, its variants and its neighbours, or NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PreviewList(self, request, context):
+        """A list as it would be under a draft of a scenario. Nothing is stored or counted, and no experiment applies.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAttributes(self, request, context):
+        """The attributes that rules can name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -141,6 +177,11 @@ class AdminServicer:
 
 def add_AdminServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=recascade_dot_v1_dot_admin__pb2.GetStatusRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_admin__pb2.GetStatusResponse.SerializeToString,
+            ),
             'Overview': grpc.unary_unary_rpc_method_handler(
                     servicer.Overview,
                     request_deserializer=recascade_dot_v1_dot_analytics__pb2.OverviewRequest.FromString,
@@ -181,6 +222,16 @@ def add_AdminServicer_to_server(servicer, server):
                     request_deserializer=recascade_dot_v1_dot_admin__pb2.ExploreItemRequest.FromString,
                     response_serializer=recascade_dot_v1_dot_admin__pb2.ExploreItemResponse.SerializeToString,
             ),
+            'PreviewList': grpc.unary_unary_rpc_method_handler(
+                    servicer.PreviewList,
+                    request_deserializer=recascade_dot_v1_dot_admin__pb2.PreviewListRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_admin__pb2.PreviewListResponse.SerializeToString,
+            ),
+            'ListAttributes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAttributes,
+                    request_deserializer=recascade_dot_v1_dot_admin__pb2.ListAttributesRequest.FromString,
+                    response_serializer=recascade_dot_v1_dot_admin__pb2.ListAttributesResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'recascade.v1.Admin', rpc_method_handlers)
@@ -192,6 +243,33 @@ def add_AdminServicer_to_server(servicer, server):
 class Admin:
     """What the dashboard shows and does. Every call needs the admin role.
     """
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Admin/GetStatus',
+            recascade_dot_v1_dot_admin__pb2.GetStatusRequest.SerializeToString,
+            recascade_dot_v1_dot_admin__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def Overview(request,
@@ -399,6 +477,60 @@ class Admin:
             '/recascade.v1.Admin/ExploreItem',
             recascade_dot_v1_dot_admin__pb2.ExploreItemRequest.SerializeToString,
             recascade_dot_v1_dot_admin__pb2.ExploreItemResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PreviewList(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Admin/PreviewList',
+            recascade_dot_v1_dot_admin__pb2.PreviewListRequest.SerializeToString,
+            recascade_dot_v1_dot_admin__pb2.PreviewListResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAttributes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/recascade.v1.Admin/ListAttributes',
+            recascade_dot_v1_dot_admin__pb2.ListAttributesRequest.SerializeToString,
+            recascade_dot_v1_dot_admin__pb2.ListAttributesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,8 +1,10 @@
 // A line chart that stretches to its box. Labels are HTML, so they keep their size at any width.
 
-import { html, show, svg } from "./dom.js";
+import { html, patch, svg } from "./dom.js";
 
 const FEW_POINTS = 4;
+/** By a chart's title, the id of the step whose values it shows. An id stays with its step as the steps move along. */
+const readouts = new Map();
 
 function roundedUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
@@ -29,45 +31,79 @@ function drawn(runs, place) {
   );
 }
 
+/** What lets a pointer, a tap or the arrow keys choose a step. */
+function controls(spec, chosen) {
+  const last = spec.steps.length - 1;
+  const choose = ({ currentTarget }, place) => {
+    readouts.set(spec.title, place == null ? null : spec.steps[Math.max(0, Math.min(place, last))].id);
+    patch(currentTarget.parentNode, chart(spec));
+  };
+  const point = (event) => {
+    const box = event.currentTarget.getBoundingClientRect();
+    choose(event, Math.round(((event.clientX - box.left) / box.width) * last));
+  };
+  const from = chosen < 0 ? last + 1 : chosen;
+  const keys = { ArrowLeft: from - 1, ArrowRight: from + 1, Home: 0, End: last, Escape: null };
+  return {
+    onpointerdown: point,
+    onpointermove: point,
+    onpointerleave: (event) => event.pointerType === "mouse" && choose(event, null),
+    onblur: (event) => choose(event, null),
+    onkeydown: (event) => {
+      if (event.key in keys) (event.preventDefault(), choose(event, keys[event.key]));
+    },
+  };
+}
+
 /**
- * `labels` names each step, and each of `series` is {name, values}, with null for a gap.
+ * Each of `steps` is {id, label}, and each of `series` is {name, values}, with null for a gap.
  * Each of `marks` is {place, title, flagged}, where the place is in steps and may lie between two.
  */
-export function chart({ title, labels, series, format, marks = [] }) {
+export function chart(spec) {
+  const { title, steps, series, format, marks = [] } = spec;
   const known = series.flatMap(({ values }) => values).filter((value) => value != null);
   if (!known.length) return html("div", { class: "chart empty" }, "Nothing yet");
-  const highest = Math.max(...known);
+  const [highest, last] = [Math.max(...known), steps.length - 1];
   const top = highest > 0 ? roundedUp(highest) : 1;
-  const x = (place) => (labels.length > 1 ? Math.max(0, Math.min((100 * place) / (labels.length - 1), 100)) : 50);
+  const x = (place) => (last ? Math.max(0, Math.min((100 * place) / last, 100)) : 50);
   const y = (value) => 100 - (100 * value) / top;
 
-  const foot = html("div", { class: "foot" });
-  const cursor = svg("path", { class: "cursor" });
+  const chosen = steps.findIndex(({ id }) => id === readouts.get(title));
   const legend = (text) => series.map((one, place) => html("span", { class: `key series-${place}` }, text(one)));
-  const rest = () => {
-    cursor.removeAttribute("d");
-    const middle = series.length > 1 && html("span", {}, legend(({ name }) => name));
-    show(foot, html("span", {}, labels[0]), middle, labels.length > 1 && html("span", {}, labels.at(-1)));
-  };
-  const point = ({ clientX, currentTarget }) => {
-    const box = currentTarget.getBoundingClientRect();
-    const place = Math.round(Math.max(0, Math.min((clientX - box.left) / box.width, 1)) * (labels.length - 1));
-    cursor.setAttribute("d", `M${x(place)},0V100`);
-    show(foot, html("span", {}, labels[place]), html("span", {}, legend(({ values }) => format(values[place]))));
-  };
-  rest();
+  const foot =
+    chosen >= 0
+      ? [steps[chosen].label, legend(({ values }) => format(values[chosen]))]
+      : [steps[0].label, last > 0 && steps[last].label];
 
-  const summary = `${title}, from ${labels[0]} to ${labels.at(-1)}: ${format(Math.min(...known))} to ${format(highest)}`;
-  const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": summary };
-  const plot = svg(
-    "svg",
-    { ...frame, pointermove: point, pointerleave: rest },
-    svg("path", { class: "grid", d: "M0,0H100M0,50H100M0,100H100" }),
-    series.map(({ values }, place) => drawn(runsOf(values, x, y), place)),
-    marks.map(({ place, title, flagged }) =>
-      svg("path", { class: flagged ? "mark flagged" : "mark", d: `M${x(place)},0V100` }, svg("title", {}, title)),
+  const now = chosen >= 0 ? chosen : last;
+  const reading = series.map(({ name, values }) => `${name} ${format(values[now])}`).join(", ");
+  const slider = { role: "slider", tabindex: 0, "aria-label": title, "aria-valuemin": 0, "aria-valuemax": last };
+  const plot = html(
+    "div",
+    {
+      class: "plot",
+      ...slider,
+      "aria-valuenow": now,
+      "aria-valuetext": `${steps[now].label}: ${reading}`,
+      ...controls(spec, chosen),
+    },
+    svg(
+      "svg",
+      { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+      svg("path", { class: "grid", d: "M0,0H100M0,50H100M0,100H100" }),
+      series.map(({ values }, place) => drawn(runsOf(values, x, y), place)),
+      marks.map(({ place, title, flagged }) =>
+        svg("path", { class: flagged ? "mark flagged" : "mark", d: `M${x(place)},0V100` }, svg("title", {}, title)),
+      ),
+      chosen >= 0 && svg("path", { class: "cursor", d: `M${x(chosen)},0V100` }),
     ),
-    cursor,
   );
-  return html("div", { class: "chart" }, html("div", { class: "scale" }, format(top)), plot, foot);
+  const line = (name, parts) =>
+    html(
+      "div",
+      { class: name },
+      parts.map((part) => part && html("span", {}, part)),
+    );
+  const scale = [format(top), series.length > 1 && legend(({ name }) => name)];
+  return html("div", { class: "chart" }, line("scale", scale), plot, line("foot", foot));
 }

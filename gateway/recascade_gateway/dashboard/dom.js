@@ -1,12 +1,34 @@
 // Every node is built here. Strings become text nodes, so nothing from the store is ever read as markup.
 
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name, value);
+/** What each element was built with. Handlers have names such as `onclick`. */
+const built = new WeakMap();
+/** A visitor's typing changes these, so they are set as properties, and only when the page's own value has changed. */
+const PROPERTIES = new Set(["value", "checked", "selected"]);
+
+const nodesOf = (children) =>
+  children
+    .flat(Infinity)
+    .filter((child) => child !== false && child !== "" && child != null)
+    .map((child) => (child instanceof Node ? child : new Text(child)));
+
+function assign(node, attributes) {
+  const before = built.get(node) ?? {};
+  for (const name of Object.keys({ ...before, ...attributes })) {
+    const value = attributes[name];
+    if (value === before[name] || name === "key") continue;
+    if (name.startsWith("on")) node[name] = value;
     else if (name === "style") Object.assign(node.style, value);
-    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+    else if (PROPERTIES.has(name)) node[name] === value || (node[name] = value ?? "");
+    else if (value === false || value == null) node.removeAttribute(name);
+    else node.setAttribute(name, value === true ? "" : value);
   }
-  return show(node, children);
+  built.set(node, attributes);
+  return node;
+}
+
+function filled(node, attributes, children) {
+  node.append(...nodesOf(children));
+  return assign(node, attributes);
 }
 
 export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
@@ -14,33 +36,28 @@ export const html = (tag, attributes = {}, ...children) => filled(document.creat
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Replaces a node's children. Lists are flattened, and false, null and undefined are left out. */
-export function show(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child !== false && child != null));
+const identity = (node) => `${node.nodeName} ${node.classList?.[0]} ${built.get(node)?.key}`;
+
+/** Makes a node look like a fresh one. */
+export function patch(node, fresh) {
+  if (node instanceof Text) node.data === fresh.data || (node.data = fresh.data);
+  else assign(show(node, [...fresh.childNodes]), built.get(fresh));
   return node;
 }
 
-export const card = (title, ...children) => html("section", { class: "card" }, html("h2", {}, title), children);
-export const quiet = (...children) => html("p", { class: "quiet" }, children);
-export const code = (text) => html("code", {}, text);
-export const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
-export const notice = (tone, ...children) => html("p", { class: `notice ${tone}` }, children);
-
-/** The first cell of each row is its heading. On a phone, the rows of a wide table become blocks. */
-export function table(label, headings, rows) {
-  const head = html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading)));
-  const cell = (content, place) => html("td", { "data-label": headings[place + 1] }, content);
-  const body = rows.map(([first, ...rest]) =>
-    html("tr", {}, html("th", { scope: "row" }, first), rest.map(cell)),
+/**
+ * Gives a node these children. A present child with the same tag, first class and `key` is patched and not replaced,
+ * so that focus, scroll and half-typed text outlast a redraw. Lists are flattened; false, null and "" are left out.
+ */
+export function show(node, ...children) {
+  const spare = Map.groupBy(node.childNodes, identity);
+  const wanted = nodesOf(children).map((fresh) => {
+    const present = spare.get(identity(fresh))?.shift();
+    return present ? patch(present, fresh) : fresh;
+  });
+  for (const unused of [...spare.values()].flat()) unused.remove();
+  wanted.forEach(
+    (child, place) => node.childNodes[place] === child || node.insertBefore(child, node.childNodes[place] ?? null),
   );
-  const frame = { class: headings.length > 4 ? "scroll wide" : "scroll", tabindex: 0, role: "region", "aria-label": label };
-  return html("div", frame, html("table", {}, html("thead", {}, head), html("tbody", {}, body)));
-}
-
-/** Calls `draw` only when the data has changed, so that a refresh leaves focus and selection alone. */
-export function whenChanged(draw) {
-  let last;
-  return (data) => {
-    if (last !== (last = JSON.stringify(data))) draw(data);
-  };
+  return node;
 }

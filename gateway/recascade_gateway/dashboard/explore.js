@@ -1,138 +1,251 @@
-import { get, latest, post } from "./api.js";
-import { badge, card, html, quiet, show } from "./dom.js";
-import { day, decimal, plural } from "./format.js";
-import { finder, itemRow, nameOf } from "./items.js";
+// What one user gets, and what is known of one item. Clicks tried here go into the address, never into the store.
 
-const STAGES = { COLD: "no history", SPARSE: "a short or unusual history", DENSE: "a long history" };
+import { address, changed, go } from "./address.js";
+import { load, refresh } from "./api.js";
+import { html } from "./dom.js";
+import { count, day, decimal, moment, money, plural, sentence } from "./format.js";
+import { STAGES } from "./glossary.js";
+import { degraded, finder, itemList, itemRow, nameOf, reasons, sourcesKey, summary } from "./items.js";
+import { badge, button, card, chips, form, heading, loaded, notice, quiet, small } from "./widgets.js";
 
-function form(label, button, submitted) {
-  const input = html("input", { "aria-label": label, placeholder: label, autocomplete: "off" });
-  const submit = (event) => (event.preventDefault(), submitted(input.value));
-  return [html("form", { class: "row", submit }, input, html("button", {}, button)), input];
+const PAGE = 24;
+const NEIGHBOURS = 10;
+const SAMPLE_USERS = 6;
+
+const toItem = (id) => changed({ item: id, search: null, pages: null });
+const toUser = (id) => address("explore", { user: id });
+
+/** The user's list as it would be after a click on this item. */
+function afterClick(query, id) {
+  const clicks = [...query.getAll("click").filter((other) => other !== id), id];
+  return changed({ user: query.get("user") ?? "", click: clicks, item: null });
 }
 
-const list = (rows, otherwise) => (rows.length ? html("ol", { class: "items" }, rows) : quiet(otherwise));
+function searchBox(label, action, value, to) {
+  const field = html("input", { name: "text", value, "aria-label": label, placeholder: label, autocomplete: "off" });
+  const submitted = ({ text }) => (go(to(text)), refresh(true));
+  return form({ class: "row", key: label, role: "search" }, submitted, field, html("button", {}, action));
+}
 
-function history(userId, user, itemOf) {
+function history(userId, { user, ...answer }) {
   if (!user) return quiet(userId ? "This user has no events or attributes." : "A new visitor, with no history.");
-  const rows = user.events.map(({ item_id: id, action, rating, timestamp }) =>
-    itemRow(itemOf(id), [[action, rating != null && `rated ${rating}`, day(timestamp)].filter(Boolean).join(" · ")]),
-  );
-  const attributes = Object.entries(user.attributes).map(([name, value]) => badge(`${name}: ${value}`));
+  const itemOf = finder(answer);
+  const rows = user.events.map(({ item_id: id, action, rating, value, timestamp }) => {
+    const parts = [action, rating != null && `rated ${rating}`, value != null && money(value), day(timestamp)];
+    return itemRow(itemOf(id), [parts.filter(Boolean).join(" · ")], { href: id && toItem(id) });
+  });
   return [
-    html("div", { class: "chips" }, attributes),
+    chips(Object.entries(user.attributes).map(([name, value]) => badge(`${name}: ${value}`))),
     html("h3", {}, user.next_page_token ? `Latest ${rows.length} events` : plural(rows.length, "event")),
-    html("div", { class: "tall", tabindex: 0, role: "region", "aria-label": "History" }, list(rows, "None yet.")),
+    html("div", { class: "tall" }, itemList(rows, "None yet.")),
   ];
 }
 
-/** The cards of a user and of their list. Clicks made here go into the request, never into the store. */
-function userCards(inspect) {
-  const state = { user_id: "", recent_item_ids: [], diversity: undefined };
-  let before = null;
-  const [samples, past, clicks, results] = ["chips", "", "chips", ""].map((name) => html("div", { class: name }));
-  const stage = html("p", { class: "stage", role: "status", tabindex: -1 });
-  const reading = html("output", { for: "diversity" });
-  const input = ({ target }) => change({ diversity: target.valueAsNumber });
-  const dial = html("input", { id: "diversity", type: "range", min: 0, max: 1, step: 0.05, input });
+function theirList(query, { list, default_diversity: usual, ...answer }) {
+  const [itemOf, clicks] = [finder(answer), query.getAll("click")];
+  const value = query.get("diversity") ?? String(usual);
+  const oninput = ({ target }) => go(changed({ diversity: target.value }), { replace: true });
+  const dial = html("input", { id: "diversity", type: "range", min: 0, max: 1, step: 0.05, value, oninput });
+  const takeBack = (id) => {
+    const name = nameOf(itemOf(id));
+    const onclick = () => go(changed({ click: clicks.filter((other) => other !== id) }));
+    return button(`${name} ×`, onclick, { class: "chip on", key: id, "aria-label": `Take back the click on ${name}` });
+  };
+  const rows = list.items.map(({ item_id: id, explanation }) => {
+    const label = `Try a click on ${nameOf(itemOf(id))}`;
+    const after = button("Try a click", () => go(afterClick(query, id)), { class: "link", "aria-label": label });
+    return itemRow(itemOf(id), reasons(explanation, itemOf), { href: toItem(id), after });
+  });
+  return [
+    degraded(list),
+    html(
+      "p",
+      { class: "stage quiet", role: "status" },
+      "Stage ",
+      badge(list.stage, "accent"),
+      ` ${STAGES[list.stage]}`,
+    ),
+    html("div", { class: "row dial" }, html("label", { for: "diversity" }, "Diversity"), dial, html("span", {}, value)),
+    chips(clicks.map(takeBack)),
+    itemList(rows, "There is no item to list."),
+    sourcesKey(list),
+    quiet("Try a click to see what would follow. Nothing is stored or counted."),
+  ];
+}
 
-  const refresh = latest(() => post("v1/admin/explore/user", state), draw);
-  const change = (changed) => (Object.assign(state, changed), refresh());
-  const setClicks = (ids) => (stage.focus({ preventScroll: true }), change({ recent_item_ids: ids }));
-  const click = (id) => setClicks([...state.recent_item_ids.filter((other) => other !== id), id]);
-  const [search, field] = form("User id", "Show", pick);
-
-  function pick(userId) {
-    [before, field.value] = [null, userId];
-    return change({ user_id: userId, recent_item_ids: [] });
-  }
-
-  function result({ item_id: id, explanation: { sources, because_item_ids: reasons } }, itemOf) {
-    const because = reasons.length > 0 && `Because of ${reasons.map((reason) => nameOf(itemOf(reason))).join(", ")}`;
-    const tags = [before && !before.has(id) && badge("new", "good"), sources.map((source) => badge(source))];
-    const more = { class: "link", "aria-label": `Neighbours of ${nameOf(itemOf(id))}`, click: () => inspect(id) };
-    return itemRow(itemOf(id), [because, tags], () => click(id), html("button", more, "Neighbours"));
-  }
-
-  function draw({ list: listed, user, items, default_diversity: usual }) {
-    const itemOf = finder(items);
-    reading.value = dial.value = state.diversity ?? usual;
-    show(past, history(state.user_id, user, itemOf));
-    show(stage, badge(listed.stage, "accent"), ` ${STAGES[listed.stage]} `, listed.degraded && badge("degraded", "bad"));
-    const undo = (id) => {
-      const click = () => setClicks(state.recent_item_ids.filter((other) => other !== id));
-      const name = nameOf(itemOf(id));
-      return html("button", { class: "chip on", "aria-label": `Take back the click on ${name}`, click }, `${name} ×`);
-    };
-    show(clicks, state.recent_item_ids.map(undo));
-    show(results, list(listed.items.map((one) => result(one, itemOf)), "There is no item to list."));
-    before = new Set(listed.items.map((one) => one.item_id));
-  }
-
-  async function start() {
-    const { user_ids: ids } = await get("v1/admin/users");
-    const chip = (id, label) => html("button", { class: "chip", click: () => pick(id) }, label);
-    show(samples, ids.slice(0, 6).map((id) => chip(id, id)), chip("", "New visitor"));
-    await pick(field.value || (ids[0] ?? ""));
-  }
-
-  const cards = [
-    card("User", search, samples, past),
+function userView(query) {
+  const userId = query.get("user");
+  const request = {
+    user_id: userId,
+    recent_item_ids: query.getAll("click"),
+    diversity: query.get("diversity") ?? undefined,
+  };
+  const answer = load("v1/admin/explore/user", request, { method: "POST", subject: userId });
+  return html(
+    "div",
+    { class: "columns user", key: `user ${userId}` },
+    card(
+      userId ? `User ${userId}` : "New visitor",
+      loaded(answer, (data) => history(userId, data)),
+    ),
     card(
       "Their list",
-      stage,
-      html("div", { class: "row dial" }, html("label", { for: "diversity" }, "Diversity"), dial, reading),
-      quiet("Click an item to see what would follow. Nothing is stored or counted."),
-      clicks,
-      results,
+      loaded(answer, (data) => theirList(query, data)),
+    ),
+  );
+}
+
+function facts(item) {
+  const times = [
+    ["published", item.publish_time],
+    ["expires", item.expire_time],
+  ].map(([name, time]) => [name, time && moment(time)]);
+  const pairs = [
+    ["id", item.item_id],
+    ["categories", item.categories],
+    ["tags", item.tags],
+    ...times,
+    ...Object.entries(item.attributes),
+  ];
+  const texts = pairs.map(([name, value]) => [name, [value ?? []].flat().join(", ")]).filter(([, text]) => text);
+  return html(
+    "dl",
+    { class: "facts" },
+    texts.map(([name, text]) => [html("dt", {}, name), html("dd", { title: text }, text)]),
+  );
+}
+
+function details(query, answer) {
+  const itemOf = finder(answer);
+  const item = itemOf(query.get("item"));
+  const relative = (id) => {
+    const { attributes = {}, hidden } = itemOf(id);
+    const own = Object.entries(attributes).filter(([name, value]) => name !== "in_stock" && !/^https?:/.test(value));
+    const state = [hidden && badge("hidden", "warn"), attributes.in_stock === false && badge("sold out", "warn")];
+    return itemRow(itemOf(id), [own.map((pair) => pair.join(": ")).join(" · "), state], { href: toItem(id) });
+  };
+  const { variant_ids: variants, variant_count: all } = answer;
+  return [
+    itemList([itemRow(item, [])]),
+    item.unlisted
+      ? notice("warn", "Not listed. ", sentence(item.unlisted))
+      : notice("good", "Lists may show this item."),
+    item.description && html("p", { class: "description quiet" }, item.description),
+    facts(item),
+    item.parent_id && [html("h3", {}, "A variant of"), itemList([relative(item.parent_id)])],
+    all > 0 &&
+      html(
+        "h3",
+        {},
+        all > variants.length ? `The first ${variants.length} of ${count(all)} variants` : plural(all, "variant"),
+      ),
+    all > 0 && html("div", { class: "tall" }, itemList(variants.map(relative))),
+    chips(
+      html(
+        "a",
+        { class: "chip", href: afterClick(query, item.item_id) },
+        `Try a click as ${query.get("user") || "a new visitor"}`,
+      ),
+      html("a", { class: "chip", href: address("rules", { item: item.item_id }) }, "Preview rules for it"),
     ),
   ];
-  return { cards, start, click };
 }
 
-/** The card that finds items and shows an item's neighbours. */
-function itemCard(pretend) {
-  const body = html("div", { tabindex: -1 });
-  let ask;
-  const load = latest(() => ask(), (content) => show(body, content));
-  const open = (asking) => ((ask = asking), load());
-
-  const search = (text) =>
-    open(async () => {
-      const { items } = await get("v1/items", { search: text.trim(), limit: 12 });
-      const row = (item) => itemRow(item, [item.categories.join(" › ")], () => inspect(item.item_id));
-      return list(items.map(row), text ? "No title or id holds that text." : "The catalogue is empty.");
-    });
-
-  async function inspect(id) {
-    await open(async () => {
-      const { items, neighbours } = await get("v1/admin/explore/item", { item_id: id });
-      const itemOf = finder(items);
-      const row = ({ item_id: other, similarity, co_users: users }) =>
-        itemRow(itemOf(other), [`Similarity ${decimal(similarity)} · ${plural(users, "user")} in common`], () =>
-          inspect(other),
-        );
-      const add = html("button", { class: "link", click: () => pretend(id) }, "Click as the user");
-      return [
-        list([itemRow(itemOf(id), [id, itemOf(id).description?.slice(0, 200)], null, add)]),
-        html("h3", {}, "Neighbours"),
-        html("div", { class: "tall" }, list(neighbours.map(row), "No user has had this item and another yet.")),
-      ];
-    });
-    body.focus();
-  }
-
-  return { node: card("Item", form("Search by title or id", "Search", search)[0], body), search, inspect };
-}
-
-export function explore(root) {
-  const item = itemCard((id) => user.click(id));
-  const user = userCards(item.inspect);
-  const cards = html("div", { class: "explore" }, user.cards, item.node);
-  show(root, html("div", { class: "heading" }, html("h1", {}, "Explore")), cards);
-  let started = false;
-  return async () => {
-    if (!started) await Promise.all([user.start(), item.search("")]);
-    started = true;
+function similarCard(title, id, kind) {
+  const answer = load("v1/admin/preview", { list: { similar: { item_ids: [id], kind } } }, { method: "POST" });
+  const draw = ({ list, ...named }) => {
+    const itemOf = finder(named);
+    const row = ({ item_id: other, explanation }) =>
+      itemRow(itemOf(other), [summary(itemOf(other)), reasons(explanation, itemOf)[1]], { href: toItem(other) });
+    return [degraded(list), itemList(list.items.map(row), "Nothing yet."), sourcesKey(list)];
   };
+  return card(title, loaded(answer, draw));
+}
+
+function neighbours(answer) {
+  if (answer.degraded) return notice("warn", "The candidate service is out of reach.");
+  const itemOf = finder(answer);
+  const row = ({ item_id: id, similarity, co_users: users }) =>
+    itemRow(itemOf(id), [`${plural(users, "user")} in common`, `Similarity ${decimal(similarity)}`], {
+      href: toItem(id),
+    });
+  return [
+    quiet(
+      "Plain counts, before any ranking. A user is in common if they had both items within the linked window, close together in their history.",
+    ),
+    itemList(answer.neighbours.slice(0, NEIGHBOURS).map(row), "No user has had this item and another yet."),
+  ];
+}
+
+function itemView(query) {
+  const id = query.get("item");
+  const answer = load("v1/admin/explore/item", { item_id: id });
+  return html(
+    "div",
+    { class: "columns four", key: `item ${id}` },
+    card(
+      "Item",
+      loaded(answer, (data) => details(query, data)),
+    ),
+    answer.data && [
+      similarCard("Alike", id, "ALIKE"),
+      similarCard("Bought together", id, "BOUGHT_TOGETHER"),
+      card("Neighbours", neighbours(answer.data)),
+    ],
+  );
+}
+
+function searchView(query) {
+  const [search, wanted] = [query.get("search") ?? "", Number(query.get("pages")) || 1];
+  const pages = [load("v1/items", { search, limit: PAGE })];
+  const nextToken = () => pages.at(-1).data?.next_page_token;
+  while (pages.length < wanted && nextToken())
+    pages.push(load("v1/items", { search, limit: PAGE, page_token: nextToken() }));
+  const draw = ({ total_size: total }) => {
+    const items = pages.flatMap(({ data }) => data?.items ?? []);
+    const row = (item) =>
+      itemRow(item, [[summary(item), item.hidden && badge("hidden", "warn")], item.title && `id ${item.item_id}`], {
+        href: toItem(item.item_id),
+      });
+    const more = button("Show more", () => go(changed({ pages: pages.length + 1 }), { replace: true }));
+    return [
+      html(
+        "div",
+        { class: "found" },
+        itemList(items.map(row), search ? "No title or id has these words." : "The catalogue is empty."),
+      ),
+      items.length > 0 &&
+        html(
+          "div",
+          { class: "row" },
+          total > 0 && small(`${count(items.length)} of ${count(total)}`),
+          nextToken() && more,
+        ),
+    ];
+  };
+  return card(search ? `Items that match “${search}”` : "The catalogue", loaded(pages[0], draw));
+}
+
+export function explore(query) {
+  const samples = (load("v1/admin/users").data?.user_ids ?? []).slice(0, SAMPLE_USERS);
+  const chip = (id, label) => html("a", { class: "chip", key: id, href: toUser(id) }, label);
+  const toSearch = (text) => changed({ search: text.trim(), item: null, pages: null });
+  const view = query.has("item") ? itemView : query.has("user") && !query.has("search") ? userView : searchView;
+  return [
+    heading(
+      "Explore",
+      html(
+        "div",
+        { class: "searches" },
+        searchBox("Search by title or id", "Search", query.get("search") ?? "", toSearch),
+        searchBox("User id", "Show", query.get("user") ?? "", toUser),
+      ),
+    ),
+    chips(
+      small("See the list of"),
+      chip("", "a new visitor"),
+      samples.map((id) => chip(id, id)),
+    ),
+    view(query),
+  ];
 }

@@ -1,17 +1,25 @@
-import { get, latest, post } from "./api.js";
-import { badge, card, code, html, notice, quiet, show, table, whenChanged } from "./dom.js";
-import { count, decimal, duration, moment, percent } from "./format.js";
+// The trained models, how each of their lists did, and the buttons that train and roll back.
 
-function trainingNotice({ training, trains_here: here }) {
-  const watch = code("recascade train --watch");
+import { address } from "./address.js";
+import { change, isChanging, watch } from "./api.js";
+import { html } from "./dom.js";
+import { count, decimal, duration, moment, percent, sentence } from "./format.js";
+import { NDCG, TASKS } from "./glossary.js";
+import { badge, button, card, code, heading, loaded, notice, quiet, row, small, table } from "./widgets.js";
+
+function trainingNotice({ training, trains_here: here, failure }) {
+  const watching = code("recascade train --watch");
   if (training === "RUNNING") return notice("", "A training, or the store's upkeep, is under way.");
   if (training === "ASKED" && here) return notice("", "A training has been asked for, and starts in a moment.");
-  if (training === "ASKED") return notice("", "A training has been asked for. It starts if ", watch, " is running.");
+  if (training === "ASKED") return notice("", "A training has been asked for. It starts if ", watching, " is running.");
+  if (failure) return notice("bad", `The latest training failed. ${sentence(failure)}`);
   if (training === "UNANSWERED" && here)
-    return notice("warn", "The training has not finished: an import holds it up, or it failed. See the server's log.");
+    return notice("warn", "The training has not started. An import may be holding it up.");
   if (training === "UNANSWERED")
-    return notice("warn", "Nothing has taken up the training. Run ", code("recascade train"), " or ", watch, ".");
-  return !here && notice("", "This server does not train in the background, so “Train now” needs ", watch, " running.");
+    return notice("warn", "Nothing has taken up the training. Run ", code("recascade train"), " or ", watching, ".");
+  return (
+    !here && notice("", "This server does not train in the background, so “Train now” needs ", watching, " running.")
+  );
 }
 
 function standing(model, live) {
@@ -20,50 +28,79 @@ function standing(model, live) {
   return badge(model.kept ? "kept" : "deleted");
 }
 
-function row(model, live, rated) {
-  const measure = (field, format) => [
-    format(model.verdict?.[field]),
-    model.rival && html("small", {}, `was ${format(model.rival[field])}`),
-  ];
-  return [
-    [code(model.version), " ", standing(model, live), model.reason && html("small", {}, model.reason)],
-    [moment(model.create_time), html("small", {}, `in ${duration(model.training_seconds)}`)],
-    count(model.events),
-    count(model.items),
-    measure("ndcg", decimal),
-    measure("coverage", percent),
-    measure("top_1_percent_share", percent),
-    ...(rated ? [decimal(model.rmse)] : []),
-  ];
+const MEASURES = ["NDCG@10", "Coverage", "Top 1% share"];
+
+function measures(metrics, champion) {
+  const measure = (field, format) => [format(metrics?.[field]), champion && small(`was ${format(champion[field])}`)];
+  return [measure("ndcg", decimal), measure("coverage", percent), measure("top_1_percent_share", percent)];
+}
+
+function taskResults({ version, tasks }) {
+  const rows = tasks.map(({ task, metrics, champion, baseline_ndcg: baseline, learned }) => [
+    TASKS[task] ?? task,
+    learned ? "learned" : "fixed blend",
+    count(metrics?.questions ?? 0),
+    decimal(baseline),
+    ...measures(metrics, champion),
+  ]);
+  return card(
+    `Each list of model ${version}`,
+    rows.length
+      ? table("Lists", ["List", "Ranker", "Questions", "Counting's NDCG@10", ...MEASURES], rows)
+      : quiet("There were too few events to judge by."),
+    quiet(
+      NDCG,
+      " Counting is the plain baseline that a list should beat. Coverage is the share of the catalogue that was listed, and the top 1% share is of the places that the most-shown 1% of items took.",
+    ),
+  );
 }
 
 function history({ models, live_version: live }) {
-  if (!models.length) return quiet("No model has been trained. Until one is, lists come from counts and content.");
   const rated = models.some((model) => model.rmse != null);
-  const headings = ["Model", "Trained", "Events", "Items", "NDCG@10", "Coverage", "Top 1% share"];
-  return [
-    table("Models", rated ? [...headings, "RMSE"] : headings, models.map((model) => row(model, live, rated))),
-    quiet("Each model is judged on the latest events, held out. “Was” is the model then live, on the same events."),
-  ];
+  const rows = models.map((model) => [
+    [
+      html("a", { href: address("models", { model: model.version }) }, code(model.version)),
+      " ",
+      standing(model, live),
+      model.reason && small(model.reason),
+    ],
+    [moment(model.create_time), small(`in ${duration(model.training_seconds)}`)],
+    count(model.events),
+    count(model.items),
+    ...measures(model.verdict, model.rival),
+    ...(rated ? [decimal(model.rmse)] : []),
+  ]);
+  return card(
+    "History",
+    table("Models", ["Model", "Trained", "Events", "Items", ...MEASURES, ...(rated ? ["RMSE"] : [])], rows),
+    quiet(
+      "These figures are of “For you”. Each model is judged on the latest events, held out. “Was” is the model then live, on the same events.",
+    ),
+  );
 }
 
-export function models(root) {
-  const [status, body] = [html("div", { role: "status" }), html("div")];
-  let previous;
-  const act = (path, body) => post(path, body).then(refresh);
-  const train = html("button", { class: "primary", click: () => act("v1/admin/models:train") }, "Train now");
-  const click = () => confirm(`Make model ${previous.version} live again?`) && act("v1/admin/models:rollback", previous);
-  const back = html("button", { disabled: true, click }, "Roll back");
-  const refresh = latest(
-    () => get("v1/admin/models"),
-    whenChanged((data) => {
-      previous = data.earlier_versions[0] && { version: data.earlier_versions[0], live_version: data.live_version };
-      [back.disabled, train.disabled] = [!previous, data.training === "ASKED"];
-      show(status, trainingNotice(data));
-      show(body, history(data));
-    }),
+function buttons({ training, earlier_versions: [version], live_version: live }) {
+  const rollBack = () =>
+    confirm(`Make model ${version} live again, in place of ${live}?`) &&
+    change("POST", "v1/admin/models:rollback", { version, live_version: live });
+  const isBusy = isChanging() || training === "ASKED" || training === "RUNNING";
+  return row(
+    button("Roll back", rollBack, { disabled: !version || isChanging() }),
+    button("Train now", () => change("POST", "v1/admin/models:train"), { class: "primary", disabled: isBusy }),
   );
-  const heading = html("div", { class: "heading" }, html("h1", {}, "Models"), html("div", { class: "row" }, back, train));
-  show(root, heading, html("div", { class: "stack" }, status, card("History", body)));
-  return refresh;
+}
+
+export function models(query) {
+  const answer = watch("v1/admin/models");
+  const draw = (data) => {
+    const named = (version) => data.models.find((model) => model.version === version);
+    const shown = named(query.get("model")) ?? named(data.live_version) ?? data.models[0];
+    return [
+      html("div", { role: "status" }, trainingNotice(data)),
+      shown
+        ? [taskResults(shown), history(data)]
+        : card("History", quiet("No model has been trained. Until one is, lists come from counts and content.")),
+    ];
+  };
+  return [heading("Models", answer.data && buttons(answer.data)), loaded(answer, draw)];
 }

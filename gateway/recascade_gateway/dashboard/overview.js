@@ -1,77 +1,92 @@
-import { get, latest } from "./api.js";
+// What the lists have led to, and how the service has run, over a window of time.
+
+import { address, go } from "./address.js";
+import { advice, changeTitle } from "./advice.js";
+import { watch } from "./api.js";
 import { chart } from "./chart.js";
-import { card, code, html, notice, quiet, show, table } from "./dom.js";
-import { brief, clock, count, day, decimal, duration, moment, percent, plural, rate, short } from "./format.js";
+import { html } from "./dom.js";
+import { brief, clock, count, day, decimal, duration, moment, money, percent, plural, rate, short } from "./format.js";
+import { NDCG, SOURCES, STAGES } from "./glossary.js";
+import { badge, card, heading, loaded, quiet, small, table } from "./widgets.js";
 
 const WINDOWS = {
-  QUARTER_HOUR: ["15 minutes", clock, "10 seconds"],
-  DAY: ["24 hours", brief, "15 minutes"],
-  MONTH: ["30 days", moment, "6 hours"],
-  YEAR: ["Year", day, "week"],
+  QUARTER_HOUR: { name: "15 minutes", label: clock, step: "10 seconds" },
+  DAY: { name: "24 hours", label: brief, step: "15 minutes" },
+  MONTH: { name: "30 days", label: moment, step: "6 hours" },
+  YEAR: { name: "Year", label: day, step: "week" },
 };
 const LEAST_STEPS = 12;
-let chosen = "QUARTER_HOUR";
 
-const changeTitle = ({ rollback, version, time }) =>
-  `${rollback ? "the rollback to" : "the change to"} model ${version} (${moment(time)})`;
-
-function tile(title, value, detail, plot) {
-  return card(title, html("p", { class: "figure" }, html("strong", {}, value), html("span", {}, detail)), plot);
+function tile(value, detail, spec) {
+  return card(
+    spec.title,
+    html("p", { class: "figure" }, html("strong", {}, value), html("span", {}, detail)),
+    chart(spec),
+  );
 }
 
-/** The steps from the first traffic on, and what draws a chart over them. */
-function timeline({ steps: all, step_seconds: step, time, model_changes: changes }) {
-  const isBusy = (one) => one.requests > 0 || one.funnel.lists > 0;
-  const steps = all.slice(Math.min(Math.max(all.findIndex(isBusy), 0), all.length - LEAST_STEPS));
-  // The present step is still filling, and would look like a drop.
-  if (steps.slice(0, -1).some(isBusy)) steps.pop();
-  const secondsAfter = (later, one) => (Date.parse(later) - Date.parse(one.start_time)) / 1000;
-  const labels = steps.map((one) => WINDOWS[chosen][1](one.start_time));
+/** Makes what draws a tile with a chart over the steps, from the first traffic up to the present step. */
+function tilesOverTime({ steps: all, step_seconds: seconds, model_changes: changes }, label) {
+  const first = all.findIndex((period) => period.seconds > 0);
+  const periods = all.slice(Math.max(0, Math.min(first, all.length - LEAST_STEPS)));
+  const steps = periods.map(({ start_time: id }) => ({ id, label: label(id) }));
   const marks = changes
     .map((change) => ({
-      place: secondsAfter(change.time, steps[0]) / step - 0.5,
+      place: (Date.parse(change.time) - Date.parse(steps[0].id)) / 1000 / seconds - 0.5,
       title: changeTitle(change),
       flagged: change.share_rose,
     }))
     .filter(({ place }) => place >= -0.5);
-  const perSecond = (field) => (one) => one[field] / Math.max(1, Math.min(step, secondsAfter(time, one)));
-  const over = (title, value, detail, format, readers) => {
-    const series = Object.entries(readers).map(([name, read]) => ({ name, values: steps.map(read) }));
-    return tile(title, value, detail, chart({ title, labels, series, format, marks }));
+  return (title, value, detail, format, readers) => {
+    const valuesOf = (read) => periods.map((period) => (period.seconds > 0 ? read(period) : null));
+    const series = Object.entries(readers).map(([name, read]) => ({ name, values: valuesOf(read) }));
+    return tile(value, detail, { title, steps, series, format, marks });
   };
-  return { over, perSecond, isMarked: marks.length > 0 };
 }
 
-function accuracy({ models, live_version: version }) {
+function accuracy({ models = [], live_version: version } = {}) {
   const live = models.find((model) => model.version === version);
   const judged = models.filter((model) => model.verdict && model.promoted).reverse();
-  const labels = judged.map((model) => brief(model.create_time));
+  const steps = judged.map((model) => ({ id: model.version, label: brief(model.create_time) }));
   // Each model is judged on other events, so only its predecessor on the same events is a fair comparison.
   const series = Object.entries({ new: "verdict", previous: "rival" })
     .map(([name, field]) => ({ name, values: judged.map((model) => model[field]?.ndcg) }))
     .filter(({ values }) => values.some((value) => value != null));
   const detail = !live ? "no model yet" : live.verdict ? "NDCG@10, by model" : "too few events to judge";
-  const title = "Offline accuracy";
-  return tile(title, decimal(live?.verdict?.ndcg), detail, chart({ title, labels, series, format: decimal }));
+  return tile(decimal(live?.verdict?.ndcg), detail, { title: "Offline accuracy", steps, series, format: decimal });
 }
 
-function tiles({ total }, { over, perSecond }, models) {
+function resultTiles(total, over, models) {
   const { funnel } = total;
   return [
-    over("Click-through", rate(funnel.click_through), `conversion ${rate(funnel.conversion)}`, percent, {
+    over("Credited revenue", short(funnel.revenue), plural(funnel.conversions, "purchase"), short, {
+      revenue: (one) => one.funnel.revenue,
+    }),
+    over("Click-through", rate(funnel.click_through), plural(funnel.clicks, "click"), percent, {
       clicks: (one) => one.funnel.click_through,
-      conversions: (one) => one.funnel.conversion,
+      purchases: (one) => one.funnel.conversion,
     }),
     accuracy(models),
     over("Catalogue coverage", percent(total.coverage), `${plural(total.distinct_items, "item")} shown`, percent, {
-      "in each step": (one) => one.coverage,
+      coverage: (one) => one.coverage,
     }),
-    over("Top 1% share", percent(total.top_1_percent_share), "of impressions", percent, {
+    over("Top 1% share", percent(total.top_1_percent_share), "of what was shown", percent, {
       share: (one) => one.top_1_percent_share,
     }),
-    over("Traffic", short(total.requests), `requests, ${short(funnel.lists)} lists`, (speed) => `${short(speed)}/s`, {
-      requests: perSecond("requests"),
-    }),
+  ];
+}
+
+function serviceTiles(total, over) {
+  return [
+    over(
+      "Traffic",
+      short(total.requests),
+      `requests, ${short(total.funnel.lists)} lists`,
+      (speed) => `${short(speed)}/s`,
+      {
+        requests: (one) => one.requests_per_second,
+      },
+    ),
     over("Latency", duration(total.median_latency_seconds), `p99 ${duration(total.p99_latency_seconds)}`, duration, {
       median: (one) => one.median_latency_seconds,
       p99: (one) => one.p99_latency_seconds,
@@ -87,62 +102,72 @@ function tiles({ total }, { over, perSecond }, models) {
   ];
 }
 
-function breakdown(kind, funnels) {
+function breakdown(kind, funnels, explanation, meanings = {}) {
   const rows = funnels.map((one) => [
-    one.name || "(none)",
-    short(one.impressions),
-    rate(one.click_through),
-    rate(one.conversion),
+    [one.name || "(none)", Object.hasOwn(meanings, one.name) && small(meanings[one.name])],
+    [count(one.impressions), one.seen > 0 && small(`${count(one.seen)} seen`)],
+    [count(one.clicks), small(rate(one.click_through))],
+    [count(one.conversions), small(rate(one.conversion))],
+    money(one.revenue),
   ]);
   const title = `By ${kind.toLowerCase()}`;
-  return card(title, rows.length ? table(title, [kind, "Shown", "Clicked", "Converted"], rows) : quiet("Nothing yet"));
+  const headings = [kind, "Items listed", "Clicks", "Purchases", "Revenue"];
+  return card(title, quiet(explanation), rows.length ? table(title, headings, rows) : quiet("Nothing yet"));
 }
 
-function notices({ total: { funnel }, model_changes: changes }) {
-  const risen = changes.filter((change) => change.share_rose);
+const sourceRow = ({ name, error, overdue, summary, last_success_time: time }) => [
+  [name, small(summary)],
+  time ? moment(time) : "never",
+  error ? badge("failing", "bad") : overdue ? badge("not followed", "warn") : badge("followed", "good"),
+];
+
+function figures(data, status, models, { label, step }) {
+  const over = tilesOverTime(data, label);
   return [
-    risen.map((change) =>
-      notice(
-        "warn",
-        html("strong", {}, "More bestsellers. "),
-        `The top 1% of items went from ${percent(change.share_before)} to ${percent(change.share_after)} `,
-        `of impressions after ${changeTitle(change)}.`,
-      ),
+    html("div", { class: "stack" }, advice(status, data)),
+    html("div", { class: "tiles five" }, resultTiles(data.total, over, models)),
+    html("div", { class: "tiles four" }, serviceTiles(data.total, over)),
+    quiet(
+      `Figures are for the whole time, and charts for each ${step}; the last step is still filling. `,
+      data.model_changes.length > 0 && "Dashed lines mark model changes. ",
+      "A purchase is credited to the visitor's last click on that item, and rates are per item listed. ",
+      "The top 1% share is of the places that the most-shown 1% of items took. ",
+      NDCG,
     ),
-    !funnel.lists && notice("", "No list was served in this time. Ask for one at ", code("/v1/recommend"), "."),
-    funnel.lists >= 100 &&
-      !funnel.clicks &&
-      notice("", "No click has been credited. Send each list's ", code("recommendation_id"), " with its events."),
+    html(
+      "div",
+      { class: "columns" },
+      breakdown("Scenario", data.scenarios, "A scenario is a named set of rules for one place on your site."),
+      breakdown("Route", data.routes, "A route is the kind of list that was asked for."),
+      breakdown(
+        "Source",
+        data.sources,
+        "Sources find the candidates. An item that several found counts for each.",
+        SOURCES,
+      ),
+      breakdown("Stage", data.stages, "A stage is how much was known about the visitor.", STAGES),
+      status?.sources.length > 0 &&
+        card("Followed data", table("Followed data", ["From", "Last read", "State"], status.sources.map(sourceRow))),
+    ),
   ];
 }
 
-export function overview(root) {
-  const body = html("div", { class: "stack" });
-  const refresh = latest(
-    () => Promise.all([get("v1/admin/overview", { window: chosen }), get("v1/admin/models")]),
-    ([data, models]) => {
-      const time = timeline(data);
-      show(
-        body,
-        notices(data),
-        html("div", { class: "tiles" }, tiles(data, time, models)),
-        quiet(
-          `Figures are for the whole time, and charts for each ${WINDOWS[chosen][2]}.`,
-          time.isMarked && " Dashed lines mark model changes.",
-        ),
-        html(
-          "div",
-          { class: "tiles tables" },
-          ["Stage", "Source", "Scenario", "Route"].map((kind) => breakdown(kind, data[`${kind.toLowerCase()}s`])),
-        ),
-      );
-    },
-  );
-  const choices = Object.entries(WINDOWS).map(([name, [label]]) => {
-    const change = () => ((chosen = name), refresh());
-    return html("label", {}, html("input", { type: "radio", name: "window", checked: name === chosen, change }), label);
+export function overview(query, status) {
+  const chosen = Object.hasOwn(WINDOWS, query.get("window")) ? query.get("window") : "QUARTER_HOUR";
+  const choices = Object.entries(WINDOWS).map(([window, { name }]) => {
+    const onchange = () => go(address("overview", { window }));
+    return html(
+      "label",
+      {},
+      html("input", { type: "radio", name: "window", checked: window === chosen, onchange }),
+      name,
+    );
   });
-  const picker = html("div", { class: "choices", role: "radiogroup", "aria-label": "Time shown" }, choices);
-  show(root, html("div", { class: "heading" }, html("h1", {}, "Overview"), picker), body);
-  return refresh;
+  const models = watch("v1/admin/models").data ?? undefined;
+  return [
+    heading("Overview", html("div", { class: "choices", role: "radiogroup", "aria-label": "Time shown" }, choices)),
+    loaded(watch("v1/admin/overview", { window: chosen }), (data) =>
+      figures(data, status.data, models, WINDOWS[chosen]),
+    ),
+  ];
 }
