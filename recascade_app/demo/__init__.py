@@ -1,1 +1,1 @@
-"""A generated shop with simulated visitors."""
+"""A generated shop with a storefront and simulated visitors."""

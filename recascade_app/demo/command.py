@@ -19,7 +19,7 @@ def demo_command(
     ] = None,
     config: ConfigOption = None,
 ) -> None:
-    """Serve a generated shop, with simulated visitors and a dashboard to watch them on."""
+    """Serve a generated shop, with a storefront, simulated visitors and a dashboard to watch them on."""
     set_up_serving()
     from recascade_app.demo.run import run_demo
     from recascade_app.runtime.settings import load_settings

@@ -12,7 +12,8 @@ from recascade.client.results import ItemList
 from recascade.contracts.errors import RecascadeError
 from recascade_app.demo.shop import Shop
 
-HOME, PRODUCT_PAGE = "home", "product_page"
+APP_HOME, APP_PRODUCT = "app_home", "app_product"
+"""Their scenarios. The storefront has others, so that the dashboard shows a newcomer's own clicks apart."""
 
 _VISITS_PER_SECOND, _WAVE_SECONDS = 12, 300
 _ANONYMOUS, _ON_TO_PRODUCT_PAGE = 0.25, 0.5
@@ -28,6 +29,7 @@ class Visitors:
         self._random, self._stopping = random.Random(seed), threading.Event()
         self._people = list(zip(shop.users["user_id"], shop.users["country"], shop.user_tastes.tolist(), strict=True))
         self._item_tastes = dict(zip(shop.items["item_id"], shop.item_tastes.tolist(), strict=True))
+        self._prices = dict(zip(shop.items["item_id"], shop.items["price"], strict=True))
         self._thread: threading.Thread | None = None
 
     def start(self, client: Client) -> None:
@@ -63,9 +65,9 @@ class Visitors:
         else:
             session_id = ""
         who: dict[str, Any] = {"user_id": user_id, "session_id": session_id, "context": {"country": country}}
-        events = self._react(client.recommend(scenario=HOME, **who), taste)
+        events = self._react(client.recommend(scenario=APP_HOME, **who), taste)
         if events and self._random.random() < _ON_TO_PRODUCT_PAGE:
-            alike = client.similar([events[0]["item_id"]], scenario=PRODUCT_PAGE, **who)
+            alike = client.similar([events[0]["item_id"]], scenario=APP_PRODUCT, **who)
             events += self._react(alike, taste)
         if events:
             client.write_events([{**event, "user_id": user_id, "session_id": session_id} for event in events])
@@ -75,9 +77,7 @@ class Visitors:
         for place, item_id in enumerate(shown.item_ids):
             appeal = _CLICK_IN_TASTE if self._item_tastes.get(item_id) == taste else _CLICK_ELSEWHERE
             if self._random.random() < appeal * _ATTENTION_PER_PLACE**place:
-                actions = ("click", "purchase") if self._random.random() < _PURCHASE else ("click",)
-                events += [
-                    Event(item_id=item_id, action=action, recommendation_id=shown.recommendation_id)
-                    for action in actions
-                ]
+                events.append(Event(item_id=item_id, action="click", recommendation_id=shown.recommendation_id))
+                if self._random.random() < _PURCHASE:
+                    events.append(Event(item_id=item_id, action="purchase", value=self._prices[item_id]))
         return events

@@ -1,4 +1,4 @@
-"""The dashboard: static files that hold no data, and fetch it from the Admin service."""
+"""The dashboard and the browser script: static files that hold no data, and fetch it through the API."""
 
 from importlib.resources import files
 from pathlib import PurePath
@@ -8,8 +8,11 @@ _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".
 
 def pages() -> dict[str, tuple[str, bytes]]:
     """Each file's content type and content, by its path."""
+    paths = {f"/dashboard/{file.name}": file for file in files(__name__).iterdir()}
+    paths["/"] = paths.pop("/dashboard/index.html")
+    paths["/recascade.js"] = files("recascade_gateway") / "browser" / "recascade.js"
     return {
-        "/" if file.name == "index.html" else f"/dashboard/{file.name}": (f"{kind}; charset=utf-8", file.read_bytes())
-        for file in files(__name__).iterdir()
+        path: (f"{kind}; charset=utf-8", file.read_bytes())
+        for path, file in paths.items()
         if (kind := _TYPES.get(PurePath(file.name).suffix))
     }
