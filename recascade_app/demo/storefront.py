@@ -54,7 +54,8 @@ _CART = f"""
 </recascade-list>"""
 _LINE = '<tr><td><a href="{url}">{title}</a></td><td>${price:.2f}</td></tr>'
 _MESSAGE = '<h1>{}</h1><p class="note">{}</p>' + _PICKED
-_PICTURE = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 100" font-family="sans-serif" text-anchor="middle">
+_PICTURE = """\
+<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 100" font-family="sans-serif" text-anchor="middle">
 <rect width="100" height="100" fill="hsl({hue} 55% 88%)"/><circle cx="50" cy="42" r="24" fill="hsl({hue} 45% 42%)"/>
 <text x="50" y="49" font-size="19" font-weight="700" fill="#fff">{initials}</text>
 <text x="50" y="85" font-size="9" fill="hsl({hue} 45% 25%)">{department}</text></svg>"""
