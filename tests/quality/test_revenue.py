@@ -7,7 +7,7 @@ from uuid import uuid4
 import pytest
 
 from recascade.serving import caller
-from recascade_gateway.analytics import recorder
+from recascade_gateway.analytics import assignments
 from tests.harness import ids, in_process, run
 
 ITEMS = [{"item_id": name} for name in ("tent", "stove", "coat")] + [
@@ -165,7 +165,7 @@ async def test_a_stored_experiment_that_starts_again_counts_from_nothing(tmp_pat
 
 
 async def test_a_page_that_invents_visitors_is_served_but_cannot_fill_the_store(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "_PAGE_VISITORS_PER_MINUTE", 5)
+    monkeypatch.setattr(assignments, "_PAGE_VISITORS_PER_MINUTE", 5)
 
     async def from_page(address, sessions):
         caller.from_page.set(True)

@@ -1,1 +1,1 @@
-"""Online quality: impressions, the events they lead to, and experiments."""
+"""Online quality: what lists showed, the clicks and revenue that they led to, and experiments."""

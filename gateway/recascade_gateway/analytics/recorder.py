@@ -5,22 +5,20 @@ import secrets
 import time
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextvars import Context
+from collections.abc import Callable, Coroutine, Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.errors import RecascadeError
 from recascade.contracts.ids import short_hash
 from recascade.interactions.actions import EventsConfig
-from recascade.serving import caller, telemetry
 from recascade.serving.background import every
 from recascade.store.protocol import Store
 from recascade_gateway.analytics import attribution, reports
 from recascade_gateway.analytics.archive import FLUSH_SECONDS, WINDOWS, Archive
+from recascade_gateway.analytics.assignments import Assign, AssignmentWriter
 from recascade_gateway.analytics.attribution import FORMAT, HEADER, MOST_ITEMS, ROUTES, AttributionToken
 from recascade_gateway.analytics.buckets import (
     ALL,
@@ -35,19 +33,13 @@ from recascade_gateway.analytics.buckets import (
 )
 from recascade_gateway.analytics.config import QualityConfig
 from recascade_gateway.analytics.experiments import Choice, Split
-from recascade_gateway.analytics.journey import Assignment, Journey
 from recascade_gateway.analytics.request_stats import RequestStats
 from recascade_gateway.analytics.shown_items import ShownItems
 from recascade_gateway.analytics.tracker import JourneyTracker
 from recascade_gateway.rules.book import RuleBook, RuleSet
 
 _TIDY_SECONDS = 600
-_WAITING_VISITORS = 5000
-_PAGE_VISITORS_PER_MINUTE = 3000
-"""From one address. A page key is public, and each new visitor of an experiment takes room in the store."""
 _ROUTE_CODES = {route: code for code, route in enumerate(ROUTES)}
-
-_lost_assignments = telemetry.counter("lost_assignments", "First lists whose visitor's arm could not be stored.")
 
 
 class Recorder:
@@ -55,14 +47,16 @@ class Recorder:
 
     def __init__(
         self, store: Store, catalogue: Catalogue, config: QualityConfig, events: EventsConfig, rulebook: RuleBook,
-        lag: Callable[[], float] = lambda: 0.0, assign: Callable[[dict[str, bytes]], Awaitable[object]] | None = None,
+        lag: Callable[[], float] = lambda: 0.0, assign: Assign | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:  # fmt: skip
         """`lag` gives the freshness lag, and `assign` stores assignments by visitor."""
-        self._catalogue, self._rulebook, self._lag, self._assign = catalogue, rulebook, lag, assign
+        self._catalogue, self._rulebook, self._lag = catalogue, rulebook, lag
         self.config, self.clock, self.archive = config, clock, Archive(store, clock)
         self.tracker = JourneyTracker(self.archive, catalogue, config, events, self._describe, clock)
+        self._assignments = AssignmentWriter(assign) if assign else None
         self._known: tuple[RuleSet | None, dict[str, Split], dict[int, str]] = None, {}, {}
+        """The rules last seen, their splits, and their scenarios' names by hash. The writer's thread reads it too."""
         self._requests, self._serials = RequestStats(), cycle(secrets.SystemRandom().sample(range(256), 256))
 
         self._second, self._degraded, self._keys, self._sources = int(clock()), 0, bytearray(), bytearray()
@@ -70,10 +64,6 @@ class Recorder:
         """By route, stage, scenario and length. All that is buffered was listed in `_second`."""
         self._places: Counter[tuple[Split, int | None, int]] = Counter()
         """Lists by experiment, place and length."""
-        self._unstored: defaultdict[str, list[Assignment]] = defaultdict(list)
-        self._by_address: Counter[str] = Counter()
-        """This minute's assignments that pages caused."""
-        self._storing: asyncio.Task[None] | None = None
 
     def splits(self) -> dict[str, Split]:
         """The running experiments, by the scenario that they split."""
@@ -119,39 +109,14 @@ class Recorder:
         if choice:
             self._places[choice.split, choice.place, length] += 1
             cell = 0 if choice.place is None else choice.split.code + choice.place
-            if choice.unstored and self._assign:
-                self._store_later(*choice.unstored)
+            if choice.unstored and self._assignments:
+                self._assignments.add(*choice.unstored, now)
         header = HEADER.pack(FORMAT, next(self._serials), code, stage, length, short_hash(scenario), cell, now)
         return attribution.encode(header, packed_keys, packed_sources)
-
-    def _store_later(self, name: str, assignment: Assignment) -> None:
-        """The answer does not wait. Until the assignment is stored, the visitor's id hashes to the same arm."""
-        if address := caller.address.get():
-            self._by_address[address] += 1
-        if len(self._unstored) >= _WAITING_VISITORS or self._by_address[address] > _PAGE_VISITORS_PER_MINUTE:
-            _lost_assignments.add()
-        elif all(one.experiment != assignment.experiment for one in self._unstored[name]):
-            self._unstored[name].append(assignment)
-        if self._storing is None or self._storing.done():
-            self._storing = asyncio.create_task(self._store_assignments(), context=Context())
-
-    async def _store_assignments(self) -> None:
-        """One write at a time, so that a busy gateway makes larger writes and not more.
-
-        None is tried again, as its visitor may have been erased meanwhile. Their next list assigns them.
-        """
-        while self._unstored and self._assign:
-            unstored, self._unstored = self._unstored, defaultdict(list)
-            try:
-                await self._assign({name: Journey(assignments).pack() for name, assignments in unstored.items()})
-            except RecascadeError:
-                _lost_assignments.add(len(unstored))
 
     def fold(self) -> None:
         """Hand the archive all that has been buffered."""
         second, self._second = self._second, int(self.clock())
-        if second // 60 != self._second // 60:
-            self._by_address.clear()
         bucket = MetricsBucket(second, first=second, last=second)
         self._requests.count_into(bucket)
         if self._lists:
@@ -186,8 +151,8 @@ class Recorder:
 
     async def catch_up(self) -> None:
         """Give the archive all that this process has served."""
-        if self._storing:
-            await asyncio.wait([self._storing], timeout=1)
+        if self._assignments:
+            await self._assignments.drain()
         self.fold()
 
     async def window(self, name: str) -> list[MetricsBucket]:

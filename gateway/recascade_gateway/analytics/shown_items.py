@@ -10,7 +10,7 @@ from recascade.contracts.measures import top_share
 
 SKETCH_SIZE = 1024
 
-SAMPLED = np.dtype([("hash", "<u4"), ("places", "<f4")])
+_SAMPLED = np.dtype([("hash", "<u4"), ("places", "<f4")])
 _FREQUENT = np.dtype([("hash", "<u4"), ("places", "<f4"), ("lead", "<f4")])
 
 
@@ -49,19 +49,19 @@ class ShownItems(msgspec.Struct, frozen=True, omit_defaults=True):
     def of(cls, keys: np.ndarray) -> Self:
         """From the key in each place."""
         hashes, places = np.unique(hashes_of(keys), return_counts=True)
-        return cls._trimmed(len(keys), _records(SAMPLED, hashes, places), _records(_FREQUENT, hashes, places, places))
+        return cls._trimmed(len(keys), _records(_SAMPLED, hashes, places), _records(_FREQUENT, hashes, places, places))
 
     @classmethod
     def of_hashes(cls, packed: bytes) -> Self:
         """From a sample without counts, as format 1 kept it."""
-        return cls(sample=_records(SAMPLED, np.frombuffer(packed, "<u4")).tobytes())
+        return cls(sample=_records(_SAMPLED, np.frombuffer(packed, "<u4")).tobytes())
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
         parts = [part for part in parts if part.sample]
         if len(parts) <= 1:
             return parts[0] if parts else cls()
-        sample = _summed(np.frombuffer(b"".join(part.sample for part in parts), SAMPLED))
+        sample = _summed(np.frombuffer(b"".join(part.sample for part in parts), _SAMPLED))
         frequent = _summed(np.frombuffer(b"".join(part.frequent for part in parts), _FREQUENT))
         return cls._trimmed(sum(part.places for part in parts), sample, frequent, sum(part.error for part in parts))
 
@@ -75,21 +75,20 @@ class ShownItems(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def distinct(self) -> int:
         """Beyond the sketch's size k it is (k - 1) / the k-th smallest hash, with a standard error of 3%."""
-        hashes = np.frombuffer(self.sample, SAMPLED)["hash"]
+        hashes = np.frombuffer(self.sample, _SAMPLED)["hash"]
         return len(hashes) if len(hashes) < SKETCH_SIZE else round((SKETCH_SIZE - 1) * 2**32 / int(hashes[-1]))
 
     def coverage(self, available: np.ndarray) -> float:
         """The share that was shown of the items with these `hashes_of`, judged on those that the sample spans."""
-        hashes = np.frombuffer(self.sample, SAMPLED)["hash"]
+        hashes = np.frombuffer(self.sample, _SAMPLED)["hash"]
         if len(hashes) == SKETCH_SIZE:
             available = available[: available.searchsorted(hashes[-1], "right")]
-        return int((available.searchsorted(hashes, "right") - available.searchsorted(hashes)).sum()) / max(
-            len(available), 1
-        )
+        shown = available.searchsorted(hashes, "right") - available.searchsorted(hashes)
+        return int(shown.sum()) / max(len(available), 1)
 
     def top_share(self, catalogue_size: int) -> float:
         """The clearly frequent items count as themselves, and the sample stands for all other places."""
-        frequent, sample = np.frombuffer(self.frequent, _FREQUENT), np.frombuffer(self.sample, SAMPLED)
+        frequent, sample = np.frombuffer(self.frequent, _FREQUENT), np.frombuffer(self.sample, _SAMPLED)
         frequent = frequent[frequent["places"] > self.error]
         known = frequent["places"].astype(float)
         others = sample["places"][~np.isin(sample["hash"], frequent["hash"], assume_unique=True)].astype(float)

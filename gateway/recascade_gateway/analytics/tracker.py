@@ -140,10 +140,8 @@ class JourneyTracker:
         ]
 
     def count(self, delta: Delta) -> None:
-        by_time, by_experiment = (
-            defaultdict[int, MetricsBucket](MetricsBucket),
-            defaultdict[int, MetricsBucket](MetricsBucket),
-        )
+        by_time: defaultdict[int, MetricsBucket] = defaultdict(MetricsBucket)
+        by_experiment: defaultdict[int, MetricsBucket] = defaultdict(MetricsBucket)
 
         def credit(placement: Placement, time_ms: int, amounts: dict[int, float]) -> None:
             columns = [amounts.get(column, 0) for column in range(len(FUNNEL))]
@@ -160,9 +158,8 @@ class JourneyTracker:
                 elif isinstance(entry, Outcome):
                     orders, revenue = entry.orders, entry.revenue
                     sums = entry.visitors, orders > 0, orders, revenue, orders**2, revenue**2
-                    by_experiment[entry.experiment].count(
-                        outcome_row(entry.place // CLUSTERS), *(sign * s for s in sums)
-                    )
+                    row = outcome_row(entry.place // CLUSTERS)
+                    by_experiment[entry.experiment].count(row, *(sign * amount for amount in sums))
                 elif entry.click:
                     credit(entry.click.placement, entry.time, {CONVERSIONS: sign, REVENUE: sign * entry.value})
         for placement in filter(self._is_first_sight, delta.seen):
