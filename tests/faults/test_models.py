@@ -92,7 +92,7 @@ async def test_three_servers_retrain_an_old_format_once_although_the_first_train
     with closing(open_store(shop)) as store:
         damage_live_model(store, lambda data: data[:8] + bytes(4) + data[12:])
         before = read_models(store)
-        (publisher := Lease(store, "checkpoint")).wait()  # No training can end before it is released.
+        (publisher := Lease(store, "checkpoint")).wait()  # No training can end before this is released.
         async with (
             in_process(shop, **sections) as api,
             in_process(shop, **sections),

@@ -129,7 +129,8 @@ class Checkpoints:
                 log.warning("the counts are rebuilt from the users, since the checkpoint cannot be used: %r", error)
             snapshot = self.rebuild(event_weights)
             # Publishing would make replicas with the other settings rebuild in turn, and so on without end.
-            if not checkpoint or checkpoint.settings == self._settings:
+            agreed = not checkpoint or checkpoint.settings == self._settings
+            if agreed and not Lease.is_taken(self._store, DOCUMENT):  # Replicas that start together save it once.
                 try:
                     self.publish(snapshot)
                     return snapshot
