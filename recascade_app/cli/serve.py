@@ -4,7 +4,6 @@ import os
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -89,7 +88,7 @@ def _start_trainer() -> None:
 
 
 def _import_and_train(
-    settings: "Settings", events: list[Path], items: list[Path], users: list[Path], columns: list[str]
+    settings: "Settings", events: list[str], items: list[str], users: list[str], columns: list[str]
 ) -> None:
     from recascade_app.offline.training.run import train_after_import
     from recascade_app.runtime.stores import may_exist, opened
