@@ -5,6 +5,8 @@ import logging
 import os
 import re
 import secrets
+from bisect import bisect_left
+from collections import defaultdict
 from contextvars import ContextVar
 from functools import cache
 from time import perf_counter
@@ -69,36 +71,40 @@ def gauge(name: str, doc: str) -> prometheus.Gauge:
 
 
 class CallMetrics:
-    """This process's calls of one method over one transport."""
+    """This process's calls of one method over one transport.
+
+    They are counted in plain numbers and handed to the library in bulk, since its own counting of one request runs
+    six times as many instructions.
+    """
 
     def __init__(self, transport: str, method: str) -> None:
         self._labels = transport, method
-        self._by_code: dict[str, prometheus.Counter] = {}
-        self._latency = _latency.labels(transport, method)
+        self.codes: defaultdict[str, int] = defaultdict(int)
+        """Calls by the name of their gRPC status."""
+        self.buckets = [0] * (len(LATENCY_BOUNDS) + 1)
+        """Calls by latency, each in one bucket. Shed calls are left out: they would flatter an overloaded server."""
+        self._seconds = 0.0
 
     def record(self, code: str, started: float) -> None:
         """Count a call that began at `started`, by `perf_counter`."""
-        if code not in self._by_code:
-            self._by_code[code] = _answers.labels(*self._labels, code)
-        self._by_code[code].inc()
+        self.codes[code] += 1
         seconds = perf_counter() - started
         if code != "RESOURCE_EXHAUSTED":
-            self._latency.observe(seconds)
+            self.buckets[bisect_left(LATENCY_BOUNDS, seconds)] += 1
+            self._seconds += seconds
         if access_log.isEnabledFor(logging.DEBUG):
             transport, method = self._labels
             fields = {"transport": transport, "method": method, "code": code, "ms": round(seconds * 1e3, 3)}
             access_log.debug("request", extra={"fields": fields})
 
-    @property
-    def codes(self) -> dict[str, int]:
-        """Calls by the name of their gRPC status."""
-        return {code: int(next(iter(part.collect())).samples[0].value) for code, part in self._by_code.items()}
-
-    @property
-    def buckets(self) -> list[int]:
-        """Calls by latency, each in one bucket. Shed calls are left out: they would flatter an overloaded server."""
-        totals = [int(sample.value) for sample in next(iter(self._latency.collect())).samples if sample.labels]
-        return [total - below for below, total in itertools.pairwise([0, *totals])]
+    def publish(self) -> None:
+        """The library has no public way to set a total or to observe in bulk, hence its private fields."""
+        latency = _latency.labels(*self._labels)
+        latency._sum.set(self._seconds)
+        for bucket, count in zip(latency._buckets, self.buckets, strict=True):
+            bucket.set(count)
+        for code, count in self.codes.items():
+            _answers.labels(*self._labels, code)._value.set(count)
 
 
 requests: dict[tuple[str, str], CallMetrics] = {}
@@ -114,11 +120,20 @@ def calls(transport: str, method: str) -> CallMetrics:
 _bugs = counter("internal_errors", "Requests that failed on a bug, here or in a service behind.")
 gauge("worker_start_time_seconds", "When this worker started, in seconds since 1970.").set_to_current_time()
 unrouted = calls("http", "unrouted")
+unrouted.publish()
 _folder = os.environ.pop(FOLDER_VARIABLE, None)
+
+
+def publish() -> None:
+    """Let the other workers see this one's latest counts of requests."""
+    for metrics in requests.values():
+        if metrics.codes:
+            metrics.publish()
 
 
 def exposition() -> bytes:
     """The metrics of all the workers, in Prometheus's text format."""
+    publish()
     return prometheus.generate_latest(MultiProcessCollector(None, _folder) if _folder else _registry)
 
 

@@ -1,6 +1,7 @@
 """What every process of ours sets up for itself. Nothing here loads NumPy."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import platform
@@ -39,6 +40,16 @@ def give_back_large_blocks() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 2**20)
         mallopt(_M_TRIM_THRESHOLD, 4 * 2**20)
+
+
+def collect_less_garbage() -> None:
+    """For a warm server. What exists by now lives as long as the process, so collections need not walk it.
+
+    Requests free nearly all that they make by reference counts. At Python's usual threshold of 700 new objects, the
+    requests in flight alone would set off collection after collection.
+    """
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def take_short_turns() -> None:

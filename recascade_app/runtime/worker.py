@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import signal
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -11,9 +10,18 @@ from typing import Any
 
 import uvloop
 
-from recascade_app.runtime.processes import allow_many_connections, give_back_large_blocks, take_short_turns
+from recascade.serving import telemetry
+from recascade.serving.background import every
+from recascade_app.runtime.processes import (
+    allow_many_connections,
+    collect_less_garbage,
+    give_back_large_blocks,
+    take_short_turns,
+)
 from recascade_app.runtime.settings import Settings
 from recascade_gateway.transport.ports import Ports
+
+_PUBLISH_SECONDS = 1
 
 NodeOpener = Callable[[Settings, str], AbstractAsyncContextManager[Any]]
 
@@ -78,6 +86,9 @@ class Worker:
         from recascade_gateway.dashboard import pages
         from recascade_gateway.transport.listeners import Listeners
 
+        async def publish_metrics() -> None:
+            telemetry.publish()
+
         settings = self.settings
         async with Listeners(self.ports, settings.server, settings.security) as listeners:
             # A cold worker that shared the port would take requests away from the warm ones.
@@ -85,11 +96,12 @@ class Worker:
                 await listeners.answer_probes()
             async with self.open_node(settings, self.role) as node:
                 warm.set()
+                publishing = asyncio.create_task(every(_PUBLISH_SECONDS, publish_metrics))
                 try:
-                    # What exists by now lives as long as the process: spare each collection the walk over it.
-                    gc.freeze()
+                    collect_less_garbage()
                     await listeners.open(node.handlers, node.internal, node.health, pages() if node.handlers else {})
                     on_ready()
                     await stopping.wait()
                 finally:
                     await listeners.drain()
+                    publishing.cancel()

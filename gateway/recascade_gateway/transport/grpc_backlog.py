@@ -1,4 +1,8 @@
-"""Measures the queue that gRPC keeps out of Python's sight."""
+"""Measures the queue that gRPC keeps out of Python's sight.
+
+Plain grpc.aio never shows two calls at once to a handler that does not suspend. Without this module a flooded server
+could not answer RESOURCE_EXHAUSTED, as the API promises, and concurrent calls would share no read or vector search.
+"""
 
 import asyncio
 import tempfile

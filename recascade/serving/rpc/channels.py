@@ -54,6 +54,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
 )
 SERVER_OPTIONS = (
+    ("grpc.enable_channelz", 0),
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     # Without these two, a server hangs up on a channel that pings as often as `open_channel`'s does.
     ("grpc.keepalive_permit_without_calls", 1),
