@@ -67,7 +67,7 @@ class Gateway:
             users,
             RuleHandlers(book, catalogue, options.check),
             AnalyticsHandlers(store, recorder, self.health),
-            AdminHandlers(store, recorder, self.health, config.trains),
+            AdminHandlers(store, recorder, trains_here=config.trains),
             ExploreHandlers(store, catalogue, lists(), insight, users, config.lists.diversity),
         ]
 

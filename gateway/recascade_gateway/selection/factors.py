@@ -12,13 +12,16 @@ from recascade_gateway.selection.kernels import TIRING_VISITS, fatigue
 _NO_FACTORS = np.zeros(0, np.float32)
 _MOST_BOOSTED, _BOOSTED_PLACES = 8, 2000
 """Each boost above 1 costs a retrieval of its own, so only the strongest get one, and fewer in a long list."""
+_FILTER_PLACES = 10
+"""That retrieval applies each filter again, which costs about as much as this many places."""
 _CANDIDATES_PER_PLACE = 3
 """The fewest that the candidate service retrieves."""
 
 
 def widened(query: Query, impressions: np.ndarray) -> Query:
     """The query that brings boosted items, and enough others to take the places of those the visitor is tired of."""
-    boosted = query.boosted[: min(_MOST_BOOSTED, _BOOSTED_PLACES // query.limit)]
+    cost = query.limit + _FILTER_PLACES * len(query.filters)
+    boosted = query.boosted[: min(_MOST_BOOSTED, max(_BOOSTED_PLACES // cost, 1))]
     tired = int(np.count_nonzero(impressions["count"] > TIRING_VISITS))
     return query._replace(limit=query.limit + tired // _CANDIDATES_PER_PLACE, boosted=boosted)
 

@@ -4,14 +4,13 @@ import numpy as np
 
 from recascade.interactions.history import listed_key
 from recascade.interactions.records import IMPRESSION
+from recascade.interactions.summaries import RECOVERY_SECONDS
 from recascade.kernels.jit import request_kernel
 from recascade.kernels.key_table import SLOT, put, row_of, scratch_slots
 
 TIRING_VISITS = 3.2
 """Ignored on so many visits, an item keeps 1/e of its score. After one it keeps 91%, and after eight 0.2%, which is
 less than the ranker gives any candidate."""
-_RECOVERY_SECONDS = 14 * 86_400
-"""The count of ignored showings halves in this time after the last."""
 
 
 @request_kernel
@@ -77,7 +76,7 @@ def fatigue(impressions: np.ndarray, variants: np.ndarray, keys: np.ndarray, now
     for impression in impressions:
         place = row_of(places, listed_key(variants, impression.key))
         if place >= 0:
-            count = impression.count * 0.5 ** (max(now - impression.time, 0) / _RECOVERY_SECONDS)
+            count = impression.count * 0.5 ** (max(now - impression.time, 0) / RECOVERY_SECONDS)
             factors[place], shown = min(factors[place], max(np.exp(-((count / TIRING_VISITS) ** 2)), 1e-6)), True
     return factors[: len(keys) * shown]
 
