@@ -91,6 +91,7 @@ class Gateway:
         return {"store": self._store_is_up} | self._services.health
 
     async def close(self) -> None:
+        await self._recorder.catch_up()
         self._writer.close()
         try:
             await self._recorder.flush()

@@ -22,25 +22,33 @@ def in_time(work: Coroutine[Any, Any, Result]) -> Generator[Any, None, Result]:
     The other half remains for the later stages and the fallback. Unlike `asyncio.timeout`, this sets no timer
     for work that ends without waiting, as most does in one process, and so it also runs with no event loop.
     """
+    try:
+        awaited = work.send(None)
+    except StopIteration as done:
+        return done.value
+    return (yield from _timed(work, awaited))
+
+
+def _timed(work: Coroutine[Any, Any, Result], awaited: asyncio.Future[Any] | None) -> Generator[Any, None, Result]:
+    """Go on with work that waits for a future or, with None, for its next turn."""
     timer, late = None, False
 
     def give_up() -> None:
         nonlocal late, timer
-        late = waiting is not None and waiting.cancel()
+        late = awaited is not None and awaited.cancel()
         if not late:  # It is about to go on, and may wait again.
             timer = asyncio.get_running_loop().call_later(_SHORTEST_WAIT, give_up)
 
+    if (left := caller.seconds_left()) < math.inf:
+        timer = asyncio.get_running_loop().call_later(max(left / 2, _SHORTEST_WAIT), give_up)
     try:
-        waiting = work.send(None)
-        if (left := caller.seconds_left()) < math.inf:
-            timer = asyncio.get_running_loop().call_later(max(left / 2, _SHORTEST_WAIT), give_up)
         while True:
             try:
-                yield waiting
+                yield awaited
             except BaseException as error:
-                waiting = work.throw(error)
+                awaited = work.throw(error)
             else:
-                waiting = work.send(None)
+                awaited = work.send(None)
     except StopIteration as done:
         return done.value
     except asyncio.CancelledError:

@@ -94,14 +94,13 @@ class OptionReader:
     def read(self, request: ListRequest, preset: Fields | None = None, shared: Fields | None = None) -> Options:
         """`preset` are its scenario's fields, and `shared` those that a page gives all its lists."""
         values, fields = _route_of(request), fields_of(request, self._rules)
-        if not _PLAIN.issuperset(fields):
+        if not (plain := _PLAIN.issuperset(fields)):
             self._check_attributes(fields, "seeds" in values)
-        if preset:
-            fields = overlaid(preset, fields)
-        if shared:
-            fields = shared | fields
-        options = Options(**{"diversity": self._diversity} | values | fields)
-        if "include_seen" in values or not _PLAIN.issuperset(fields):
+        if preset or shared:
+            fields = overlaid(preset or {}, shared | fields if shared else fields)
+            plain = _PLAIN.issuperset(fields)
+        options = Options(**{"diversity": self._diversity, **values, **fields})
+        if not plain or options.include_seen:
             self._settle_history(options, fields)
             self._settle_rules(options, fields)
         return options
