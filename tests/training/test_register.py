@@ -8,6 +8,7 @@ import pytest
 
 from recascade.catalogue.item import Item
 from recascade.contracts.errors import FailedPrecondition, Unavailable
+from recascade.contracts.ids import item_key
 from recascade.registry.migration import retire_format_1
 from recascade.registry.models import (
     TRAINING_LEASE,
@@ -19,9 +20,10 @@ from recascade.registry.models import (
 from recascade.store.documents import Lease
 from recascade_app.maintenance.rebuild import rebuild
 from recascade_app.maintenance.scheduler import _upkeep_is_due, training_is_due
+from recascade_app.offline.training import run
 from recascade_app.offline.training.run import train_after_import, train_under
 from recascade_candidates.cooccurrence.checkpoints import read_checkpoint
-from tests.candidates.support import baskets
+from tests.candidates.support import START, Event, baskets
 from tests.faults.support import until
 from tests.harness import in_process
 
@@ -65,6 +67,25 @@ def test_work_falls_due_after_a_fast_clock(world):
         world.train()
     world.add(baskets(*["de"] * 300, prefix="later"))
     assert training_is_due(world.store, world.settings) and _upkeep_is_due(world.store, world.settings, 3600)
+
+
+def test_a_clock_that_jumps_during_a_training_does_not_lengthen_the_rest(world, monkeypatch):
+    def fit_and_jump(*arguments, fit=run.fit):
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 365 * 86_400)
+        return fit(*arguments)
+
+    monkeypatch.setattr(run, "fit", fit_and_jump)
+    assert world.train().seconds < 3600
+
+
+def test_hot_lists_move_on_after_events_under_a_fast_clock(world):
+    def hottest_after(item, users):
+        counts = world.stream([Event(f"{item}{user}", item, time.time() - START) for user in range(users)], 50)
+        return counts.table.keys[counts.popularity.lists["row"][0, 0]]
+
+    with clock_ahead(86_400):
+        assert hottest_after("early", 400) == item_key("early")
+    assert hottest_after("late", 200) == item_key("late")
 
 
 def test_the_rebuild_that_began_last_wins_whichever_ends_last(world):

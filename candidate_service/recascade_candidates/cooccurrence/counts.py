@@ -160,6 +160,9 @@ class Counts:
 
     def heat(self, popularity_events: np.ndarray, wound: bool) -> None:
         """Feed the hot lists."""
+        now, (clock, marks, *_) = int(time.time()), self.popularity
+        while (used := clock["marks"][0]) and marks["time"][used - 1] > now:
+            clock["marks"] -= 1  # A fast clock left it, and behind it every new event would arrive aged.
         if self._shards > 1:
             popularity_events = np.compress(popularity_events["key"] % self._shards == self._shard, popularity_events)
         if not wound and len(popularity_events) > 1:
@@ -174,7 +177,7 @@ class Counts:
                 owners = np.where(part["group"] == 0, rows, self._group_rows(part["key"], part["group"]))
             else:
                 owners = rows = self.rows_of(part["key"])
-            heat(self.popularity, self.rows.items, part, rows, owners, int(time.time()), wound)
+            heat(self.popularity, self.rows.items, part, rows, owners, now, wound)
 
     def combined(self, changes: Changes, cells_at_once: int) -> Iterator[tuple[Deltas, int]]:
         """Count the changes' items, and yield their pairs' deltas: among everyone, then within the users' groups."""

@@ -14,7 +14,7 @@ from recascade.interactions.actions import infer_scale
 from recascade.interactions.logs import Logs
 from recascade.interactions.repository import ERASURES
 from recascade.registry import array_file
-from recascade.registry.models import TRAINING_LEASE, ModelRecord, TaskResult, file_name, read_models, seconds_since
+from recascade.registry.models import TRAINING_LEASE, ModelRecord, TaskResult, file_name, read_models
 from recascade.serving.background import at_once
 from recascade.store.documents import Lease, read_stamp
 from recascade.store.protocol import Store
@@ -92,7 +92,7 @@ def train_after_import(store: Store, settings: Settings, events_before: int) -> 
 
 def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None = None) -> TrainingReport:
     drop_old_events(store, settings)
-    started, erasures, generation = time.time(), read_stamp(store, ERASURES), next_generation(store)
+    started, erasures, generation = time.monotonic(), read_stamp(store, ERASURES), next_generation(store)
     with read_on_ray(ray, store, settings) if ray else read_here(store, settings) as log:
         _settle_rating_scale(store, settings, log.sample)
         catalogue = synced_catalogue(store, settings)
@@ -103,7 +103,7 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
     bundle = fitted.embeddings.bundle()
     bundle.arrays.update(fitted.ranker.bundle())
 
-    record = _record(fitted, log, catalogue, started, erasures)
+    record = _record(fitted, log, catalogue, time.monotonic() - started, erasures)
     if record.reason and live and live.erasures != erasures:
         record.promoted, record.reason = True, f"a deleted user had to be forgotten, although {record.reason}"
     if not lease.held:
@@ -150,12 +150,13 @@ def _champion(store: Store, live: ModelRecord, catalogue: Catalogue, settings: S
     return Champion(embeddings, ranker, live.latest_event)
 
 
-def _record(fitted: Fitted, log: TrainingLog, catalogue: Catalogue, started: float, erasures: str) -> ModelRecord:
+def _record(fitted: Fitted, log: TrainingLog, catalogue: Catalogue, seconds: float, erasures: str) -> ModelRecord:
+    created = time.time() - seconds
     metrics, champion, rejection_reason = fitted.judgement
     return ModelRecord(
-        version=time.strftime("%Y%m%d-%H%M%S-", time.gmtime(started)) + secrets.token_hex(2),
-        created=started,
-        seconds=seconds_since(started),
+        version=time.strftime("%Y%m%d-%H%M%S-", time.gmtime(created)) + secrets.token_hex(2),
+        created=created,
+        seconds=seconds,
         events=log.events,
         sampled_events=len(log.sample.events),
         items=catalogue.count,
