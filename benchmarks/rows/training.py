@@ -177,7 +177,9 @@ def ray_counting(bench: Bench) -> Iterator[Result]:
         def seconds(read: Callable) -> tuple[float, float]:
             started = time.perf_counter()
             with read(store, settings) as log:
-                return time.perf_counter() - started, _timed(partial(log.count, lambda: [log.sample], event_weights))[1]
+                return time.perf_counter() - started, _timed(
+                    partial(log.counts_with, lambda: [log.sample], event_weights)
+                )[1]
 
         times = [seconds(read_here)]
         for workers in (1, 2):

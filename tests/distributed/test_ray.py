@@ -48,7 +48,7 @@ def test_ray_gives_the_counts_of_one_machine_and_the_driver_holds_only_the_sampl
     with read_on_ray(address, store, sampling(settings)) as log:
         assert len(log.sample.events) == pytest.approx(1000, rel=0.2) and log.events == store.totals().events
         assert log.offsets == local.offsets
-        assert_same(counts := log.count(lambda: [log.sample], event_weights), local.counts)
+        assert_same(counts := log.counts_with(lambda: [log.sample], event_weights), local.counts)
     assert counts.popularity.masses[1:] == pytest.approx(local.counts.popularity.masses[1:], rel=0.05)
     grouped = np.flatnonzero(local.counts.rows.items["grouped"])
     ours = counts.rows.items[counts.table.find(local.counts.table.keys[grouped])]
@@ -87,7 +87,7 @@ def test_joined_shards_keep_to_the_budget_and_take_live_events(shop, address):
     store, settings, event_weights, local = shop
     settings = settings.model_copy(update={"neighbours": NeighboursConfig(memory_mb=0.1)})
     with read_on_ray(address, store, settings) as log:
-        counts = log.count(lambda: [log.sample], event_weights)
+        counts = log.counts_with(lambda: [log.sample], event_weights)
     assert counts.totals["cap"] < 120 and counts.totals["used"] * CELL_BYTES <= 0.1 * 2**20
     (key,) = local.counts.head()
     (strongest, *_), _, (co_users, *_) = local.counts.neighbours(key)

@@ -57,7 +57,9 @@ class CountsSnapshot(NamedTuple):
                 heads[:] = store.heads()
 
         while True:
-            yield read() if store.local else read
+            if store.local:
+                read()
+            yield None if store.local else read
             if not entries:
                 return
             yield from self.counts.applying(unpack([entry.change for entry in entries]), cells_at_once)

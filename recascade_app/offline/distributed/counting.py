@@ -25,7 +25,7 @@ from recascade_candidates.cooccurrence.counts import Counts
 from recascade_candidates.cooccurrence.layout import CELL, HOT_LENGTH
 
 Arrays = Mapping[str, np.ndarray]
-Parts = TypeVar("Parts", Logs, EventWeights, Changes)
+Parts = TypeVar("Parts", bound=tuple)
 
 _MOST_SHARDS = 16
 """Each shard goes through every event, about a tenth of all the work, so more would gain little."""
@@ -74,7 +74,8 @@ def read_partition(access: Access, partition: int, share: float) -> Iterator[obj
 
 def _writable(parts: Parts) -> Parts:
     """Ray hands arrays over read-only, and for those every kernel would be compiled once more."""
-    return type(parts)(*(part.copy() if isinstance(part, np.ndarray) else part for part in parts))
+    copies = (part.copy() if isinstance(part, np.ndarray) else part for part in parts)
+    return type(parts)(*copies)
 
 
 def contribution_of(piece: Logs, event_weights: EventWeights, rules: Rules) -> Changes:

@@ -121,7 +121,7 @@ def _fit(log: TrainingLog, catalogue: Catalogue, settings: Settings, champion: C
     event_weights = settings.rules.event_weights(catalogue)
     config = settings.training.model_copy(update={"held_out": min(settings.training.held_out, log.replayable_share())})
     settings = settings.model_copy(update={"training": config})
-    return fit(log.sample, catalogue, settings, champion, lambda split: log.count(split.past, event_weights))
+    return fit(log.sample, catalogue, settings, champion, lambda split: log.counts_with(split.past, event_weights))
 
 
 def _settle_rating_scale(store: Store, settings: Settings, logs: Logs) -> None:

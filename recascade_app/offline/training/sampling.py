@@ -36,7 +36,7 @@ class TrainingLog(NamedTuple):
     sample: Logs
     rest: list[Rest]
     offsets: list[int]
-    count: Callable[[Callable[[], Iterable[Logs]], EventWeights], Counts]
+    counts_with: Callable[[Callable[[], Iterable[Logs]], EventWeights], Counts]
     """The counts of the rest, together with the pieces of the sample that it is given."""
 
     @property
@@ -46,7 +46,7 @@ class TrainingLog(NamedTuple):
     def replayable_share(self) -> float:
         """The share of the sample's events, the latest, that may be held out."""
         times = self.sample.events["time"]
-        after_the_rest = np.count_nonzero(times >= max(part.latest_event for part in self.rest))
+        after_the_rest = int((times >= max(part.latest_event for part in self.rest)).sum())
         return max(after_the_rest, _LEAST_REPLAYED) / max(len(times), 1)
 
 
