@@ -1,5 +1,6 @@
 """How inner loops are compiled: serial, and cached across starts."""
 
+import pickle
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
+from numba.core.caching import FunctionCache
 from xxhash import xxh3_64_digest
 
 from recascade.contracts.caches import writable_cache
@@ -42,6 +44,18 @@ def request_kernel(function: Function) -> Function:
     return _compiled(function, nogil=False)
 
 
+class _ForgivingCache(FunctionCache):
+    """Compiles again what it cannot read. A kernel's entries name its callers' classes, which an upgrade may rename
+    without touching the kernel's own source, and a crash may cut a file short."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (AttributeError, EOFError, ImportError, TypeError, pickle.UnpicklingError):
+            self.flush()
+            return None
+
+
 def _compiled(function: Function, nogil: bool) -> Function:
     """Numba's cache notices edits only in a function's own file, and by default writes beside the code,
     which may be read-only. So each module gets a folder named after all the source that it can inline.
@@ -50,6 +64,8 @@ def _compiled(function: Function, nogil: bool) -> Function:
     root = Path(default or platformdirs.user_cache_dir("recascade"))
     numba.config.CACHE_DIR = str(writable_cache(root / _sources(function.__module__).hex()))
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy"))
+        compiled = numba.njit(function, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy")
+        compiled._cache = _ForgivingCache(function)
+        return cast(Function, compiled)
     finally:
         numba.config.CACHE_DIR = default

@@ -54,3 +54,12 @@ def test_make_with_an_old_python_says_so_and_leaves_no_venv(tmp_path):
     shutil.copy(ROOT / "Makefile", tmp_path)
     done = subprocess.run(["make", ".venv/created", "PYTHON=false"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode and "Python 3.11 or later" in done.stderr and not (tmp_path / ".venv").exists()
+
+
+def test_a_kernel_is_compiled_again_when_an_upgrade_renames_a_class_that_it_was_given(tmp_path):
+    (tmp_path / "first.py").write_text("from recascade.kernels.jit import kernel\nfirst = kernel(lambda pair: pair[0])")
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+    for name in ("Before", "After"):
+        (tmp_path / "pairs.py").write_text(f"import collections\n{name} = collections.namedtuple('{name}', 'a b')")
+        script = f"import first, pairs; print(first.first(pairs.{name}(7, 8)))"
+        assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=variables) == b"7\n"
