@@ -15,6 +15,9 @@ from recascade.kernels.jit import kernel
 from recascade.kernels.key_table import is_new, mix, scratch_slots
 from recascade.store.protocol import UserRecord
 
+_CACHED_BYTES = 1024
+"""Longer attributes are not kept, so the cache stays within about 10 MB."""
+
 
 class Logs(NamedTuple):
     events: np.ndarray
@@ -64,7 +67,10 @@ class GroupFinder:
 
     def __init__(self, config: GroupsConfig) -> None:
         self._config = config
-        self.of = lru_cache(maxsize=10_000)(self._of)
+        self._cached = lru_cache(maxsize=10_000)(self._of)
+
+    def of(self, attributes: bytes) -> np.ndarray:
+        return self._cached(attributes) if len(attributes) <= _CACHED_BYTES else self._of(attributes)
 
     def _of(self, attributes: bytes) -> np.ndarray:
         groups = np.zeros(USER_GROUPS, np.uint32)

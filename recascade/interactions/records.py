@@ -55,22 +55,3 @@ def unpack_log(log: bytes | bytearray) -> np.ndarray:
     if len(log) % EVENT.itemsize:
         raise DataLoss("a user's stored events are corrupt; restore a backup")
     return np.frombuffer(log, EVENT)
-
-
-def interactions_start(profile: bytes) -> int:
-    start = 8 + (int.from_bytes(profile[:8], "little") + 7) // 8 * 8
-    return (
-        start
-        + 32
-        + int.from_bytes(profile[start + 16 : start + 20], "little")
-        + 16 * int.from_bytes(profile[start + 20 : start + 24], "little")
-    )
-
-
-NO_ATTRIBUTES = bytes(8)
-
-
-def unpack_attributes(profile: bytes) -> dict:
-    from recascade.interactions.profiles import unpack_attributes
-
-    return unpack_attributes(profile)

@@ -59,23 +59,13 @@ class UserRepository:
         events: np.ndarray,
         recommendation_ids: Mapping[int, str] | None = None,
         addresses: Mapping[str, str] | None = None,
-        *,
-        imported: bool = False,
     ) -> np.ndarray:
         """Add `counts[i]` events to each of the distinct `users`. Returns, per event, False for a duplicate.
 
         `recommendation_ids` are by the event's place. `addresses` are of the sessions that only pages write here.
         """
-        if imported:
-            return self.import_events(users, counts, events) == STORED
         addition = Addition(
-            self._rewriter,
-            events,
-            LIVE,
-            self._admission,
-            self._appender,
-            recommendation_ids or {},
-            addresses or {},
+            self._rewriter, events, LIVE, self._admission, self._appender, recommendation_ids or {}, addresses or {}
         )
         return addition.run(users, bounds_of(counts)) == STORED
 
@@ -86,11 +76,8 @@ class UserRepository:
         addition = Addition(self._rewriter, events, self._importing, self._admission, timeless=timeless)
         return addition.run(users, bounds_of(counts))
 
-    def set_attributes(self, attributes: Mapping[str, Attributes], *, imported: bool = False) -> None:
-        if imported:
-            self.import_attributes(attributes)
-        else:
-            self._set_attributes(attributes, LIVE)
+    def set_attributes(self, attributes: Mapping[str, Attributes]) -> None:
+        self._set_attributes(attributes, LIVE)
 
     def import_attributes(self, attributes: Mapping[str, Attributes]) -> int:
         """Returns how many users were left out, because they have been deleted or merged away."""
@@ -199,9 +186,6 @@ class UserRepository:
 
         self._rewriter.rewrite(users, edit, mode)
         return int(removed.sum())
-
-    def _rewrite(self, users, edit, imported):  # type: ignore[no-untyped-def]
-        self.edit_logs(users, lambda _, logs: edit(None, None, logs, None))
 
     def users_where(self, condition: Callable[[np.ndarray], np.ndarray]) -> Iterator[list[str]]:
         """In batches, the visitors for some event of whom `condition(events)` is true."""

@@ -85,13 +85,15 @@ async def test_every_answered_event_is_there_once_and_the_counts_are_exact(store
         addresses = "--candidates", candidates.address, "--ranking", candidates.address
         gateway = stack.push(Server(store_location, "gateway", *addresses, services__timeout_seconds=10))
         variables = environment(store=store_location, neighbours__pruning_delta=0)
-        keeper = subprocess.Popen([sys.executable, "-c", UPKEEP_WITHOUT_END], env=variables, stdout=subprocess.PIPE)
-        stack.enter_context(keeper)
-        stack.callback(keeper.kill)
+        upkeeping = subprocess.Popen([sys.executable, "-c", UPKEEP_WITHOUT_END], env=variables, stdout=subprocess.PIPE)
+        stack.enter_context(upkeeping)
+        stack.callback(upkeeping.kill)
         for server in (candidates.start(), gateway.start()):
             server.ready()
-        assert keeper.stdout.readline()
-        resent = await send_through_kills(batches, [keeper, gateway, candidates, gateway], gateway, store_location, rng)
+        assert upkeeping.stdout.readline()
+        resent = await send_through_kills(
+            batches, [upkeeping, gateway, candidates, gateway], gateway, store_location, rng
+        )
         print(f"{resent} of {BATCHES} batches got no answer, and were sent again")
 
         sent = defaultdict(list)

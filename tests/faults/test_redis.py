@@ -6,12 +6,20 @@ import signal
 import pytest
 
 from recascade.contracts.errors import Unavailable
+from recascade.store.redis_store import RedisStore
 from tests.faults.support import Load, all_neighbours, train_on, until, wired
 from tests.harness import ids, in_process
 from tests.redis_servers import DURABLE, RedisCluster, RedisServer
 
 
-async def test_a_redis_that_stops_hangs_and_empties(stock, tmp_path):
+def calls_of(method, monkeypatch):
+    """The arguments of each call, from now on."""
+    calls, real = [], getattr(RedisStore, method)
+    monkeypatch.setattr(RedisStore, method, lambda store, *given: calls.append(given) or real(store, *given))
+    return calls
+
+
+async def test_a_redis_that_stops_hangs_and_empties(stock, tmp_path, monkeypatch):
     with RedisServer(tmp_path / "redis", *DURABLE) as redis:
         async with in_process(stock(redis.url), storage={"timeout_seconds": 1}) as api:
             await api.patch_items(items=[{"item_id": (hidden := ids(await api.trending())[0]), "hidden": True}])
@@ -26,9 +34,9 @@ async def test_a_redis_that_stops_hangs_and_empties(stock, tmp_path):
 
                 redis.process.send_signal(signal.SIGSTOP)
                 await load.phase("Redis begins to hang", degraded=2, refused=2)
-                # Were each of these to wait for the timeout, they would not be done in time.
-                async with asyncio.timeout(20):
-                    assert set(await load.phase("Redis hangs", degraded=30, refused=30)) == {"degraded", "refused"}
+                assert set(await load.phase("Redis hangs", degraded=15, refused=15)) == {"degraded", "refused"}
+                with pytest.raises(Unavailable, match="has stopped answering"):  # At once, not after the timeout.
+                    await api.get_user(user_id="user-1")
                 redis.process.send_signal(signal.SIGCONT)
                 assert not (await load.recovered("Redis wakes"))["failed"]
 
@@ -36,10 +44,9 @@ async def test_a_redis_that_stops_hangs_and_empties(stock, tmp_path):
             with pytest.raises(Unavailable, match="has lost this store"):
                 await api.write_events(events=[{"user_id": "a", "item_id": "item-1"}])
             assert len(ids(answer := await api.recommend(user_id="user-1"))) == 10 and answer["degraded"]
-            await asyncio.sleep(0.1)
-            redis.client.config_resetstat()
-            await asyncio.sleep(1)
-            assert redis.client.info("stats")["total_commands_processed"] < 40, "a follower polls 100 times a second"
+            polls, lookups = calls_of("read_feed", monkeypatch), calls_of("read_document", monkeypatch)
+            await until(lambda: lookups.count(("checkpoint",)) >= 2, "the follower to look for a checkpoint twice")
+            assert len(polls) <= 1, "a follower that has lost its feed must stop polling it"
             assert not redis.client.dbsize()
 
 
