@@ -79,10 +79,10 @@ async def test_a_nightly_import_credits_once_and_a_later_export_refunds(tmp_path
 
     async def imported(status):
         rows = [
-            f"{user},coat-s,purchase,{bought},{value},{state}"
+            f"{user},coat-s,order-of-{user},{bought},{value},{state}"
             for user, value, state in (("ada", 40, status), ("bob", 2.5, "paid"), ("eve", 9, "paid"))
         ]
-        orders.write_text("\n".join(["user_id,item_id,action,timestamp,value,financial_status", *rows]))
+        orders.write_text("\n".join(["user_id,item_id,order_id,timestamp,value,financial_status", *rows]))
         await asyncio.to_thread(run, "import", "--store", store, "--events", orders)
         return await credited(api)
 
