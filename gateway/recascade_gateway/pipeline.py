@@ -11,7 +11,7 @@ from recascade.contracts.cascade import NO_KEYS, Candidates, CandidateService, Q
 from recascade.contracts.errors import Unavailable
 from recascade.contracts.tasks import Source
 from recascade.interactions.rules import Rules
-from recascade.serving import telemetry
+from recascade.serving import caller, telemetry
 from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.hydration.profiles import Activity, query_for
 from recascade_gateway.routes.config import StagingConfig
@@ -37,9 +37,13 @@ class Pipeline:
     def __init__(
         self, catalogue: Catalogue, candidates: CandidateService, ranking: RankingService, rules: Rules,
         staging: StagingConfig, explorer: Explorer | None = None, recorder: Recorder | None = None,
-        hot: Callable[[], np.ndarray] = lambda: NO_KEYS,
+        hot: Callable[[], np.ndarray] = lambda: NO_KEYS, remote: bool = False,
     ) -> None:  # fmt: skip
-        """`hot` gives the keys that stand in for candidates while their service is out of reach."""
+        """`hot` gives the keys that stand in for candidates while their service is out of reach.
+
+        `remote` says that the services are in other processes, where each call is a round trip.
+        """
+        self._remote = remote
         self._catalogue, self._candidates, self._ranking, self._hot = catalogue, candidates, ranking, hot
         self._rules, self._staging, self._explorer, self.recorder = rules, staging, explorer, recorder
         self._event_weights, self._facts = rules.event_weights(catalogue), catalogue.facts
@@ -63,21 +67,31 @@ class Pipeline:
         self._record(slate)
         return slate
 
-    async def run_page(self, page: list[Options], activity: Activity, side_by_side: bool) -> list[Slate]:
-        """Lists with no item twice. Side by side they share their calls to the services, and else take turns."""
-        slates: list[Slate] = []
-        taken: set[int] = set()
+    async def run_page(self, page: list[Options], activity: Activity, light: bool) -> list[Slate]:
+        """Lists with no item twice. All are hydrated first, so that no list takes an item which a later one pins."""
+        slates, taken = [], set[int]()
         for options in page:
             slates.append(self._hydrate(options, activity, taken))
-            slates[-1].spare = min(sum(slate.options.limit for slate in slates[:-1]), _LONG_LIST)
-            if not side_by_side:
+            if not light:
                 await asyncio.sleep(0)
-        tasks: list[asyncio.Task[Slate]] = []
+        if light and self._remote:
+            return await self._side_by_side(slates)
         for slate in slates:
+            if not slate.done:
+                slate.block_taken()
+                if caller.seconds_left() <= 0 and not slate.backlog:
+                    slate.backlog = self._fall_back(slate, slate.query)
+            await self._complete(slate)
+            await asyncio.sleep(0)
+        return slates
+
+    def _side_by_side(self, slates: list[Slate]) -> Awaitable[list[Slate]]:
+        """The lists share one call to each service, at the price of ranking spare candidates."""
+        tasks: list[asyncio.Task[Slate]] = []
+        for place, slate in enumerate(slates):
+            slate.spare = sum(earlier.options.limit for earlier in slates[:place])
             tasks.append(asyncio.create_task(self._complete(slate, tasks[-1] if tasks else None)))
-            if not side_by_side:
-                await tasks[-1]
-        return await asyncio.gather(*tasks)
+        return asyncio.gather(*tasks)
 
     def _hydrate(self, options: Options, activity: Activity, taken: set[int] | None = None) -> Slate:
         catalogue, route = self._catalogue, options.route
@@ -104,9 +118,7 @@ class Pipeline:
         try:
             candidates = await in_time(self._candidates.retrieve(query))
         except Unavailable:
-            _no_candidates.add()
-            slate.degraded = True
-            return hot_list(self._catalogue, query, self._hot())
+            return self._fall_back(slate, query)
         slate.stage, slate.model_version = self._staging.confirmed(query.stage, candidates), candidates.model_version
         if query.explain and len(candidates.keys):
             reasons = zip(candidates.keys.tolist(), candidates.reasons.tolist(), strict=True)
@@ -114,6 +126,11 @@ class Pipeline:
         if query.limit > _LONG_LIST:
             await asyncio.sleep(0)
         return candidates
+
+    def _fall_back(self, slate: Slate, query: Query) -> Unranked:
+        _no_candidates.add()
+        slate.degraded = True
+        return hot_list(self._catalogue, query, self._hot())
 
     async def _rank(self, slate: Slate, candidates: Candidates | Unranked) -> Ranked:
         query, found = slate.query, len(candidates.keys)

@@ -9,6 +9,7 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import CandidateService, RankingService
 from recascade.contracts.errors import RecascadeError, Unavailable
 from recascade.serving.background import every
+from recascade.serving.rpc.clients import RemoteCandidates
 from recascade.store.protocol import Store
 from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.analytics.routes import AnalyticsHandlers
@@ -53,8 +54,9 @@ class Gateway:
         options = OptionReader(catalogue, book, config.lists, config.rules, frozenset(config.public_attributes))
 
         def lists(explorer: Explorer | None = None, recorder: Recorder | None = None) -> ListHandlers:
+            remote = isinstance(candidates, RemoteCandidates)
             stages = catalogue, candidates, ranking, config.rules, config.staging
-            pipeline = Pipeline(*stages, explorer, recorder, hot=lambda: services.status.hot)
+            pipeline = Pipeline(*stages, explorer, recorder, lambda: services.status.hot, remote)
             return ListHandlers(catalogue, profiles, options, pipeline, config.lists.deadline_seconds)
 
         insight = InsightHandlers(store, catalogue, profiles, services, recorder, config.rules)

@@ -6,9 +6,11 @@ import re
 import pytest
 
 from recascade.contracts.errors import InvalidArgument
+from recascade.serving import caller
 from recascade.store.sqlite_store import SqliteStore
+from recascade_candidates.service import CandidateReplica
 from tests.harness import ids, in_process
-from tests.lists.support import events, moment, numbered, pins, where
+from tests.lists.support import WIRINGS, apart, events, moment, numbered, pins, where
 
 NAMES = [f"i{n}" for n in range(60)]
 
@@ -19,6 +21,7 @@ async def stock(api):
     await api.write_events(events=[e for n in range(30) for e in events(f"u{n}", rng.sample(NAMES[:40], 6))])
 
 
+@pytest.mark.parametrize("wiring", [*WIRINGS.values(), apart])
 async def test_each_list_is_as_full_as_the_earlier_ones_allow(folder, wiring):
     rng = random.Random(4)
     async with wiring(folder, retrieval={"candidates": 10}) as api:
@@ -47,6 +50,24 @@ async def test_a_page_reads_the_profile_once_and_its_first_list_is_the_routes_ow
     first, *_, history = (await api.lists(**who, lists=queries))["lists"]
     assert reads == [["u:u1"]]
     assert ids(first) == ids(await api.recommend(**who)) and first["stage"] == "SPARSE" and len(ids(history)) == 2
+
+
+async def test_across_services_a_page_makes_one_call_for_its_candidates(folder, monkeypatch):
+    batches, retrieve = [], CandidateReplica.retrieve_many
+    monkeypatch.setattr(
+        CandidateReplica, "retrieve_many", lambda own, many: batches.append(len(many)) or retrieve(own, many)
+    )
+    async with apart(folder) as api:
+        await stock(api)
+        await api.lists(lists=[{"recommend": {}}, {"similar": {"item_ids": ["i3"]}}, {"trending": {}}])
+    assert batches == [3]
+
+
+async def test_past_its_deadline_a_page_asks_the_services_for_no_more(api):
+    await stock(api)
+    caller.deadline.set(0)
+    found = (await api.lists(lists=[{"rank": {"item_ids": NAMES[50:]}}, {"recommend": {}}, {"trending": {}}]))["lists"]
+    assert all(each["degraded"] for each in found) and len({name for each in found for name in ids(each)}) == 30
 
 
 async def test_an_item_pinned_in_a_later_list_is_kept_for_it(api):

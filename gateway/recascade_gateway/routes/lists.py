@@ -20,10 +20,15 @@ from recascade_gateway.routes.options import Options
 from recascade_gateway.waiting import in_time
 
 _MOST_LISTS = 20
-_LIGHT_ITEMS, _LIGHT_RULES, _LIGHT_BYTES = 200, 64, 64 * 1024
-"""A page that asks for no more than this is made in one go. A larger one lets other requests in between its lists."""
+_LIGHT_WORK, _LIGHT_BYTES = 300, 64 * 1024
+"""A page that asks for more than this lets other requests in between all the steps of its lists."""
 
 _no_store = telemetry.counter("fallbacks_to_known_catalogue", "Lists made without the store, so without the history.")
+
+
+def _work_of(options: Options) -> int:
+    """Roughly, in places. A rule may take a pass over the catalogue."""
+    return (len(options.given) or options.limit) + 5 * len(options.filters + options.boosts + options.max_per)
 
 
 class ListHandlers:
@@ -64,11 +69,7 @@ class ListHandlers:
                 page.append(self._read_part(request, index, names, activity, shared))
                 if not light:
                     await asyncio.sleep(0)
-            light &= (
-                sum(options.limit if options.route != "rank" else len(options.given) for options in page)
-                <= _LIGHT_ITEMS
-            )
-            light &= sum(len(options.filters + options.boosts + options.max_per) for options in page) <= _LIGHT_RULES
+            light &= sum(map(_work_of, page)) <= _LIGHT_WORK
             slates = await self._pipeline.run_page(page, activity, light)
         finally:
             caller.deadline.reset(deadline)

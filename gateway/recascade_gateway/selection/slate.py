@@ -93,7 +93,7 @@ class Slate:
         catalogue, ids, options, taken = self._catalogue, self._catalogue.ids, self.options, self._taken
         found = eligible_rows(catalogue.table.slots, catalogue.allowed(options.filters).mask, keys)
         rows, offered = found.tolist(), keys.tolist()
-        if not taken and not options.max_per and len(rows) <= limit and -1 not in rows:
+        if not (self.keys or options.max_per or -1 in rows) and len(rows) <= limit and taken.isdisjoint(offered):
             self.keys, self.ids, self.scores, self.sources = offered, [ids[row] for row in rows], scores, sources
             taken.update(offered)
             return
@@ -118,11 +118,17 @@ class Slate:
     def packed_keys(self) -> bytes:
         return array("q", self.keys).tobytes()
 
+    def block_taken(self) -> None:
+        """Keep what this list and the page's others hold out of the next retrieval."""
+        if self._taken:
+            blocked = np.concatenate((self.query.blocked, np.fromiter(self._taken, np.int64)))
+            self.query = self.query._replace(blocked=blocked)
+
     def _ask_again(self, offered: np.ndarray) -> None:
         catalogue, options = self._catalogue, self.options
-        blocked = np.concatenate((self.query.blocked, offered, np.array(list(self._taken), np.int64)))
         filters = options.filters + caps.open_filters(catalogue, options.max_per, self.rows())
-        self.query = self.query._replace(blocked=blocked, filters=filters)
+        self.query = self.query._replace(blocked=np.concatenate((self.query.blocked, offered)), filters=filters)
+        self.block_taken()
         if late := caller.seconds_left() <= 0:
             self.degraded = True
         if late or self._rounds == _MOST_ROUNDS:
