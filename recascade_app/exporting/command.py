@@ -7,7 +7,7 @@ import typer
 
 from recascade.contracts.errors import InvalidArgument
 from recascade_app.cli.options import ConfigOption, StoreOption
-from recascade_app.exporting.job import Job, Kind
+from recascade_app.exporting.job import Job, SimilarKind
 
 
 def export_command(
@@ -21,7 +21,7 @@ def export_command(
     ] = None,
     similar: Annotated[bool, typer.Option("--similar", help="A list for each item, not for each user.")] = False,
     kind: Annotated[
-        Kind | None, typer.Option(case_sensitive=False, help="Of --similar lists.", show_default="alike")
+        SimilarKind | None, typer.Option(case_sensitive=False, help="Of --similar lists.", show_default="alike")
     ] = None,
     include_items: Annotated[
         bool, typer.Option("--include-items", help="Add each item's title, link, image and price.")
@@ -43,7 +43,7 @@ def export_command(
         raise InvalidArgument("--kind needs --similar")
     if ray and workers:
         raise InvalidArgument("--ray and --workers do not go together: Ray uses the cluster's cores")
-    job = Job(scenario, limit, (kind or Kind.ALIKE) if similar else None, include_items, recommendation_ids)
+    job = Job(scenario, limit, (kind or SimilarKind.ALIKE) if similar else None, include_items, recommendation_ids)
 
     from recascade_app.exporting.run import export
     from recascade_app.runtime.settings import load_settings

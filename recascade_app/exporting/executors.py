@@ -19,20 +19,20 @@ from recascade_app.offline.distributed.cluster import Access, connected, cores_o
 from recascade_app.runtime.processes import SPAWN
 from recascade_app.runtime.settings import Settings
 
-Task = TypeVar("Task")
+Pending = TypeVar("Pending")
 Batches = Iterable[list[str]]
-Executor = Generator[Lists, None, None]
+ListStream = Generator[Lists, None, None]
 
 _AHEAD = 3
 """Batches under way for each core. It keeps them busy and bounds the memory."""
 
 
-def here(store: Store, settings: Settings, job: Job, batches: Batches) -> Executor:
+def here(store: Store, settings: Settings, job: Job, batches: Batches) -> ListStream:
     with threadpool_limits(1):
         yield from map(Lister(store, settings, job).lists, batches)
 
 
-def in_processes(workers: int, access: Access, job: Job, batches: Batches) -> Executor:
+def in_processes(workers: int, access: Access, job: Job, batches: Batches) -> ListStream:
     pool = ProcessPoolExecutor(workers, SPAWN, worker.start)
     try:
         make = partial(worker.make_lists, secrets.token_hex(8), access, job)
@@ -43,15 +43,15 @@ def in_processes(workers: int, access: Access, job: Job, batches: Batches) -> Ex
         pool.shutdown(cancel_futures=True)
 
 
-def on_ray(address: str, access: Access, job: Job, batches: Batches) -> Executor:
+def on_ray(address: str, access: Access, job: Job, batches: Batches) -> ListStream:
     """A batch that Ray runs again after losing a worker has the same users, so each is written exactly once."""
     with connected(address) as ray:
         submit = partial(ray.remote(worker.make_lists).remote, secrets.token_hex(8), access, job)
         yield from _in_order(map(submit, batches), ray.get, cores_of(ray))
 
 
-def _in_order(tasks: Iterator[Task], result: Callable[[Task], Lists], cores: int) -> Iterator[Lists]:
-    started: deque[Task] = deque()
+def _in_order(tasks: Iterator[Pending], result: Callable[[Pending], Lists], cores: int) -> Iterator[Lists]:
+    started: deque[Pending] = deque()
     for task in tasks:
         started.append(task)
         if len(started) >= _AHEAD * cores:

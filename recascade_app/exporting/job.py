@@ -7,7 +7,7 @@ from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 
 
-class Kind(StrEnum):
+class SimilarKind(StrEnum):
     ALIKE = "alike"
     BOUGHT_TOGETHER = "bought_together"
 
@@ -16,7 +16,7 @@ class Kind(StrEnum):
 class Job:
     scenario: str = ""
     limit: int | None = None
-    similar: Kind | None = None
+    similar: SimilarKind | None = None
     """None for users' recommendations."""
     include_items: bool = False
     recommendation_ids: bool = False

@@ -27,7 +27,7 @@ def check_output(path: Path) -> None:
         raise InvalidArgument(f"--output {path} cannot be written; name a file in a folder that exists")
 
 
-class Table:
+class OutputFile:
     """Rows gather in part files, so that memory does not grow with the export."""
 
     def __init__(self, folder: Path, suffix: str, columns: pl.Schema) -> None:
@@ -87,9 +87,9 @@ def _write_sheet(rows: pl.DataFrame, path: Path) -> None:
 
 
 @contextmanager
-def writing(path: Path, columns: pl.Schema) -> Iterator[Table]:
+def writing(path: Path, columns: pl.Schema) -> Iterator[OutputFile]:
     with tempfile.TemporaryDirectory(prefix=".recascade-export-", dir=path.parent.absolute()) as folder:
-        table = Table(Path(folder), path.suffix.lower(), columns)
+        table = OutputFile(Path(folder), path.suffix.lower(), columns)
         try:
             yield table
             with step("Writing the file"):

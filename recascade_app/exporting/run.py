@@ -46,7 +46,7 @@ def _export(
     versions = set()
     made = empty = unknown = 0
     with opened(settings) as store, writing(output, columns_of(job)) as table:
-        catalogue = synced_catalogue(store, settings)
+        catalogue = synced_catalogue(store, settings) if job.scenario or job.similar else Catalogue.of([])
         limit, warnings = _scenario(store, catalogue, settings, job)
         owners, count = _owners(store, catalogue, job, users)
         del catalogue  # Whoever makes the lists holds a copy.
@@ -79,10 +79,10 @@ def _export(
 
 def _scenario(store: Store, catalogue: Catalogue, settings: Settings, job: Job) -> tuple[int, list[str]]:
     """The length of the lists, and the likely mistakes in their scenario."""
-    book = RuleBook(store, settings.scenarios, settings.experiments)
-    reader = OptionReader(catalogue, book, settings.lists, settings.rules)
     if not job.scenario:
         return job.limit or Options.limit, []
+    book = RuleBook(store, settings.scenarios, settings.experiments)
+    reader = OptionReader(catalogue, book, settings.lists, settings.rules)
     limit = reader.preset(job.scenario).get("limit", Options.limit)
     return job.limit or limit, list(warnings_for(book.current.presets[job.scenario], catalogue))
 

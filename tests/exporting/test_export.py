@@ -8,7 +8,7 @@ import pytest
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade_app.exporting import output
 from recascade_app.exporting.command import export_command
-from recascade_app.exporting.job import Job, Kind
+from recascade_app.exporting.job import Job, SimilarKind
 from recascade_app.exporting.run import export
 from tests.exporting.shop import SECTIONS, assert_same_file, lists_in, trained_shop
 from tests.harness import in_process, run, settings_for
@@ -53,7 +53,7 @@ def test_every_user_gets_the_list_that_the_api_gives(shop, tmp_path, monkeypatch
     assert list(tmp_path.iterdir()) == [file]
 
 
-@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize("kind", SimilarKind)
 def test_every_item_gets_the_similar_items_that_the_api_gives(shop, tmp_path, kind):
     data, settings = shop
     export(settings, Job("mail", similar=kind), file := tmp_path / "similar.parquet")
@@ -151,7 +151,7 @@ def test_a_mail_gets_each_items_card_and_nothing_sold_out(tmp_path):
     assert "'=Mug" in pl.read_csv(tmp_path / "mail.csv")["title"]
     assert "=Mug" in fastexcel.read_excel(tmp_path / "mail.xlsx").load_sheet(0).to_polars()["title"]
 
-    export(settings, Job(similar=Kind.ALIKE), tmp_path / "alike.parquet")
+    export(settings, Job(similar=SimilarKind.ALIKE), tmp_path / "alike.parquet")
     lists = lists_in(tmp_path / "alike.parquet")
     assert "sold" in lists and all(name != "sold" for items in lists.values() for name, _ in items)
 
@@ -181,7 +181,7 @@ def test_a_stored_scenarios_rules_hold_for_each_seed(tmp_path):
             await api.put_scenario(name="shelf", filters=[same], blocked_pairs=[pair], pins=pins(i6=2))
 
     asyncio.run(store_scenario())
-    export(settings, Job("shelf", similar=Kind.ALIKE), tmp_path / "alike.parquet")
+    export(settings, Job("shelf", similar=SimilarKind.ALIKE), tmp_path / "alike.parquet")
     lists = {seed: [name for name, _ in items] for seed, items in lists_in(tmp_path / "alike.parquet").items()}
     assert lists["i0"] == ["i4", "i6"] and lists["i2"][1] == "i6" and sorted(lists["i1"]) == ["i3", "i5", "i7"]
 
@@ -193,7 +193,7 @@ def test_a_stored_scenarios_rules_hold_for_each_seed(tmp_path):
         ({"output": "nowhere/lists.csv"}, "folder that exists"),
         ({"scenario": "typo"}, "typo"),
         ({"limit": 1001}, "--limit"),
-        ({"kind": Kind.ALIKE}, "--similar"),
+        ({"kind": SimilarKind.ALIKE}, "--similar"),
         ({"users": "ids.csv", "similar": True}, "do not go together"),
         ({"users": "ids.csv"}, "no user_id column"),
         ({"users": "empty.txt"}, "names no user"),
