@@ -7,8 +7,10 @@ from uuid import uuid4
 import pytest
 
 from recascade.serving import caller
+from recascade_app.importing.command import import_files
+from recascade_app.importing.options import ImportOptions
 from recascade_gateway.analytics import assignments
-from tests.harness import ids, in_process, run
+from tests.harness import ids, in_process, settings_for
 
 ITEMS = [{"item_id": name} for name in ("tent", "stove", "coat")] + [
     {"item_id": f"coat-{size}", "parent_id": "coat"} for size in ("s", "xl")
@@ -83,7 +85,7 @@ async def test_a_nightly_import_credits_once_and_a_later_export_refunds(tmp_path
             for user, value, state in (("ada", 40, status), ("bob", 2.5, "paid"), ("eve", 9, "paid"))
         ]
         orders.write_text("\n".join(["user_id,item_id,order_id,timestamp,value,financial_status", *rows]))
-        await asyncio.to_thread(run, "import", "--store", store, "--events", orders)
+        await asyncio.to_thread(import_files, settings_for(store), [orders], [], [], (), ImportOptions())
         return await credited(api)
 
     async with in_process(store, experiments={"test": {"arms": [{"name": "a"}, {"name": "b"}]}}) as api:
