@@ -13,14 +13,15 @@ from tests.redis_servers import free_ports
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "script.md").read_text()
 QUEUE = re.search(r"<script>window\.recascade \?\?=.*</script>", MANUAL)[0]
-ALIKE = '<recascade-list route="similar" limit="3" heading="Alike"></recascade-list>'
+SAME_KIND = json.dumps({"filters": [{"attribute": "categories", "same_as_seed": True}]})
+ALIKE = f"""<recascade-list route="similar" limit="3" heading="Alike" options='{SAME_KIND}'></recascade-list>"""
 
 
 @pytest.fixture
 def visit(page, site, shop):
     """Opens a page with the script and this body. The timeout is long, as a busy machine is no slow server."""
 
-    def open_page(body, attributes='data-item="tent-1" data-consent', path="/"):
+    def open_page(body, attributes='data-item="tent-1" data-consent="true"', path="/"):
         script = f'<script async src="{shop.url}/recascade.js" data-key="{PAGE_KEY}" {attributes} data-timeout="60000">'
         site.pages[path] = f"{QUEUE}{script}</script><body>{body}"
         page.goto(site.origin + path)
@@ -59,7 +60,7 @@ def test_a_pages_lists_come_in_one_call_with_no_item_twice(visit, page):
     assert len(bodies(page, "lists")) == 1
     assert len(set(shown(page)) - {"tent-1"}) == 12
     first = page.get_by_role("list", name="Alike").get_by_role("link").first
-    expect(first).to_have_accessible_name(re.compile(r"Tent number \d \d0\.00"))
+    expect(first).to_have_accessible_name(re.compile(r"Tent number \d+ \d+0\.00"))
     expect(page.get_by_role("heading")).to_have_text(["Alike"])
 
     page.evaluate("document.body.insertAdjacentHTML('beforeend', '<recascade-list limit=6></recascade-list>')")
@@ -107,7 +108,7 @@ def test_the_shops_own_rules_override_the_cards_style(visit, page):
 
 def test_nothing_is_stored_or_sent_without_consent(visit, page, shop):
     body = ALIKE + '<recascade-list route="history"></recascade-list>'
-    visit(body, 'data-item="tent-1"')
+    visit(body, 'data-item="tent-1" data-consent=""')
     expect(page.get_by_role("listitem")).to_have_count(3)
     page.evaluate("recascade('cart', 'tent-1')")
     page.get_by_role("link").first.click()
@@ -159,7 +160,7 @@ def test_a_click_outlives_the_page_and_counts_once(visit, page, shop, site, cut_
     page.get_by_role("link").first.click()
     page.wait_for_url(f"**/products/{item_id}")
     page.unroute("**/v1/events*")
-    visit("", f'data-item="{item_id}" data-consent', "/next")
+    visit("", f'data-item="{item_id}" data-consent="true"', "/next")
     page.evaluate(f"recascade('cart', '{item_id}')")
     until(page, lambda: len(stored(page, shop)) >= 4 and not page.evaluate("sessionStorage.length"), "every event")
     assert sorted(stored(page, shop)) == sorted(
@@ -174,15 +175,17 @@ def test_logging_out_starts_afresh_in_every_tab(visit, page, shop, site):
     )
     until(page, lambda: session(page) and stored(page, shop), "the view")
     page.evaluate("recascade('view', 'tent-2')")
-    page.locator("recascade-list").evaluate("list => list.setAttribute('limit', 5)")
+    until(page, lambda: len(stored(page, shop)) == 2, "the second view")
     expect(page.locator(".recascade-title")).to_have_text(["Tent number 1"])
     first, other_tab = session(page), page.context.new_page()
     other_tab.goto(site.origin)
-    until(page, lambda: other_tab.evaluate("window.id") == first, "the other tab")
+    expect(other_tab.locator(".recascade-title")).to_have_text(["Tent number 2"])
 
     page.evaluate("recascade('logout')")
     expect(page.get_by_role("listitem")).to_have_count(0)
     assert page.evaluate("window.id") == session(page) != first
+    other_tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(other_tab.get_by_role("listitem")).to_have_count(0)
     other_tab.evaluate("recascade('cart', 'tent-7')")
     until(page, lambda: ("cart", "tent-7") in stored(page, shop), "the other tab's cart, in the new session")
 

@@ -90,3 +90,18 @@ async def test_an_unknown_action_in_the_settings_is_named(tmp_path):
     with pytest.raises(InvalidArgument, match=r"quality\.conversions 'signup'"):
         async with in_process(tmp_path, quality={"conversions": ["signup"]}):
             pass
+
+
+async def test_a_preview_applies_the_draft_alone_and_names_what_is_unlisted(tmp_path):
+    arms = [{"name": "usual", "weight": 1e-9}, {"name": "none", "external": True}]
+    async with in_process(tmp_path, experiments={"holdout": {"arms": arms}}) as api:
+        await api.put_items(items=[*ITEMS, {"item_id": "gone", "hidden": True}])
+        pins = [{"item_id": "gone", "position": 1}, {"item_id": "kettle-7", "position": 2}]
+        asked = {"similar": {"item_ids": ["tent-1"], "user_id": "ada"}}
+        preview = await api.preview_list(list=asked, scenario={"limit": 3, "pins": pins})
+        assert len(ids(preview["list"])) == 3 and ids(preview["list"])[1] == "kettle-7"
+        assert set(ids(preview)) >= {"tent-1", "gone", *ids(preview["list"])}
+        assert [one["item_id"] for one in preview["unlisted"]] == ["gone"]
+        assert not (await api.get_status())["has_lists"] and not (await api.list_scenarios())["scenarios"]
+        with pytest.raises(InvalidArgument, match="exactly one"):
+            await api.preview_list()

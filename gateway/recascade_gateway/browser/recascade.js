@@ -104,7 +104,7 @@
   }
 
   function send() {
-    while (batch.length) {
+    while (batch.length && !document.prerendering) {
       const events = batch.splice(0, BATCH_EVENTS);
       const isSent = (kept) => events.some((event) => event.event_id === kept.event_id);
       post("v1/events", { events, skip_invalid: true }, { keepalive: true }).then(({ rejected }) => {
@@ -211,6 +211,7 @@
   // Lists. Those that appear or change together are asked for in one call, and calls take turns.
 
   const waiting = new Set();
+  let listedSession = "";
   const allLists = () => [...document.querySelectorAll("recascade-list")];
   let turn = new Promise((start) =>
     document.readyState === "loading" ? document.addEventListener("DOMContentLoaded", start) : start(),
@@ -234,14 +235,14 @@
       .filter(({ request }) => request);
     waiting.clear();
     if (!asked.length) return;
-    const body = { session_id: sessionId(), lists: asked.map(({ request }) => request) };
+    listedSession = sessionId();
+    const body = { session_id: listedSession, lists: asked.map(({ request }) => request) };
     const { lists } = await post("v1/lists", body, { signal: AbortSignal.timeout(LIST_TIMEOUT_MS) });
     asked.forEach(({ list }, place) => waiting.has(list) || attempt(() => list.show(lists[place])));
   }
 
   class RecascadeList extends HTMLElement {
     static observedAttributes = ["route", "kind", "scenario", "seed", "seeds", "limit", "options"];
-    #nodes = [];
 
     connectedCallback() {
       load(this);
@@ -267,14 +268,13 @@
 
     /** With no answer or no items, it shows nothing. */
     show(answer) {
-      for (const node of this.#nodes.splice(0)) node.remove();
+      for (const node of this.querySelectorAll(".recascade-heading, .recascade-items")) node.remove();
       if (answer?.items.length) {
         const [heading, template] = [this.getAttribute("heading"), this.querySelector("template")];
         const items = answer.items.map(({ item }) => cardOf(item, answer.recommendation_id, template));
-        if (heading) this.#nodes.push(element("h2", { class: "recascade-heading" }, heading));
-        const label = { role: "list", "aria-label": heading ?? "Recommendations" };
-        this.#nodes.push(element("ul", { class: "recascade-items", ...label }, ...items));
-        this.append(...this.#nodes);
+        const label = { role: "list", "aria-label": heading || "Recommendations" };
+        if (heading) this.append(element("h2", { class: "recascade-heading" }, heading));
+        this.append(element("ul", { class: "recascade-items", ...label }, ...items));
       }
       if (answer) this.dispatchEvent(new CustomEvent("recascade:list", { bubbles: true, detail: answer }));
     }
@@ -295,10 +295,17 @@
     :where(.recascade-link[href]:hover .recascade-title) { text-decoration: underline; }
     :where(.recascade-price) { font-weight: 600; }`;
 
+  function view(itemId) {
+    const before = pageItem;
+    pageItem = String(itemId ?? "");
+    if (pageItem) record("view", pageItem);
+    if (pageItem !== before) reloadLists();
+  }
+
   const COMMANDS = {
     consent,
     logout,
-    view: (itemId) => (pageItem = itemId && String(itemId)) && record("view", itemId),
+    view,
     cart: (itemId) => record("cart", itemId),
     session: (listener) => (sessionListeners.push(listener), sessionId() && listener(sessionId())),
   };
@@ -316,10 +323,14 @@
     sheet.replaceSync(STYLE);
     document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet];
   });
-  document.addEventListener("visibilitychange", send);
+  document.addEventListener("visibilitychange", () => {
+    send();
+    // Back, or a change of tab, may come after a log-out.
+    if (!document.hidden && listedSession && listedSession !== sessionId()) reloadLists();
+  });
   const early = window.recascade?.queue ?? [];
   window.recascade = recascade;
-  if (settings.consent === "" || settings.consent === "true") recascade("consent", true);
+  if (settings.consent === "true") recascade("consent", true);
   for (const call of early) recascade(...call);
   customElements.define("recascade-list", RecascadeList);
 })();

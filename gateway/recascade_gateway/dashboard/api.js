@@ -53,7 +53,8 @@ export function load(path, fields = {}, { method = "GET", subject = fields, live
   const [name, request] = [JSON.stringify([path, subject]), JSON.stringify(fields)];
   if (!answers.has(name)) answers.set(name, {});
   const answer = Object.assign(answers.get(name), { live, isUsed: true });
-  if (!answer.isBusy && (answer.isDue || answer.request !== request)) fill(answer, request, call(method, path, fields));
+  if (!answer.isBusy && (answer.isDue || answer.request !== request))
+    answer.arrival = fill(answer, request, call(method, path, fields));
   return answer;
 }
 
@@ -89,14 +90,20 @@ let changing = false;
 /** Whether a change is on its way, during which buttons that make one are disabled. */
 export const isChanging = () => changing;
 
-/** Changes something on the server, and then loads everything again. */
+const arrivals = () => Promise.all([...answers.values()].map(({ arrival }) => arrival));
+
+/** Changes something on the server. It ends once the page shows the state after the change. */
 export async function change(method, path, fields = {}) {
   changing = true;
   redraw();
   try {
     return await call(method, path, fields);
   } finally {
-    changing = false;
+    await arrivals();
     refresh(true);
+    await new Promise((drawn) => setTimeout(drawn));
+    await arrivals();
+    changing = false;
+    redraw();
   }
 }

@@ -33,6 +33,7 @@ const isInExperiment = (name, experiments) =>
   experiments.some(({ arms }) => arms.some(({ scenario }) => scenario === name));
 
 function state(name, stored, draft, experiments) {
+  if (isChanging()) return quiet("Saving…");
   if (stored?.read_only) {
     return notice("", "Read-only: this scenario is in the config file. Try changes here, and save them as a copy.");
   }

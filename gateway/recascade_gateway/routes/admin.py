@@ -25,7 +25,7 @@ _OVERDUE_INTERVALS = 3
 
 
 class AdminHandlers:
-    def __init__(self, store: Store, recorder: Recorder, health: object = None, trains_here: bool = False) -> None:
+    def __init__(self, store: Store, recorder: Recorder, trains_here: bool) -> None:
         self._store, self._recorder, self._trains_here = store, recorder, trains_here
 
     async def get_status(self, request: pb.GetStatusRequest) -> Message:
