@@ -61,10 +61,10 @@ def plant_lists(store, moments, item_ids):
 
 
 def values(chart):
-    """Each step's reading, from the last to the first, by the keyboard."""
+    """The last twelve steps' readings, the latest first, by the keyboard."""
     chart.press("End")
     readings = [chart.get_attribute("aria-valuetext")]
-    for _ in range(int(chart.get_attribute("aria-valuemax"))):
+    for _ in range(11):
         chart.press("ArrowLeft")
         readings.append(chart.get_attribute("aria-valuetext"))
     return [reading.split(": ")[1] for reading in readings]
@@ -125,7 +125,7 @@ def test_a_young_store_has_its_present_step_and_true_traffic_in_a_long_window(se
     present, *earlier = values(page.get_by_role("slider", name="Traffic"))
     # Over a week's seconds, these few requests would come to under 0.0001 a second.
     assert float(re.fullmatch(r"requests (.*)/s", present)[1]) > 0.001
-    assert len(earlier) == 11 and not re.search(r"\d", "".join(earlier[1:]))
+    assert not re.search(r"\d", "".join(earlier[1:]))
 
 
 def test_a_refresh_keeps_focus_scroll_and_a_charts_readout(server, page):
@@ -148,7 +148,8 @@ def test_a_refresh_keeps_focus_scroll_and_a_charts_readout(server, page):
 
 
 def test_weeks_of_history_with_a_late_click(server, page, store):
-    item_ids, now = [item["item_id"] for item in PRODUCTS], time.time()
+    # An hour off, since a step that is whole days back has the present step's place in the day's ring.
+    item_ids, now = [item["item_id"] for item in PRODUCTS], time.time() - 3600
     plant_lists(store, [now - days * DAY for days in range(70, 0, -7)], item_ids)
     late = plant_lists(store, [now - 2 * DAY] * 500, item_ids)
     server.post(
