@@ -119,7 +119,5 @@ def new_event_id() -> str:
 
 def with_event_ids(events: Iterable[Event] | DataFrame) -> list[Event]:
     """Copies that all have an `event_id`, so that you can send the same list again after any failure."""
-    return [
-        {**event, "event_id": new_event_id()} if event.get("event_id") in (None, "") else event
-        for event in records_of(events, Event.__annotations__)
-    ]
+    given: Iterable[Event] = records_of(events, Event.__annotations__)
+    return [{**event, "event_id": new_event_id()} if event.get("event_id") in (None, "") else event for event in given]

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+Stage = Literal["STAGE_UNSPECIFIED", "COLD", "SPARSE", "DENSE"]
+
 
 class Item(Struct, frozen=True):
     item_id: str
@@ -47,17 +49,17 @@ class ItemList(Struct, frozen=True):
 
 
 class Recommendations(ItemList, frozen=True):
-    stage: Literal["STAGE_UNSPECIFIED", "COLD", "SPARSE", "DENSE"]
+    stage: Stage
 
 
 class Ranking(ItemList, frozen=True):
     omitted: list[str]
 
 
-class ListResult(Recommendations, frozen=True):
+class ListResult(Ranking, frozen=True):
     """One list of a page. Only `recommend` has a stage, and only `rank` omits."""
 
-    omitted: list[str]
+    stage: Stage = "STAGE_UNSPECIFIED"
 
 
 class Prediction(Struct, frozen=True):
