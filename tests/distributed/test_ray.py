@@ -49,7 +49,8 @@ def test_ray_gives_the_counts_of_one_machine_and_the_driver_holds_only_the_sampl
         assert len(log.sample.events) == pytest.approx(1000, rel=0.2) and log.events == store.totals().events
         assert log.offsets == local.offsets
         assert_same(counts := log.counts_with(lambda: [log.sample], event_weights), local.counts)
-    assert counts.popularity.masses[1:] == pytest.approx(local.counts.popularity.masses[1:], rel=0.05)
+    masses = [np.sort(each.popularity.masses[1:]) for each in (counts, local.counts)]  # Groups come in any order.
+    assert masses[0] == pytest.approx(masses[1], rel=0.05)
     grouped = np.flatnonzero(local.counts.rows.items["grouped"])
     ours = counts.rows.items[counts.table.find(local.counts.table.keys[grouped])]
     assert ours["length"].any() and np.array_equal(ours["users"], local.counts.rows.items["users"][grouped])
