@@ -117,6 +117,11 @@ def test_every_route_gives_the_same_fields_on_both_ports(ports):
         assert here == there, name
 
 
+def test_a_list_with_no_options_counts_as_one_of_a_pages(ports):
+    lists = [{"trending": {}}, {"history": {}}]
+    assert len(ports.http("Lists", lists=lists)["lists"]) == len(ports.grpc("Lists", lists=lists).lists) == 2
+
+
 def test_odd_ids_in_bodies_paths_and_queries(ports):
     server = ports.server
     server.post("/v1/items", items=[{"item_id": name, "tags": ["odd"]} for name in ODD_IDS])
