@@ -2,12 +2,15 @@ import contextlib
 import math
 
 import pytest
+from typer.testing import CliRunner
 
 from recascade.catalogue.drafts import pages
 from recascade.catalogue.item import FACTS_KEY, Facts, decode_facts, decode_item
 from recascade.contracts import ids
+from recascade.contracts.errors import RecascadeError
 from recascade.interactions.profiles import events_of, parse_profile, unpack_attributes
 from recascade.store import open_store
+from recascade_app.cli.main import app
 from recascade_app.importing import writing
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
@@ -35,6 +38,12 @@ class Shop:
         import_files(Settings(store=self.location, **self.config), *files, columns, ImportOptions(**options))
         return self._capsys.readouterr().out
 
+    def run(self, *words, stdin=None):
+        """`recascade import` as typed. Returns what it printed, or its error."""
+        done = CliRunner().invoke(app, ["import", *map(str, words), "--store", self.location], input=stdin)
+        assert done.exception is None or isinstance(done.exception, RecascadeError), done.output or done.exc_info
+        return f"Error: {done.exception}" if done.exception else done.output
+
     def open(self):
         return contextlib.closing(open_store(self.location))
 
@@ -54,6 +63,9 @@ class Shop:
     def records(self):
         with self.open() as store:
             return {record.user: record for record in store.read_users(store.sample_users(10_000))}
+
+    def profile(self, user):
+        return parse_profile(self.records()[user].profile)
 
     def attributes(self):
         return {
