@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -133,7 +134,7 @@ def _without_currency(cells: pl.Series) -> pl.Series:
     return cells.str.replace(PRICE, "$amount") if cells.str.contains("[A-Z]{3}").any() else cells
 
 
-def numbers(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
+def read_amounts(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
     """A column of prices or amounts as floats, with null for any other cell."""
     cells = _without_currency(blanked(as_text(rows[name]), BLANKS))
     if rows[name].dtype.is_numeric():
@@ -223,9 +224,10 @@ def attribute_columns(source: Source, shared: Iterable[str] = ()) -> dict[str, s
         for at in sorted({*source.others(), *(source.fields[field] for field in shared)}):
             if spelling(source.headers[at]) not in ranks(source.layout.private)[0]:
                 names[str(at)] = source.headers[at].removeprefix("attributes.")
-    if repeated := [name for name in names.values() if list(names.values()).count(name) > 1]:
+    repeated = [name for name, columns in Counter(names.values()).items() if columns > 1]
+    if repeated and not source.layout.name:  # A feed may have a column for each further picture.
         raise InvalidArgument(f"{source.report.name} has two columns called {quoted(repeated[0])}. Rename one.")
-    return names
+    return {column: name for column, name in names.items() if name not in repeated}
 
 
 def read_rows(source: Source, names: Iterable[str], id_field: str) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade_app.cli.options import ConfigOption, StoreOption
 from recascade_app.importing.options import STANDARD_INPUT, DateOrder, DecimalMark, GivenLayout, ImportOptions
 
@@ -71,7 +71,7 @@ def import_files(
         raise InvalidArgument("only `recascade import` reads standard input; run it first, then `recascade serve`")
     try:
         run_import(settings, whole, partial(print, flush=True))
-    except InvalidArgument as error:
+    except (InvalidArgument, FailedPrecondition) as error:
         if options or not (flag := _OWN_FLAGS.search(str(error))):
             raise
         # A URL may hold a password.

@@ -18,12 +18,11 @@ from recascade_app.importing.inference import infer_fields
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.matching import Matcher
 from recascade_app.importing.orders import OrderLines
-from recascade_app.importing.report import count, quoted
+from recascade_app.importing.report import NAMES_SHOWN, count, quoted
 from recascade_app.importing.source import Source, as_text, blanked
 from recascade_app.importing.spill import Flag, Spill
 from recascade_app.importing.words import NULLS, REFUNDS
 
-_NAMES_SHOWN = 20
 _NO_NUMBER = pl.lit(None, pl.Float32)
 
 
@@ -83,7 +82,7 @@ class _EventFile:
     def _forget_unlikely_fields(self) -> None:
         """Outside orders a title may be a review's and a status a request's; a lone "time" needs a date beside it."""
         source, fields = self._source, self._source.fields
-        unlikely = [] if self._is_orders or source.layout.tracker else ["status", "cancelled"]
+        unlikely = [] if self._is_orders or source.layout.tracker else ["status", "second_status", "cancelled"]
         if unlikely and "item_id" in fields:
             unlikely += PRODUCT[1:]
         if "action" not in fields:
@@ -158,7 +157,7 @@ class _EventFile:
         if refunds:  # A refund's own id is not its purchase's.
             own = [pl.when(~action.is_in(refunds)).then("event_id")] * ("event_id" in batch.columns)
             batch = self._orders.undo(batch.with_columns(own), action.is_in(refunds), "a refund")
-        self._unknown.update(sorted(set(names).difference(codes, refunds))[:_NAMES_SHOWN])
+        self._unknown.update(sorted(set(names).difference(codes, refunds))[:NAMES_SHOWN])
         if source.layout.tracker:
             batch = self._report.leave_out(
                 batch,
@@ -261,7 +260,7 @@ class _EventFile:
             ("statuses taken", self._orders.statuses),
         ):
             if names:
-                notes.append(f"{label}: {', '.join(map(quoted, sorted(names)[:_NAMES_SHOWN]))}")
+                notes.append(f"{label}: {', '.join(map(quoted, sorted(names)[:NAMES_SHOWN]))}")
         if self._span:
             notes.append(f"times: {_shown(min(self._span))} to {_shown(max(self._span))} UTC")
             self._reader.latest = max(self._reader.latest, *self._span)

@@ -36,9 +36,9 @@ def read_items(source: Source, plan: CataloguePlan, now: int) -> None:
         rows = list(shops.as_stock(source, rows, plan.after))
     else:
         report.taken = len(rows)
+    if layout.rows_are == "items":
         report.tallies["merged into an earlier row of the same item"] = len(rows) - len({r["item_id"] for r, _ in rows})
     if layout.rows_are == "variants":
-        report.tallies.clear()
         rows = list(shops.as_variants(source, rows))
         if shops.option_columns(source):
             plan.whole_families.update(row["item_id"] for row, _ in rows if "parent_id" not in row)

@@ -3,15 +3,14 @@
 import polars as pl
 
 from recascade.interactions.actions import PURCHASE
-from recascade_app.importing.attributes import numbers
-from recascade_app.importing.report import LINE, quoted, typed
+from recascade_app.importing.attributes import read_amounts
+from recascade_app.importing.report import NAMES_SHOWN, quoted, typed
 from recascade_app.importing.source import Source, as_text, blanked
 from recascade_app.importing.words import BLANKS, NULLS, TRUTHS, Fate, fate_of
 
 _OF_THE_ORDER = ("user_id", "session_id", "timestamp", "status", "cancelled")
 _NOT_CANCELLED = [*map(str.lower, BLANKS), *(word for word, truth in TRUTHS.items() if not truth)]
 _BOUGHT = pl.col("action") == PURCHASE
-_STATUSES_NAMED = 20
 
 
 class OrderLines:
@@ -20,7 +19,6 @@ class OrderLines:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._last_line: pl.DataFrame | None = None
-        self._unknown: set[str] = set()
         self.statuses: set[str] = set()
         """Those that were taken."""
         self.undone: list[pl.DataFrame] = []
@@ -57,12 +55,12 @@ class OrderLines:
             cancelled = ~as_text(batch["cancelled"]).str.to_lowercase().is_in(_NOT_CANCELLED)
             batch = self.undo(batch, pl.lit(cancelled) & _BOUGHT, "the order is cancelled")
         if "status" in batch.columns:
-            batch = batch.with_columns(blanked(as_text(batch["status"]), NULLS).str.to_lowercase())
-            for status in sorted(batch.filter(_BOUGHT)["status"].drop_nulls().unique()):
-                batch = self._by_status(batch, status)
-        if "line_status" in batch.columns:
-            restocked = as_text(batch["line_status"]).str.to_lowercase() == "restocked"
-            batch = self.undo(batch, pl.lit(restocked), "the line was restocked", alone=True)
+            batch = self._by_status(batch.with_columns(blanked(as_text(batch["status"]), NULLS).str.to_lowercase()))
+        if "second_status" in batch.columns:  # Of the delivery or of one line, so it does not say what was paid.
+            cells = as_text(batch["second_status"])
+            undone = cells.is_in([cell for cell in cells.drop_nulls().unique() if fate_of(cell) is Fate.UNDONE])
+            why = f"cancelled or returned, by {quoted(source.header('second_status'))}"
+            batch = self.undo(batch, pl.lit(undone) & _BOUGHT, why, alone=True)
         if "quantity" in batch.columns:
             # Only the sign matters here, so it is all one whether 1.200 is a thousand or one.
             digits = pl.col("quantity").str.replace_all(r"[.,'’\s]", "").str.replace(r"^\((\d+)\)$|^(\d+)-$", "-$1$2")
@@ -71,36 +69,38 @@ class OrderLines:
             batch = source.report.leave_out(batch, _BOUGHT & (pl.col("number") < 0), "a return")
         return batch
 
-    def _by_status(self, batch: pl.DataFrame, status: str) -> pl.DataFrame:
-        report, where = self._source.report, _BOUGHT & (pl.col("status") == status)
-        fate = Fate.PAID if status in map(str.lower, self._source.options.paid) else fate_of(status)
-        why = f"the order's status is {quoted(status)[1:-1]}"
-        if fate is Fate.PAID:
-            self.statuses.add(status)
-            return batch
-        if fate is Fate.UNDONE:
-            return self.undo(batch, where, why)
-        if fate is None:
-            self._unknown.add(status)
-            report.unreadable += batch.filter(where).height
-            why += f", which is not known (if it is a sale, add {typed('--paid', status)})"
-            if len(self._unknown) > _STATUSES_NAMED:
-                why = "the order's status is one of many that are not known (if it is none, add --column status=)"
-        return report.leave_out(batch, where, why)
+    def _by_status(self, batch: pl.DataFrame) -> pl.DataFrame:
+        report, paid = self._source.report, set(map(str.lower, self._source.options.paid))
+        groups: dict[tuple[Fate | None, str], list[str]] = {}
+        for number, status in enumerate(batch.filter(_BOUGHT)["status"].drop_nulls().unique().sort()):
+            fate = Fate.PAID if status in paid else fate_of(status)
+            groups.setdefault((fate, status if number < NAMES_SHOWN else ""), []).append(status)
+        for (fate, name), statuses in groups.items():
+            where = _BOUGHT & pl.col("status").is_in(statuses)
+            why = f"the order's status is {quoted(name)[1:-1] or 'one of many others'}"
+            if fate is None:
+                report.unreadable += batch.filter(where).height
+                remedy = f"a sale, add {typed('--paid', name)}" if name else "no status, add --column status="
+                why += f", which is not known (if it is {remedy})"
+            if fate is Fate.PAID:
+                self.statuses.update(statuses[:NAMES_SHOWN])
+            else:
+                batch = self.undo(batch, where, why) if fate is Fate.UNDONE else report.leave_out(batch, where, why)
+        return batch
 
     def with_values(self, batch: pl.DataFrame) -> pl.DataFrame:
         """A purchase's `value` is the line's own, or else its price times its quantity."""
         source, given = self._source, [name for name in ("value", "price") if name in batch.columns]
         if not given:
             return batch.with_columns(value=pl.lit(None, pl.Float32))
-        batch = batch.with_columns(pl.when(_BOUGHT).then(name).alias(name) for name in given)
+        batch = batch.with_columns(
+            pl.when(_BOUGHT).then(name).alias(name) for name in (*given, "quantity") if name in batch
+        )
         value = pl.repeat(None, batch.height, dtype=pl.Float64, eager=True)
         for name in given:
-            amounts = numbers(source, batch, name)
+            amounts = read_amounts(source, batch, name)
             if name == "price" and "quantity" in batch.columns:
-                amounts *= numbers(source, batch.select(LINE, pl.when(_BOUGHT).then("quantity")), "quantity").fill_null(
-                    1
-                )
+                amounts *= read_amounts(source, batch, "quantity").fill_null(1)
             value = value.fill_null(amounts)
         value = value.set(~value.is_between(0, 1e12).fill_null(True), None)
         unvalued = batch.select((_BOUGHT & pl.lit(value).is_null()).sum()).item()

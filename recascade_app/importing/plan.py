@@ -84,10 +84,13 @@ class ImportPlan:
         if self.rating_scale:
             lines.append("Rating scale: {:g} to {:g} (events.rating_scale sets another)".format(*self.rating_scale))
         if fees := self.catalogue.fees(self.events.bought, self.events.titles):
-            # A URL may hold a password, and it comes from the config or the environment as often as not.
+            # A URL may hold a password.
             store = ["--store", settings.store] if is_directory(settings.store) else []
             lines.append(f"These look like fees, not products: {', '.join(map(quoted, dict.fromkeys(fees.values())))}")
-            lines.append(f"  To keep them out of lists: {typed('recascade', 'import', *store, '--hide', *fees)}")
+            lead = (
+                "To keep them out of lists" if store else "With your --store or --config, this keeps them out of lists"
+            )
+            lines.append(f"  {lead}: {typed('recascade', 'import', *store, '--hide', *fees)}")
         return lines
 
     def _item_lines(self) -> list[str]:

@@ -9,6 +9,8 @@ from recascade.contracts.errors import InvalidArgument
 
 LINE = "line"
 """The column of a batch that says where each row is in its file."""
+NAMES_SHOWN = 20
+"""Of the actions or the statuses in one file."""
 
 
 def count(number: int, noun: str) -> str:

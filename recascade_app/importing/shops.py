@@ -11,7 +11,7 @@ import polars as pl
 from recascade.catalogue.item import Standing
 from recascade.contracts import limits
 from recascade.interactions.records import DAY_MS
-from recascade_app.importing.attributes import PRICE, Changes, numbers, shortest, split
+from recascade_app.importing.attributes import PRICE, Changes, read_amounts, shortest, split
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.matching import Product
 from recascade_app.importing.report import LINE
@@ -98,7 +98,7 @@ def with_prices(source: Source, cells: pl.DataFrame, now: int) -> pl.DataFrame:
     if not source.layout.name:  # The column is an attribute already, under its own header.
         return cells.drop("price")
     for name in {"price", "sale_price"} & {*cells.columns}:
-        amounts = numbers(source, cells, name)
+        amounts = read_amounts(source, cells, name)
         unread = amounts.is_null() & as_text(cells[name]).is_not_null()
         cells = source.reject(cells.with_columns(amount=amounts), unread, name, "is no price")
         cells = cells.with_columns(pl.col("amount").alias(name))
@@ -114,22 +114,21 @@ def with_prices(source: Source, cells: pl.DataFrame, now: int) -> pl.DataFrame:
         cells = source.times(cells.with_columns(whole=~as_text(cells["sale_to"]).str.contains(":")), "sale_to")
         cells = cells.with_columns(pl.col("sale_to") + pl.col("whole") * DAY_MS)
         on_sale &= (pl.col("sale_to") > now).fill_null(True)
-    return (
-        cells.with_columns(price=pl.when(on_sale).then("sale_price").otherwise("price"))
-        if "sale_price" in cells
-        else cells
-    )
+    if "sale_price" in cells:
+        cells = cells.with_columns(price=pl.when(on_sale).then("sale_price").otherwise("price"))
+    return cells
 
 
 def with_stock(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     """`stock` is a number, `in_stock` whether one can be ordered, and `backorder` true if that is so at 0."""
     if places := location_columns(source) or ["stock"] * ("stock" in cells):
-        amounts = pl.DataFrame([numbers(source, cells, name) for name in places])
+        amounts = pl.DataFrame([read_amounts(source, cells, name) for name in places])
         counted = pl.any_horizontal(pl.all().is_not_null())
         cells = cells.with_columns(amounts.select(stock=pl.when(counted).then(pl.sum_horizontal(pl.all()))))
     if "in_stock" in cells:
-        if (as_text(cells["in_stock"]).cast(pl.Float64, strict=False) > 1).any():  # These are counts.
-            return cells.drop("in_stock")
+        if ((counts := as_text(cells["in_stock"]).cast(pl.Float64, strict=False)) > 1).any():
+            is_stock = "stock" in spelling(source.header("in_stock"))  # An availability may count days.
+            return cells.with_columns(in_stock=counts > 0, stock=counts) if is_stock else cells.drop("in_stock")
         return source.flags(cells, "in_stock", IN_STOCK, "a known availability" if source.layout.name else "")
     if source.layout.rows_are != "variants":
         return cells
@@ -194,9 +193,8 @@ def as_variants(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tup
         every: dict[str, list[Any]] = {
             name: [own[name] for _, _, own in members if own[name] is not None] for name in members[0][2]
         }
-        whole: Changes = {name: next(iter(found), None) for name, found in every.items()} | {
-            "url": f"/products/{product}"
-        }
+        whole: Changes = {name: next(iter(found), None) for name, found in every.items()}
+        whole["url"] = f"/products/{product}"
         if "price" in every:
             whole["price"] = min(every["price"], default=None)
         if every.get("stock"):

@@ -115,9 +115,8 @@ class Source:
             advice += f" If the first row is data, add --no-header and give numbers, as in {missing[0]}=1."
         if events and not headed:
             advice += " Name any rating too, as rating=."
-            advice += " If each line lists the items of one order, add --layout baskets instead." * bool(
-                self.table.separator
-            )
+        if events and not headed and self.table.separator:
+            advice += " If each line lists the items of one order, add --layout baskets instead."
         raise InvalidArgument(
             f"{self.report.name}: no column is known as {' or as '.join(missing)}; "
             f"the columns are {', '.join(map(quoted, self.headers))}. {advice}"
@@ -173,14 +172,12 @@ class Source:
 
     def _cells(self, positions: Sequence[int], report: ImportReport) -> Iterator[pl.DataFrame]:
         """Batches whose columns are named by position, with a row for each entry of the layout's nested lists."""
-        nested = {root: keys for root, keys in self.layout.nested.items() if root in self.headers}
-        own = {*positions, *map(self.headers.index, nested)} & {*range(len(self.table.headers))}
+        at, nested = self.headers.index, [root for root in self.layout.nested if root in self.headers]
+        own = {*positions, *map(at, nested)} & {*range(len(self.table.headers))}
         for batch in filter(len, self.table.batches(sorted(own), report)):
-            for root, keys in nested.items():
+            for root in nested:
                 with explained(f"{report.name}, column {root!r},", self.options.encoding):
-                    batch = _unnested(
-                        batch, str(self.headers.index(root)), {k: str(self.headers.index(k)) for k in keys}
-                    )
+                    batch = _unnested(batch, str(at(root)), {key: str(at(key)) for key in self.layout.nested[root]})
             yield batch
 
     def batches(self, others: Sequence[int] = ()) -> Iterator[pl.DataFrame]:
@@ -206,9 +203,8 @@ class Source:
             return cells
         plain = cells.str.replace(_FORMULA_GUARD, "$1")
         plain = plain if cells.name == "title" else plain.str.replace(_NUMBER_GUARD, "$1$2")
-        self.report.tallies[f"spreadsheet guard dropped in {quoted(self.header(cells.name))}"] += int(
-            (plain != cells).sum()
-        )
+        way = f"spreadsheet guard dropped in {quoted(self.header(cells.name))}"
+        self.report.tallies[way] += int((plain != cells).sum())
         return plain
 
     def column(self, at: int) -> Iterator[pl.Series]:
@@ -284,7 +280,7 @@ class Source:
 def _unnested(batch: pl.DataFrame, root: str, names: dict[str, str]) -> pl.DataFrame:
     """A row for each object in the column `root`. Their keys fill the columns that `names` gives them."""
     text = as_text(batch[root])
-    text = ("[" + text + "]").zip_with(text.str.starts_with("{"), text.set(~text.str.starts_with("["), None))
+    text = ("[" + text + "]").zip_with(text.str.starts_with("{"), text.set(~text.str.contains(r"^\[\s*\{"), None))
     lines = ('{"v":' + text.str.replace_all("\n", " ").fill_null("[]") + "}").str.join("\n").item()
     entries = pl.read_ndjson(lines.encode(), schema={"v": pl.List(pl.Struct(dict.fromkeys(names, pl.String)))})
     batch = batch.with_columns(entries["v"]).explode("v", empty_as_null=True)

@@ -32,8 +32,8 @@ FENCE = r"^```\w*$"
 _STAND_IN = "\x1f"
 """Takes the place of "::", since CSV readers want one character."""
 
-_TYPE_SUFFIX = r":(token|float)(_seq)?$"
-"""RecBole's files give each header its type."""
+_HEADER_AFFIX = r"^g:|:(token|float)(_seq)?$"
+"""Google's XML namespace, which some tables keep, and the type that RecBole's files give each header."""
 
 Fit = Callable[[Sequence[str]], float]
 """The share of the needed fields that a row's cells name. The header has 1."""
@@ -116,7 +116,7 @@ class Table(ABC):
         )
         if any(map(_filled, rows[:at])):
             report.notes.append(f"passed over {count(at, report.unit)} above the header")
-        self.headers = [re.sub(_TYPE_SUFFIX, "", " ".join(cell.split())) for cell in rows[at]]
+        self.headers = [re.sub(_HEADER_AFFIX, "", " ".join(cell.split())) for cell in rows[at]]
         return at + 1
 
 
@@ -128,7 +128,7 @@ def _header_row(rows: Sequence[Sequence[str]], fit: Fit) -> int | None:
     """The last row that fits and is wider than all above it: a title such as "Products" may fit too."""
     found, widest = None, 0
     for at, cells in enumerate(rows):
-        if _filled(cells) > widest and fit([re.sub(_TYPE_SUFFIX, "", cell.strip()) for cell in cells]) == 1:
+        if _filled(cells) > widest and fit([re.sub(_HEADER_AFFIX, "", cell.strip()) for cell in cells]) == 1:
             found = at
             if _filled(cells) > 1:
                 break

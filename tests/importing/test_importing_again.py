@@ -28,7 +28,8 @@ async def test_deletions_and_merges_outlast_an_overlapping_export(shop):
         await api.delete_events(user_id="bo", item_id="a")
         await api.merge_users(from_session_id="s", to_user_id="bo")
     report = shop.load(day1 + "bo,,d,view,1700000009\n", users="user_id,age\nANN@example.com,30\n")
-    assert {user: log for user, log in shop.logs("item").items() if log} == {"u:bo": ["b", "c", "d"]}
+    with shop.open() as store:
+        assert (store.totals().events, shop.logs("item")["u:bo"]) == (3, ["b", "c", "d"])
     assert "Dropped 2 events" in report and "the attributes of 1 erased user" in report
     shop.load(f"user_id,item_id,timestamp\nann@example.com,e,{int(time.time()) + 60}\n")
     assert shop.logs("item")["u:ann@example.com"] == ["e"]
@@ -53,6 +54,11 @@ def test_a_line_of_quantity_0_spares_its_twin_and_an_unpaid_order_may_be_paid_la
 def test_an_unknown_status_is_never_silently_a_purchase(shop):
     assert "add --paid storniert" in shop.load(orders("1,a,x,1,5,paid", "2,a,y,1,5,Storniert"))
     assert shop.logs("item") == {"u:a": ["x"]}
+
+
+def test_an_order_that_was_paid_for_and_then_cancelled_is_no_purchase(shop):
+    shop.load("order_id,user,sku,Payment status,Order status\n1,a,x,paid,Cancelled\n2,a,y,paid,Pending\n")
+    assert shop.logs("item") == {"u:a": ["y"]}
 
 
 def test_value_is_price_times_quantity_in_any_notation(shop):

@@ -237,4 +237,5 @@ def test_between_tabs_a_quote_may_be_only_a_character(shop):
 
 def test_a_plain_files_stock_words_become_in_stock(shop):
     shop.load(items=["id,In Stock\na,No\n", "id,stock_status\nb,outofstock\nc,onbackorder\nd,ask us\n"])
-    assert [shop.items[name].attributes.get("in_stock") for name in "abcd"] == [False, False, True, None]
+    shop.load(items="id,in_stock\ne,0\nf,7\n")
+    assert [shop.items[name].attributes.get("in_stock") for name in "abcdef"] == [False, False, True, None, False, True]

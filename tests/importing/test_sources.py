@@ -205,7 +205,7 @@ async def test_of_several_followers_one_imports_and_a_crash_is_recorded(shop, mo
         followers = [asyncio.create_task(following.follow_sources(store, settings)) for _ in range(3)]
         await asyncio.to_thread(wait_until, lambda: started, "an import")
         finish.set()
-        await asyncio.to_thread(wait_until, lambda: following._FAILING.value == 1, "the gauge")
+        await asyncio.to_thread(wait_until, lambda: read_source_statuses(store), "the status")
         for follower in followers:
             follower.cancel()
         await asyncio.wait(followers)
