@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -67,7 +68,9 @@ def plain_value(text: str) -> Scalar:
 
 def _nested(text: str) -> Any:
     """The list or object that a cell holds, as JSON or as Python prints it. None if it holds neither."""
-    if not text.startswith(("[", "{")) or re.match(rf"(?:[^][{{}}]*[\[{{]){{{limits.NESTING}}}", text):
+    if not text.startswith(("[", "{")):
+        return None
+    if max(accumulate(1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", text))) > limits.NESTING:
         return None
     try:
         return msgspec.json.decode(text)
@@ -223,7 +226,8 @@ def attribute_columns(source: Source, shared: Iterable[str] = ()) -> dict[str, s
     if source.layout.keep_others:
         for at in sorted({*source.others(), *(source.fields[field] for field in shared)}):
             if spelling(source.headers[at]) not in ranks(source.layout.private)[0]:
-                names[str(at)] = source.headers[at].removeprefix("attributes.")
+                name = source.headers[at].removeprefix("attributes.")
+                names[str(at)] = name.lower().replace(" ", "_") if source.layout.name else name
     repeated = [name for name, columns in Counter(names.values()).items() if columns > 1]
     if repeated and not source.layout.name:  # A feed may have a column for each further picture.
         raise InvalidArgument(f"{source.report.name} has two columns called {quoted(repeated[0])}. Rename one.")

@@ -39,22 +39,21 @@ def open_table(
         with open_bytes(given.path) as stream:
             head = stream.read(1024)
         start = head.decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n")
-        table = _BINARY.get(head[:4], JsonLines)
         if given.headers is not None:
             report.unit = "row"
-        elif table is not JsonLines or start.startswith("{") or re.search(r"\.(jsonl|ndjson)(\.gz)?$", given.name):
-            pass
-        elif start.startswith("<"):
-            report.unit, given = "item", spooled(given.name, _feed_items(given), scratch)
+        elif head[:4] in _BINARY:
+            return _BINARY[head[:4]](given, report, options, fit)
         elif re.match(r"\[\s*[{\]]", start):
             report.unit, given = "entry", spooled(given.name, _entries(given, options), scratch)._replace(headers=None)
+        elif start.startswith("{") or re.search(r"\.(jsonl|ndjson)(\.gz)?$", given.name):
+            return JsonLines(given, report, options, fit)
+        elif start.startswith("<"):
+            report.unit, given = "item", spooled(given.name, _feed_items(given), scratch)
         elif baskets:
             report.unit, given = "item", spooled(given.name, _basket_items(given, options), scratch)
         else:
-            table = Delimited
-        if table is JsonLines and report.unit != "line":
-            options = options.model_copy(update={"encoding": "utf-8"})
-        return table(given, report, options, fit)
+            return Delimited(given, report, options, fit)
+        return JsonLines(given, report, options.model_copy(update={"encoding": "utf-8"}), fit)
 
 
 def _feed_items(given: Input) -> Iterator[dict[str, Any]]:

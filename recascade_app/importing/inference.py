@@ -40,7 +40,7 @@ def infer_fields(source: Source, config: EventsConfig, now: int) -> None:
         # If no date settles the order of day and month, either will do to tell that these are dates.
         read = Clock(source.options, lambda: [cells, pl.Series(["31/01/2000"])]).read(cells)
         plausible = read.is_between(_EARLIEST_MS, now + limits.FUTURE_MS) if numbers.count() else read.is_not_null()
-        return 10 * plausible.sum() >= 9 * len(cells)
+        return 2 * plausible.sum() > len(cells)
 
     if not source.options.action:
         _infer(source, "action", "known actions", actions)

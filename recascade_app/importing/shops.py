@@ -15,8 +15,8 @@ from recascade_app.importing.attributes import PRICE, Changes, read_amounts, sho
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.matching import Product
 from recascade_app.importing.report import LINE
-from recascade_app.importing.source import Source, as_text
-from recascade_app.importing.words import IN_STOCK, OVERSOLD, PUBLISHED, VISIBLE
+from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.words import BLANKS, IN_STOCK, OVERSOLD, PUBLISHED, VISIBLE
 
 Row = dict[str, Any]
 """The cells of one row, by field."""
@@ -99,7 +99,7 @@ def with_prices(source: Source, cells: pl.DataFrame, now: int) -> pl.DataFrame:
         return cells.drop("price")
     for name in {"price", "sale_price"} & {*cells.columns}:
         amounts = read_amounts(source, cells, name)
-        unread = amounts.is_null() & as_text(cells[name]).is_not_null()
+        unread = amounts.is_null() & blanked(as_text(cells[name]), BLANKS).is_not_null()
         cells = source.reject(cells.with_columns(amount=amounts), unread, name, "is no price")
         cells = cells.with_columns(pl.col("amount").alias(name))
     if "sale_period" in cells:

@@ -151,7 +151,8 @@ class Source:
         positions = range(len(self.headers))
         nothing = pl.DataFrame(schema=dict.fromkeys(map(str, positions), pl.String))
         first = next(self._cells(positions, self.muted().report), nothing).head(SAMPLE_ROWS)
-        return pl.DataFrame([blanked(as_text(first[str(at)]), BLANKS) for at in positions])
+        texts = pl.DataFrame([blanked(as_text(first[str(at)]), BLANKS) for at in positions])
+        return texts.remove(pl.first().str.contains(TOTALS))
 
     def others(self) -> list[int]:
         """The positions of the named columns that are no field."""

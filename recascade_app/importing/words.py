@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from unicodedata import normalize
 
 NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "(not set)"]
 """How databases, spreadsheets and Google Analytics write an empty cell."""
@@ -68,5 +69,5 @@ _FATES = {
 
 def fate_of(status: str) -> Fate | None:
     """What an order's status means, if it is a known one."""
-    plain = re.sub(r"[_-]", " ", status.lower().removeprefix("wc-"))
+    plain = re.sub(r"[_-]", " ", normalize("NFKC", status).lower().removeprefix("wc-").rstrip("."))
     return next((fate for fate, pattern in _FATES.items() if re.fullmatch(pattern, plain)), None)

@@ -18,7 +18,9 @@ def advised(message, start):
     [("dt", "2020-01-01"), ("day", "01.01.2020"), ("t", "1577836800"), ("d", "20200101"), ("Datum", "43831")],
 )
 def test_the_only_column_of_dates_is_the_time(shop, header, cell):
-    report = shop.load(f"{header},user,item,birth_date,phone,cost\n{cell},1,a,1990-05-06,1500000000,30000\n")
+    report = shop.load(
+        f"{header},user,item,birth_date,phone,cost\n{cell},1,a,1990-05-06,1500000000,30000\nTotal,,,,,30000\n"
+    )
     assert shop.logs("time") == {"u:1": [DAY]}
     assert f"took '{header}' for timestamp" in report
 
