@@ -1,5 +1,6 @@
 """Which columns could hold each field, by a layout's spellings and by `--column`."""
 
+import re
 from collections.abc import Sequence
 
 from recascade.contracts.errors import InvalidArgument
@@ -13,6 +14,10 @@ NEEDED = {
 """A file needs one field of each group."""
 
 _FIELDS = {kind: [name for one in LAYOUTS.values() if one.kind is kind for name in one.columns] for kind in Kind}
+
+
+def _same(header: str, wanted: str) -> bool:
+    return re.sub(r"[\W_]", "", header.casefold()) == re.sub(r"[\W_]", "", wanted.casefold())
 
 
 class Columns:
@@ -39,9 +44,7 @@ class Columns:
         choices = {}
         for flag, name, wanted in self._chosen:
             found = [at for at, header in enumerate(headers) if wanted and header == wanted]
-            found = found or [
-                at for at, header in enumerate(headers) if wanted and spelling(header) == spelling(wanted)
-            ]
+            found = found or [at for at, header in enumerate(headers) if wanted and _same(header, wanted)]
             if (field := self._field(kind, name)) and (found or not wanted):
                 choices[field] = flag, found
         return choices

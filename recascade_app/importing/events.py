@@ -23,6 +23,7 @@ from recascade_app.importing.source import Source, as_text, blanked
 from recascade_app.importing.spill import Flag, Spill
 from recascade_app.importing.words import NULLS, REFUNDS
 
+_OF_AN_ORDER = ("order", "purchase", "invoice", "transaction")
 _NO_NUMBER = pl.lit(None, pl.Float32)
 
 
@@ -61,7 +62,8 @@ class _EventFile:
         self._reader, self._source, self._report, fields = reader, source, source.report, source.fields
         infer_fields(source, reader.config, reader.now)
         when = spelling(source.header("timestamp")) if "timestamp" in fields else ""
-        ordered = "order_id" in fields or when.startswith(("order", "purchase", "invoice", "transaction"))
+        status = spelling(source.header("status")) if "status" in fields else "status"
+        ordered = "order_id" in fields or status != "status" or when.startswith(_OF_AN_ORDER)
         # An export of reviews may name the order too.
         self._is_orders = "quantity" in fields or (ordered and "rating" not in fields)
         self._sold = self._is_orders and "action" not in fields

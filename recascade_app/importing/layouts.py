@@ -18,8 +18,8 @@ class Kind(StrEnum):
 
 
 def spelling(header: str) -> str:
-    """Its letters and digits, in lower case."""
-    return re.sub(r"[\W_]", "", header.casefold())
+    """Its English letters and its digits, in lower case."""
+    return re.sub(r"[^a-z0-9]", "", header.lower())
 
 
 @cache

@@ -86,6 +86,8 @@ def test_another_encoding_must_be_named(shop):
         shop.load(items=books)
     shop.load(items=books, encoding="latin-1")
     assert shop.items["1"].title == "Stück"
+    shop.load(items="\ufeffisbn;title\n2;Saved as UTF-8\n", encoding="latin-1")
+    assert "2" in shop.items
 
 
 def test_columns_go_by_number_without_a_header(shop):

@@ -58,7 +58,8 @@ def test_an_unknown_status_is_never_silently_a_purchase(shop):
 
 def test_an_order_that_was_paid_for_and_then_cancelled_is_no_purchase(shop):
     shop.load("order_id,user,sku,Payment status,Order status\n1,a,x,paid,Cancelled\n2,a,y,paid,Pending\n")
-    assert shop.logs("item") == {"u:a": ["y"]}
+    shop.load("user,item,action,financial_status\na,z,purchase,refunded\na,z,view,\n")
+    assert shop.logs("item", "action") == {"u:a": [("y", "purchase"), ("z", "view")]}
 
 
 def test_value_is_price_times_quantity_in_any_notation(shop):
