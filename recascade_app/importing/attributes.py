@@ -264,10 +264,10 @@ def read_attributes(source: Source, rows: pl.DataFrame, names: dict[str, str]) -
 
 def note_attributes(source: Source, changes: Iterable[Changes]) -> None:
     kinds: dict[str, set[type]] = {}
-    for change in changes:
-        for name, value in change.items():
-            if value is not None:
-                kinds.setdefault(name, set()).add(type(value))
+    for name, kind in {
+        (name, type(value)): None for one in changes for name, value in one.items() if value is not None
+    }:
+        kinds.setdefault(name, set()).add(kind)
     labels = {bool: "true/false", int: "number", float: "number", str: "text", list: "list"}
     shown = [f"{quoted(name)} ({' or '.join(sorted({labels[t] for t in types}))})" for name, types in kinds.items()]
     if shown:

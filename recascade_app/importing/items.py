@@ -1,6 +1,6 @@
 """An items file as changes to the catalogue: only the columns that it has."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from recascade_app.importing.attributes import (
 )
 from recascade_app.importing.catalogue_plan import CataloguePlan
 from recascade_app.importing.report import LINE
-from recascade_app.importing.shops import Row
+from recascade_app.importing.shops import Row, Rows
 from recascade_app.importing.source import Source, as_text, blanked
 from recascade_app.importing.words import NULLS, TRUTHS, word
 
@@ -30,20 +30,8 @@ _SHARED = ("status", "in_stock", "price", "sale_price", "url", "image")
 
 
 def read_items(source: Source, plan: CataloguePlan, now: int) -> None:
-    layout, report = source.layout, source.report
-    rows = list(_as_given(source, _rows(source, plan, now)))
-    if layout.rows_are == "stock":
-        rows = list(shops.as_stock(source, rows, plan.after))
-    else:
-        report.taken = len(rows)
-    if layout.rows_are == "items":
-        report.tallies["merged into an earlier row of the same item"] = len(rows) - len({r["item_id"] for r, _ in rows})
-    if layout.rows_are == "variants":
-        rows = list(shops.as_variants(source, rows))
-        if shops.option_columns(source):
-            plan.whole_families.update(row["item_id"] for row, _ in rows if "parent_id" not in row)
-    own, parent_names = {}, {}
-    for row, attributes in rows:
+    report, own, parent_names = source.report, {}, {}
+    for row, attributes in _rows(source, plan, now):
         try:
             patch = _patch(source, row, attributes)
         except InvalidArgument as error:
@@ -53,6 +41,10 @@ def read_items(source: Source, plan: CataloguePlan, now: int) -> None:
         own[patch.item_id] = plan.add(patch, row.get("published"), report, row[LINE])
         if "parent_name" in row:
             parent_names[patch.item_id] = row["parent_name"]
+    if source.layout.rows_are == "items":
+        report.tallies["merged into an earlier row of the same item"] = report.taken - len(own)
+    elif source.layout.rows_are == "variants" and shops.option_columns(source):
+        plan.whole_families.update(item_id for item_id, patch in own.items() if not patch.parent_id)
     _name_parents(own, parent_names, plan)
     if "0" not in plan.patches:  # Databases write "no parent" so, and all those items are not one product.
         for patch in own.values():
@@ -60,7 +52,8 @@ def read_items(source: Source, plan: CataloguePlan, now: int) -> None:
     note_attributes(source, (patch.attributes for patch in own.values()))
 
 
-def _rows(source: Source, plan: CataloguePlan, now: int) -> list[tuple[Row, Changes]]:
+def _rows(source: Source, plan: CataloguePlan, now: int) -> Rows:
+    """The fields and the attributes of each item. All that can be is done on whole columns first."""
     _settle_published(source)
     names, options = attribute_columns(source, source.fields.keys() & _SHARED), list(shops.option_columns(source))
     cells = read_rows(source, [*names, *options, *shops.location_columns(source)], "item_id")
@@ -70,9 +63,11 @@ def _rows(source: Source, plan: CataloguePlan, now: int) -> list[tuple[Row, Chan
     cells, changes = read_attributes(source, cells.with_columns(as_text(cells[name]) for name in options), names)
     if "tags" in cells and not source.layout.lists.get("tags") and not cells["tags"].str.contains(r"^\[|\|").any():
         cells = cells.with_columns(pl.col("tags").str.replace_all(",", "|"))
-    rows = list(zip(cells.drop(names).to_dicts(), changes, strict=True))
-    shops.add_derived(source, rows)
-    return rows
+    source.report.taken = cells.height
+    rows = _as_given(source, shops.with_derived(source, cells.drop(names), changes))
+    if source.layout.rows_are == "stock":
+        return shops.as_stock(source, rows, plan.after)
+    return shops.as_variants(source, rows) if source.layout.rows_are == "variants" else rows
 
 
 def _name_parents(patches: dict[str, ItemPatch], names: dict[str, str | None], plan: CataloguePlan) -> None:
@@ -91,7 +86,7 @@ def _name_parents(patches: dict[str, ItemPatch], names: dict[str, str | None], p
             patches[item_id].attributes["price"] = min(prices[item_id])
 
 
-def _as_given(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple[Row, Changes]]:
+def _as_given(source: Source, rows: Rows) -> Rows:
     """In JSON a null clears a field, but a key that a line lacks changes nothing."""
     keys = source.table.keys()
     for row, attributes in rows:
@@ -144,13 +139,19 @@ def _with_vectors(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     return cells.with_columns(embedding=pl.Series(packed, dtype=pl.Binary))
 
 
+@lru_cache(maxsize=100_000)
+def _entries(text: str, separator: str) -> list[str]:
+    """Most items share their categories with others, and so share this list."""
+    return list(dict.fromkeys(split(text, separator)))
+
+
 def _patch(source: Source, row: Row, attributes: Changes) -> ItemPatch:
     """An empty cell clears its field, except that an empty `hidden` says nothing."""
     patch = ItemPatch(row["item_id"], attributes=attributes | ({"sku": row["sku"]} if "sku" in row else {}))
     for name in row.keys() & ("title", "description", "parent_id"):
         setattr(patch, name, row[name] or "")
     for name in row.keys() & ("categories", "tags"):
-        setattr(patch, name, list(dict.fromkeys(split(row[name] or "", source.layout.lists.get(name, r"\|")))))
+        setattr(patch, name, _entries(row[name] or "", source.layout.lists.get(name, r"\|")))
     if patch.description and patch.description.startswith("["):  # A list of paragraphs.
         patch.description = " ".join(split(patch.description, None))
     for name in row.keys() & ("publish_time", "expire_time"):

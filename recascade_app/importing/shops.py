@@ -20,6 +20,7 @@ from recascade_app.importing.words import BLANKS, IN_STOCK, OVERSOLD, PUBLISHED,
 
 Row = dict[str, Any]
 """The cells of one row, by field."""
+Rows = Iterator[tuple[Row, Changes]]
 
 DERIVED = ("price", "currency", "stock", "in_stock", "backorder", "url", "image")
 """The attributes that get the same name from every layout."""
@@ -142,19 +143,20 @@ def with_stock(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     return cells
 
 
-def add_derived(source: Source, rows: list[tuple[Row, Changes]]) -> None:
-    """Move the `DERIVED` cells into the attributes, and the options of a layout whose rows are items."""
-    present, options = [name for name in DERIVED if rows and name in rows[0][0]], option_columns(source)
-    for row, attributes in rows if present or options else ():
+def with_derived(source: Source, cells: pl.DataFrame, changes: list[Changes]) -> Rows:
+    """Each row with its attributes, to which the `DERIVED` cells are added, and its options if it is an item."""
+    present, options = [name for name in DERIVED if name in cells], option_columns(source)
+    for row, attributes in zip(cells.iter_rows(named=True), changes, strict=True):
         for name in present:
             value = shortest(row[name]) if isinstance(row[name], float) else row[name]
             if name == "image" and value:
                 value = re.split(r",\s+|,(?=https?:)", str(value))[0]
             if value is not None or name not in attributes:
                 attributes[name] = value
-        if source.layout.rows_are == "items":
+        if options and source.layout.rows_are == "items":
             for name, text in _options(row, row, options).items():
                 attributes[name] = _one_or_all(split(text or "", source.layout.lists.get("options")))
+        yield row, attributes
 
 
 def _options(named: Row, row: Row, columns: Mapping[str, tuple[str, str]]) -> dict[str, str | None]:
@@ -172,7 +174,7 @@ def _one_or_all(entries: list[Any]) -> Any:
     return distinct if len(distinct) > 1 else next(iter(distinct), None)
 
 
-def _families(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple[str, list[tuple[str, Row, Changes]]]]:
+def _families(source: Source, rows: Rows) -> Iterator[tuple[str, list[tuple[str, Row, Changes]]]]:
     """Each product's id and its rows. A row is led by its variant's id, which is the product's if it has no options."""
     columns, families = option_columns(source), dict[str, list[tuple[Row, Changes]]]()
     for row, attributes in rows:
@@ -185,7 +187,7 @@ def _families(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple
         yield product, named
 
 
-def as_variants(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tuple[Row, Changes]]:
+def as_variants(source: Source, rows: Rows) -> Rows:
     """A product's rows, one for each variant or picture, as the product and then its variants."""
     for product, members in _families(source, rows):
         variants = [member for member in members if member[0] != product]
@@ -213,10 +215,9 @@ def as_variants(source: Source, rows: list[tuple[Row, Changes]]) -> Iterator[tup
             yield given | {"item_id": item_id, "parent_id": product, "published": True}, own | row["options"]
 
 
-def as_stock(
-    source: Source, rows: list[tuple[Row, Changes]], known: Callable[[str], Product]
-) -> Iterator[tuple[Row, Changes]]:
+def as_stock(source: Source, rows: Rows, known: Callable[[str], Product]) -> Rows:
     """The stock of each known variant and product, summed over the locations."""
+    source.report.taken = 0
     for product, members in _families(source, rows):
         sums: dict[str, Any] = {}
         for item_id, row, attributes in members:

@@ -104,7 +104,7 @@ def _write_users(plan: ImportPlan, partitions: int, repository: UserRepository) 
     sentences = {
         f"Stored {count(outcomes[STORED], 'new event')}{repeats}.": spill.events,
         f"Removed {count(removed, 'purchase')} now refunded or cancelled.": removed,
-        f"Dropped {count(outcomes[ERASED], 'event')} that had been erased, deleted or refunded.": outcomes[ERASED],
+        f"Dropped {count(outcomes[ERASED], 'event')} from before a deletion, a merge or a refund.": outcomes[ERASED],
         f"Dropped the attributes of {count(erased_users, 'erased user')}.": erased_users,
     }
     return [sentence for sentence, applies in sentences.items() if applies]

@@ -30,7 +30,7 @@ async def test_deletions_and_merges_outlast_an_overlapping_export(shop):
     report = shop.load(day1 + "bo,,d,view,1700000009\n", users="user_id,age\nANN@example.com,30\n")
     with shop.open() as store:
         assert (store.totals().events, shop.logs("item")["u:bo"]) == (3, ["b", "c", "d"])
-    assert "Dropped 2 events" in report and "the attributes of 1 erased user" in report
+    assert "Dropped 3 events" in report and "the attributes of 1 erased user" in report
     shop.load(f"user_id,item_id,timestamp\nann@example.com,e,{int(time.time()) + 60}\n")
     assert shop.logs("item")["u:ann@example.com"] == ["e"]
 
