@@ -17,7 +17,7 @@ from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.layouts import ranks, spelling
 from recascade_app.importing.options import DecimalMark
 from recascade_app.importing.report import LINE, quoted
-from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.words import BLANKS, NULLS
 
 Value = Scalar | list[Scalar]
@@ -120,7 +120,7 @@ def split(text: str, separator: str | None = r"\|") -> list[str]:
     return [entry for part in parts if (entry := part.replace("\\,", ",").strip())]
 
 
-def texts(source: Source, rows: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+def texts(source: SourceFile, rows: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """The rows whose cells in these columns are within the limits, with text in place of times and other types."""
     for name in names:
         dtype = rows[name].dtype
@@ -137,7 +137,7 @@ def _without_currency(cells: pl.Series) -> pl.Series:
     return cells.str.replace(PRICE, "$amount") if cells.str.contains("[A-Z]{3}").any() else cells
 
 
-def read_amounts(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
+def read_amounts(source: SourceFile, rows: pl.DataFrame, name: str) -> pl.Series:
     """A column of prices or amounts as floats, with null for any other cell."""
     cells = _without_currency(blanked(as_text(rows[name]), BLANKS))
     if rows[name].dtype.is_numeric():
@@ -146,7 +146,7 @@ def read_amounts(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
     return cells.replace_strict(list(meant), pl.Series(meant.values(), dtype=pl.Float64), default=None).cast(pl.Float64)
 
 
-def values(source: Source, rows: pl.DataFrame, name: str) -> list[Value | None]:
+def values(source: SourceFile, rows: pl.DataFrame, name: str) -> list[Value | None]:
     """A column that has been through `texts`. It holds numbers if most of its values are numbers and none is a code."""
     cells = rows[name]
     if cells.dtype != pl.String:
@@ -169,7 +169,7 @@ def values(source: Source, rows: pl.DataFrame, name: str) -> list[Value | None]:
     return [found.get(cell, cell) for cell in cells.to_list()]
 
 
-def _meanings(source: Source, rows: pl.DataFrame, name: str, words: pl.Series) -> dict[str, Scalar | None]:
+def _meanings(source: SourceFile, rows: pl.DataFrame, name: str, words: pl.Series) -> dict[str, Scalar | None]:
     """What each word of a column stands for, where that is not itself."""
     blanks, words = dict.fromkeys(BLANKS), words.filter(~words.is_in(BLANKS))
     if len(words) and words.str.to_lowercase().is_in(list(_BOOLEANS)).all():
@@ -184,7 +184,7 @@ def _meanings(source: Source, rows: pl.DataFrame, name: str, words: pl.Series) -
     return {**found, **blanks} if found else {}
 
 
-def _numbers(source: Source, rows: pl.DataFrame, name: str, words: pl.Series, least: float = 0) -> dict[str, float]:
+def _numbers(source: SourceFile, rows: pl.DataFrame, name: str, words: pl.Series, least: float = 0) -> dict[str, float]:
     """Those of the words that are numbers, unless there are fewer than `least`."""
     if words.str.contains(_UNMISTAKABLE).all():
         if words.str.contains(".", literal=True).any():
@@ -200,7 +200,7 @@ def _numbers(source: Source, rows: pl.DataFrame, name: str, words: pl.Series, le
 
 
 def _evident_mark(
-    source: Source, rows: pl.DataFrame, name: str, point: dict[str, float], comma: dict[str, float]
+    source: SourceFile, rows: pl.DataFrame, name: str, point: dict[str, float], comma: dict[str, float]
 ) -> DecimalMark:
     """`point` and `comma` are the column's words as numbers under each mark. One that only a mark can read decides."""
     only_point, only_comma = point.keys() - comma.keys(), comma.keys() - point.keys()
@@ -220,7 +220,7 @@ def _evident_mark(
     return mark
 
 
-def attribute_columns(source: Source, shared: Iterable[str] = ()) -> dict[str, str]:
+def attribute_columns(source: SourceFile, shared: Iterable[str] = ()) -> dict[str, str]:
     """The attribute that each column gives. In a layout that keeps its other columns, `shared` fields give one too."""
     names = {field: field.partition(".")[2] for field in source.fields if field.startswith("attributes.")}
     if source.layout.keep_others:
@@ -234,7 +234,7 @@ def attribute_columns(source: Source, shared: Iterable[str] = ()) -> dict[str, s
     return {column: name for column, name in names.items() if name not in repeated}
 
 
-def read_rows(source: Source, names: Iterable[str], id_field: str) -> pl.DataFrame:
+def read_rows(source: SourceFile, names: Iterable[str], id_field: str) -> pl.DataFrame:
     """A whole items or users file, with its fields and these other columns. Unlike events, it is held in memory."""
     others = [int(name) for name in names if name.isdecimal()]
     source.note_columns([at for at in source.others() if at not in others])
@@ -242,7 +242,9 @@ def read_rows(source: Source, names: Iterable[str], id_field: str) -> pl.DataFra
     return source.ids(pl.concat(list(source.batches(others)) or [empty]), id_field)
 
 
-def read_attributes(source: Source, rows: pl.DataFrame, names: dict[str, str]) -> tuple[pl.DataFrame, list[Changes]]:
+def read_attributes(
+    source: SourceFile, rows: pl.DataFrame, names: dict[str, str]
+) -> tuple[pl.DataFrame, list[Changes]]:
     """The rows that are well formed, and the attributes of each: those columns, and the field `attributes`."""
     rows = texts(source, rows, names)
     objects: dict[str, Changes] = {}
@@ -262,7 +264,7 @@ def read_attributes(source: Source, rows: pl.DataFrame, names: dict[str, str]) -
     return rows, changes
 
 
-def note_attributes(source: Source, changes: Iterable[Changes]) -> None:
+def note_attributes(source: SourceFile, changes: Iterable[Changes]) -> None:
     kinds: dict[str, set[type]] = {}
     for name, kind in {
         (name, type(value)): None for one in changes for name, value in one.items() if value is not None

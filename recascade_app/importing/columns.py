@@ -4,23 +4,23 @@ import re
 from collections.abc import Sequence
 
 from recascade.contracts.errors import InvalidArgument
-from recascade_app.importing.layouts import LAYOUTS, Kind, Layout, ranks, spelling
+from recascade_app.importing.layouts import LAYOUTS, FileKind, Layout, ranks, spelling
 
 NEEDED = {
-    Kind.EVENTS: (("user_id", "session_id", "order_id"), ("item_id", "sku", "title", "item_ids")),
-    Kind.ITEMS: (("item_id",),),
-    Kind.USERS: (("user_id",),),
+    FileKind.EVENTS: (("user_id", "session_id", "order_id"), ("item_id", "sku", "title", "item_ids")),
+    FileKind.ITEMS: (("item_id",),),
+    FileKind.USERS: (("user_id",),),
 }
 """A file needs one field of each group."""
 
-_FIELDS = {kind: [name for one in LAYOUTS.values() if one.kind is kind for name in one.columns] for kind in Kind}
+_FIELDS = {kind: [name for one in LAYOUTS.values() if one.kind is kind for name in one.columns] for kind in FileKind}
 
 
 def _same(header: str, wanted: str) -> bool:
     return re.sub(r"[\W_]", "", header.casefold()) == re.sub(r"[\W_]", "", wanted.casefold())
 
 
-class Columns:
+class ColumnFinder:
     """Finds fields among headers. A `--column` applies to every file that has both the field and the header."""
 
     def __init__(self, flags: Sequence[str]) -> None:
@@ -28,18 +28,18 @@ class Columns:
         self._unused = dict.fromkeys(flags)
         for flag in flags:
             field, equals, header = flag.partition("=")
-            if not equals or not any(self._field(kind, field) for kind in Kind):
-                fields = ", ".join(dict.fromkeys(name for kind in Kind for name in LAYOUTS[kind].columns))
+            if not equals or not any(self._field(kind, field) for kind in FileKind):
+                fields = ", ".join(dict.fromkeys(name for kind in FileKind for name in LAYOUTS[kind].columns))
                 raise InvalidArgument(f"--column {flag} is not FIELD=HEADER with one of these fields: {fields}")
             self._chosen.append((flag, field, header.strip()))
 
     @staticmethod
-    def _field(kind: Kind, name: str) -> str | None:
+    def _field(kind: FileKind, name: str) -> str | None:
         name = name.strip().removeprefix(f"{kind}.")
-        open_ended = name.startswith("context." if kind is Kind.EVENTS else "attributes.")
+        open_ended = name.startswith("context." if kind is FileKind.EVENTS else "attributes.")
         return name if open_ended or name in _FIELDS[kind] else None
 
-    def _choices(self, kind: Kind, headers: Sequence[str]) -> dict[str, tuple[str, list[int]]]:
+    def _choices(self, kind: FileKind, headers: Sequence[str]) -> dict[str, tuple[str, list[int]]]:
         """For each field that a flag settles here: the flag, and the columns it names (none for `FIELD=`)."""
         choices = {}
         for flag, name, wanted in self._chosen:
@@ -55,7 +55,7 @@ class Columns:
         if "item_ids" in found:  # It stands before a flag that gave the same column as the item.
             found["item_id"] = []
         spelt = [spelling(header) for header in headers]
-        if layout.kind is Kind.EVENTS:
+        if layout.kind is FileKind.EVENTS:
             for at, header in enumerate(headers):
                 if header.lower().startswith("context.") and not layout.tracker:
                     found.setdefault(f"context.{header.partition('.')[2]}", [at])
@@ -70,14 +70,14 @@ class Columns:
                 found[field] = next(filter(None, [exact, *ranked]), [])
         return {field: columns for field, columns in found.items() if columns}
 
-    def chosen(self, kind: Kind, headers: Sequence[str]) -> set[str]:
+    def chosen(self, kind: FileKind, headers: Sequence[str]) -> set[str]:
         """The fields that a flag settles in such a file. Those flags now count as used."""
         choices = self._choices(kind, headers)
         for flag, _ in choices.values():
             self._unused.pop(flag, None)
         return set(choices)
 
-    def fit(self, kind: Kind, cells: Sequence[str]) -> float:
+    def fit(self, kind: FileKind, cells: Sequence[str]) -> float:
         """The share of the needed fields that these cells name, if they are taken for a header."""
         found = self.candidates(LAYOUTS[kind], cells)
         return sum(bool(found.keys() & group) for group in NEEDED[kind]) / len(NEEDED[kind])

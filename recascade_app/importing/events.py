@@ -19,7 +19,7 @@ from recascade_app.importing.layouts import spelling
 from recascade_app.importing.matching import Matcher
 from recascade_app.importing.orders import OrderLines
 from recascade_app.importing.report import NAMES_SHOWN, count, quoted
-from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.spill import Flag, Spill
 from recascade_app.importing.words import NULLS, REFUNDS
 
@@ -49,7 +49,7 @@ class EventReader:
     latest: int = 0
     files: int = 0
 
-    def read(self, source: Source) -> None:
+    def read(self, source: SourceFile) -> None:
         file = _EventFile(self, source)
         for batch in source.batches():
             file.take(batch)
@@ -58,7 +58,7 @@ class EventReader:
 
 
 class _EventFile:
-    def __init__(self, reader: EventReader, source: Source) -> None:
+    def __init__(self, reader: EventReader, source: SourceFile) -> None:
         self._reader, self._source, self._report, fields = reader, source, source.report, source.fields
         infer_fields(source, reader.config, reader.now)
         when = spelling(source.header("timestamp")) if "timestamp" in fields else ""

@@ -17,23 +17,23 @@ from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.report import ImportReport
 from recascade_app.importing.tables import (
     Delimited,
+    FileTable,
     Fit,
     JsonLines,
     Parquet,
-    Table,
     Workbook,
     explained,
     open_bytes,
     open_text,
 )
 
-_BINARY: dict[bytes, type[Table]] = {b"PAR1": Parquet, b"PK\x03\x04": Workbook, b"\xd0\xcf\x11\xe0": Workbook}
+_BINARY: dict[bytes, type[FileTable]] = {b"PAR1": Parquet, b"PK\x03\x04": Workbook, b"\xd0\xcf\x11\xe0": Workbook}
 _GOOGLE = "{http://base.google.com/ns/1.0}"
 
 
 def open_table(
     given: Input, report: ImportReport, options: ImportOptions, fit: Fit, scratch: Path, *, baskets: bool
-) -> Table:
+) -> FileTable:
     """The format goes by how the content starts, since a pipe or a URL has no name to go by."""
     with explained(given.name, options.encoding):
         with open_bytes(given.path) as stream:

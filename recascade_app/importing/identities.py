@@ -7,7 +7,7 @@ from recascade.contracts.errors import InvalidArgument
 from recascade.interactions.actions import PURCHASE
 from recascade_app.importing.options import GivenLayout
 from recascade_app.importing.report import LINE, quoted, typed
-from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.spill import Flag
 from recascade_app.importing.words import NO_ID, NOBODY
 
@@ -21,7 +21,7 @@ _WORDS = rf"^{_ENTRY}+([,;|] ?{_ENTRY}+)+$"
 """Lists. One cell of the first kind is enough, but a title may be of the second, so most cells must be."""
 
 
-def with_visitors(source: Source, batch: pl.DataFrame) -> pl.DataFrame:
+def with_visitors(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
     """Add `user`, the stored name: the user's, or else the session's, or else that of a guest's order."""
     report, present = source.report, [name for name in ("user_id", "session_id", "order_id") if name in batch.columns]
     batch = batch.with_columns(given=pl.any_horizontal(pl.col(present).is_not_null()))
@@ -49,7 +49,7 @@ def with_visitors(source: Source, batch: pl.DataFrame) -> pl.DataFrame:
     return batch
 
 
-def with_items(source: Source, batch: pl.DataFrame, *, needed: bool = True) -> pl.DataFrame:
+def with_items(source: SourceFile, batch: pl.DataFrame, *, needed: bool = True) -> pl.DataFrame:
     """Add `item`: the row's id, or else its SKU or its title."""
     if "item_ids" in batch.columns:
         source.aliases["item_id"] = "item_ids"
@@ -74,7 +74,7 @@ def with_items(source: Source, batch: pl.DataFrame, *, needed: bool = True) -> p
     return source.reject(batch, too_long, present[-1], f"is longer than {limits.ID_BYTES} bytes")
 
 
-def _refuse_lists(source: Source, batch: pl.DataFrame) -> None:
+def _refuse_lists(source: SourceFile, batch: pl.DataFrame) -> None:
     cells = batch["item_id"]
     if not cells.str.contains_any([" ", ",", ";", "|", "["]).any():
         return
@@ -91,7 +91,7 @@ def _refuse_lists(source: Source, batch: pl.DataFrame) -> None:
         )
 
 
-def with_event_ids(source: Source, batch: pl.DataFrame) -> pl.DataFrame:
+def with_event_ids(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
     """`event_id` becomes a hash: of the row's own id, or else of a purchase's order number, or else 0."""
     given = pl.lit(None, pl.String)
     if "event_id" in batch.columns:

@@ -9,7 +9,7 @@ from recascade.contracts import limits
 from recascade.interactions.actions import RATING, EventsConfig
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.report import quoted
-from recascade_app.importing.source import Source
+from recascade_app.importing.source import SourceFile
 from recascade_app.importing.times import SPREADSHEET_DAYS, Clock
 from recascade_app.importing.words import REFUNDS
 
@@ -21,7 +21,7 @@ _EARLIEST_MS = 788_918_400_000
 """1995. A smaller number is more likely an id or an amount than a time."""
 
 
-def infer_fields(source: Source, config: EventsConfig, now: int) -> None:
+def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
     """Where a field is missing and one unused column plainly holds it, take that. Several are an error."""
     if source.layout.name:
         return
@@ -57,7 +57,7 @@ def _are_ratings(header: str, cells: pl.Series) -> bool:
 
 
 def _infer(
-    source: Source, field: str, holding: str, holds: Callable[[str, pl.Series], bool], rows: pl.Series | None = None
+    source: SourceFile, field: str, holding: str, holds: Callable[[str, pl.Series], bool], rows: pl.Series | None = None
 ) -> None:
     if field in source.fields or field in source.chosen or not source.others():
         return

@@ -21,7 +21,7 @@ from recascade_app.importing.attributes import (
 from recascade_app.importing.catalogue_plan import CataloguePlan
 from recascade_app.importing.report import LINE
 from recascade_app.importing.shops import Row, Rows
-from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.words import NULLS, TRUTHS, word
 
 _TEXTS = ("title", "description", "categories", "tags", "url", "image")
@@ -29,7 +29,7 @@ _SHARED = ("status", "in_stock", "price", "sale_price", "url", "image")
 """Fields whose column is also an attribute under its own header."""
 
 
-def read_items(source: Source, plan: CataloguePlan, now: int) -> None:
+def read_items(source: SourceFile, plan: CataloguePlan, now: int) -> None:
     report, own, parent_names = source.report, {}, {}
     for row, attributes in _rows(source, plan, now):
         try:
@@ -52,7 +52,7 @@ def read_items(source: Source, plan: CataloguePlan, now: int) -> None:
     note_attributes(source, (patch.attributes for patch in own.values()))
 
 
-def _rows(source: Source, plan: CataloguePlan, now: int) -> Rows:
+def _rows(source: SourceFile, plan: CataloguePlan, now: int) -> Rows:
     """The fields and the attributes of each item. All that can be is done on whole columns first."""
     _settle_published(source)
     names, options = attribute_columns(source, source.fields.keys() & _SHARED), list(shops.option_columns(source))
@@ -86,7 +86,7 @@ def _name_parents(patches: dict[str, ItemPatch], names: dict[str, str | None], p
             patches[item_id].attributes["price"] = min(prices[item_id])
 
 
-def _as_given(source: Source, rows: Rows) -> Rows:
+def _as_given(source: SourceFile, rows: Rows) -> Rows:
     """In JSON a null clears a field, but a key that a line lacks changes nothing."""
     keys = source.table.keys()
     for row, attributes in rows:
@@ -97,7 +97,7 @@ def _as_given(source: Source, rows: Rows) -> Rows:
         yield row, attributes
 
 
-def _converted(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
+def _converted(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
     """The fields in their own types."""
     for name in source.fields:
         if name in _TEXTS:
@@ -113,7 +113,7 @@ def _converted(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     return cells
 
 
-def _settle_published(source: Source) -> None:
+def _settle_published(source: SourceFile) -> None:
     """A shop's "published" is true or false, a newspaper's is a time, and a bookseller's is a year."""
     if "published" not in source.fields or source.layout.name:
         return
@@ -125,7 +125,7 @@ def _settle_published(source: Source) -> None:
         source.fields["publish_time"] = at
 
 
-def _with_vectors(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
+def _with_vectors(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
     """The column `embedding` as bytes."""
     column = cells["embedding"]
     if isinstance(column.dtype, pl.List | pl.Array):
@@ -145,7 +145,7 @@ def _entries(text: str, separator: str) -> list[str]:
     return list(dict.fromkeys(split(text, separator)))
 
 
-def _patch(source: Source, row: Row, attributes: Changes) -> ItemPatch:
+def _patch(source: SourceFile, row: Row, attributes: Changes) -> ItemPatch:
     """An empty cell clears its field, except that an empty `hidden` says nothing."""
     patch = ItemPatch(row["item_id"], attributes=attributes | ({"sku": row["sku"]} if "sku" in row else {}))
     for name in row.keys() & ("title", "description", "parent_id"):

@@ -11,7 +11,7 @@ import msgspec
 import polars as pl
 
 
-class Kind(StrEnum):
+class FileKind(StrEnum):
     EVENTS = "events"
     ITEMS = "items"
     USERS = "users"
@@ -28,7 +28,7 @@ def ranks(spellings: str) -> list[set[str]]:
 
 
 class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    kind: Kind
+    kind: FileKind
     name: str = ""
     """Empty for a plain file."""
     signature: list[str] = []

@@ -5,7 +5,7 @@ import polars as pl
 from recascade.interactions.actions import PURCHASE
 from recascade_app.importing.attributes import read_amounts
 from recascade_app.importing.report import NAMES_SHOWN, quoted, typed
-from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.words import BLANKS, NULLS, TRUTHS, Fate, fate_of
 
 _OF_THE_ORDER = ("user_id", "session_id", "timestamp", "status", "cancelled")
@@ -16,7 +16,7 @@ _BOUGHT = pl.col("action") == PURCHASE
 class OrderLines:
     """Takes one file's batches in order."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self._source = source
         self._last_line: pl.DataFrame | None = None
         self.statuses: set[str] = set()

@@ -11,10 +11,10 @@ from recascade_app.cli.progress import step
 from recascade_app.importing.catalogue_plan import CataloguePlan
 from recascade_app.importing.events import EventReader
 from recascade_app.importing.items import read_items
-from recascade_app.importing.layouts import Kind
+from recascade_app.importing.layouts import FileKind
 from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.report import ImportReport, count, quoted, typed
-from recascade_app.importing.source import Source
+from recascade_app.importing.source import SourceFile
 from recascade_app.importing.users import read_users
 from recascade_app.runtime.settings import Settings
 
@@ -31,23 +31,23 @@ class ImportPlan:
     rating_scale: tuple[float, float] | None = None
     """Set if these files' ratings give the store its scale."""
 
-    def read(self, sources: Sequence[Source]) -> None:
+    def read(self, sources: Sequence[SourceFile]) -> None:
         """Stock is given to known products, and order lines are matched to them, so those come after the items."""
         catalogue, events = self.catalogue, self.events
         self.reports = [source.report for source in sources]
         stock = [source for source in sources if source.layout.rows_are == "stock"]
-        items = [source for source in sources if source.layout.kind is Kind.ITEMS and source not in stock]
+        items = [source for source in sources if source.layout.kind is FileKind.ITEMS and source not in stock]
         if self.options.sync and stock and not items:
             raise InvalidArgument("an inventory export is not the whole catalogue; leave out --sync")
         with step("Reading items and users"):
             for source in (*items, *stock):
                 read_items(source, catalogue, events.now)
-            for source in (source for source in sources if source.layout.kind is Kind.USERS):
+            for source in (source for source in sources if source.layout.kind is FileKind.USERS):
                 read_users(source, self.users)
         catalogue.check()
         catalogue.settle_hiding(sync=self.options.sync and bool(items))
         with step("Reading events"):
-            for source in (source for source in sources if source.layout.kind is Kind.EVENTS):
+            for source in (source for source in sources if source.layout.kind is FileKind.EVENTS):
                 events.read(source)
         for report in self.reports:
             if report.unreadable and not report.taken:

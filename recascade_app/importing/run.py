@@ -17,13 +17,13 @@ from recascade.store.documents import read_json, update_json
 from recascade.store.folder import disk_errors
 from recascade.store.protocol import Store
 from recascade_app.importing.catalogue_plan import CataloguePlan
-from recascade_app.importing.columns import Columns
+from recascade_app.importing.columns import ColumnFinder
 from recascade_app.importing.events import EventReader
 from recascade_app.importing.inputs import fetch, query
-from recascade_app.importing.layouts import Kind
+from recascade_app.importing.layouts import FileKind
 from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.plan import ImportPlan
-from recascade_app.importing.source import Source
+from recascade_app.importing.source import SourceFile
 from recascade_app.importing.spill import Spill
 from recascade_app.importing.writing import write
 from recascade_app.runtime.settings import Settings
@@ -59,7 +59,7 @@ def run_import(
                 store = stack.enter_context(
                     opened(stack.enter_context(readable(settings)) if options.dry_run else settings)
                 )
-            items = [source for source in sources if source.layout.kind is Kind.ITEMS]
+            items = [source for source in sources if source.layout.kind is FileKind.ITEMS]
             rest = [source for source in sources if source not in items]
             digest, content = _digest(items, options), _digest(rest, options) if followed else ""
             if store and items and not options.dry_run and _agrees(store, digest, options):
@@ -93,21 +93,21 @@ def run_import(
             followed.latest_event = max(followed.latest_event, min(reader.latest, reader.now) / 1000)
 
 
-def _open_sources(options: ImportOptions, followed: SourceStatus | None, scratch: Path) -> list[Source]:
+def _open_sources(options: ImportOptions, followed: SourceStatus | None, scratch: Path) -> list[SourceFile]:
     """Every header is checked before any long read."""
     since = datetime.fromtimestamp(max(followed.latest_event - _OVERLAP_SECONDS, 0) if followed else 0, UTC)
-    columns, sources = Columns(options.column), []
-    for kind in (Kind.ITEMS, Kind.USERS, Kind.EVENTS):
+    columns, sources = ColumnFinder(options.column), []
+    for kind in (FileKind.ITEMS, FileKind.USERS, FileKind.EVENTS):
         inputs = [fetch(location, scratch) for location in getattr(options, kind)]
         if options.database and (sql := getattr(options, f"{kind}_query")):
-            start = since if kind is Kind.EVENTS else datetime.fromtimestamp(0, UTC)
+            start = since if kind is FileKind.EVENTS else datetime.fromtimestamp(0, UTC)
             inputs.append(query(options.database.get_secret_value(), sql, f"the {kind} query", start, scratch))
-        sources += [Source(given, kind, columns, options, scratch) for given in inputs]
+        sources += [SourceFile(given, kind, columns, options, scratch) for given in inputs]
     columns.check_used()
     return sources
 
 
-def _digest(sources: Sequence[Source], options: ImportOptions) -> str:
+def _digest(sources: Sequence[SourceFile], options: ImportOptions) -> str:
     whole = hashlib.blake2b((version("recascade") + options.model_dump_json(include=_HOW_TO_READ)).encode())
     for source in sources:
         with source.table.input.path.open("rb") as file:

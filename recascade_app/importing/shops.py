@@ -15,7 +15,7 @@ from recascade_app.importing.attributes import PRICE, Changes, read_amounts, sho
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.matching import Product
 from recascade_app.importing.report import LINE
-from recascade_app.importing.source import Source, as_text, blanked
+from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.words import BLANKS, IN_STOCK, OVERSOLD, PUBLISHED, VISIBLE
 
 Row = dict[str, Any]
@@ -53,14 +53,14 @@ def without_html(text: str) -> str:
     return " ".join("".join(parser.parts).split())
 
 
-def option_columns(source: Source) -> dict[str, tuple[str, str]]:
+def option_columns(source: SourceFile) -> dict[str, tuple[str, str]]:
     """For each column of a numbered option: its number, and whether it holds the "name" or the "value"."""
     pattern = source.layout.options
     matches = ((at, re.fullmatch(pattern, spelling(source.headers[at]))) for at in source.others() if pattern)
     return {str(at): (match[1], match[2]) for at, match in matches if match}
 
 
-def location_columns(source: Source) -> list[str]:
+def location_columns(source: SourceFile) -> list[str]:
     """An inventory without a column of stock has one for each location, after those that describe the variant."""
     if source.layout.rows_are != "stock" or "stock" in source.fields:
         return []
@@ -68,7 +68,7 @@ def location_columns(source: Source) -> list[str]:
     return [str(at) for at in source.others() if at > described]
 
 
-def with_texts(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
+def with_texts(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
     """Descriptions without HTML, and one column each for `published` and `categories`."""
     for name, meanings in (("status", PUBLISHED), ("visibility", VISIBLE)):
         if name in cells:
@@ -89,7 +89,7 @@ def with_texts(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     return cells
 
 
-def with_prices(source: Source, cells: pl.DataFrame, now: int) -> pl.DataFrame:
+def with_prices(source: SourceFile, cells: pl.DataFrame, now: int) -> pl.DataFrame:
     """`price` is what a customer pays now, and `currency` its code where the cell has one."""
     if "price" not in cells:
         return cells
@@ -120,7 +120,7 @@ def with_prices(source: Source, cells: pl.DataFrame, now: int) -> pl.DataFrame:
     return cells
 
 
-def with_stock(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
+def with_stock(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
     """`stock` is a number, `in_stock` whether one can be ordered, and `backorder` true if that is so at 0."""
     if places := location_columns(source) or ["stock"] * ("stock" in cells):
         amounts = pl.DataFrame([read_amounts(source, cells, name) for name in places])
@@ -143,7 +143,7 @@ def with_stock(source: Source, cells: pl.DataFrame) -> pl.DataFrame:
     return cells
 
 
-def with_derived(source: Source, cells: pl.DataFrame, changes: list[Changes]) -> Rows:
+def with_derived(source: SourceFile, cells: pl.DataFrame, changes: list[Changes]) -> Rows:
     """Each row with its attributes, to which the `DERIVED` cells are added, and its options if it is an item."""
     present, options = [name for name in DERIVED if name in cells], option_columns(source)
     for row, attributes in zip(cells.iter_rows(named=True), changes, strict=True):
@@ -174,7 +174,7 @@ def _one_or_all(entries: list[Any]) -> Any:
     return distinct if len(distinct) > 1 else next(iter(distinct), None)
 
 
-def _families(source: Source, rows: Rows) -> Iterator[tuple[str, list[tuple[str, Row, Changes]]]]:
+def _families(source: SourceFile, rows: Rows) -> Iterator[tuple[str, list[tuple[str, Row, Changes]]]]:
     """Each product's id and its rows. A row is led by its variant's id, which is the product's if it has no options."""
     columns, families = option_columns(source), dict[str, list[tuple[Row, Changes]]]()
     for row, attributes in rows:
@@ -187,7 +187,7 @@ def _families(source: Source, rows: Rows) -> Iterator[tuple[str, list[tuple[str,
         yield product, named
 
 
-def as_variants(source: Source, rows: Rows) -> Rows:
+def as_variants(source: SourceFile, rows: Rows) -> Rows:
     """A product's rows, one for each variant or picture, as the product and then its variants."""
     for product, members in _families(source, rows):
         variants = [member for member in members if member[0] != product]
@@ -215,7 +215,7 @@ def as_variants(source: Source, rows: Rows) -> Rows:
             yield given | {"item_id": item_id, "parent_id": product, "published": True}, own | row["options"]
 
 
-def as_stock(source: Source, rows: Rows, known: Callable[[str], Product]) -> Rows:
+def as_stock(source: SourceFile, rows: Rows, known: Callable[[str], Product]) -> Rows:
     """The stock of each known variant and product, summed over the locations."""
     source.report.taken = 0
     for product, members in _families(source, rows):

@@ -10,10 +10,10 @@ import polars as pl
 
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
-from recascade_app.importing.columns import NEEDED, Columns
+from recascade_app.importing.columns import NEEDED, ColumnFinder
 from recascade_app.importing.formats import open_table
 from recascade_app.importing.inputs import Input
-from recascade_app.importing.layouts import LAYOUTS, Kind, Layout
+from recascade_app.importing.layouts import LAYOUTS, FileKind, Layout
 from recascade_app.importing.options import DecimalMark, GivenLayout, ImportOptions
 from recascade_app.importing.report import LINE, ImportReport, quoted, typed
 from recascade_app.importing.tables import Delimited, Workbook, explained
@@ -22,9 +22,9 @@ from recascade_app.importing.words import BLANKS, NULLS, TOTALS, word
 
 SAMPLE_ROWS = 2_000
 _DAT_LAYOUT = {
-    Kind.EVENTS: ("user_id", "item_id", "rating", "timestamp"),
-    Kind.ITEMS: ("item_id", "title", "categories"),
-    Kind.USERS: ("user_id", "gender", "age", "occupation", "zip"),
+    FileKind.EVENTS: ("user_id", "item_id", "rating", "timestamp"),
+    FileKind.ITEMS: ("item_id", "title", "categories"),
+    FileKind.USERS: ("user_id", "gender", "age", "occupation", "zip"),
 }
 """The columns of MovieLens' "::" files, which other data sets have copied."""
 _FORMULA_GUARD = r"^'([-+=@])"
@@ -50,16 +50,18 @@ def blanked(cells: pl.Series, spellings: Sequence[str]) -> pl.Series:
     return cells.to_frame().select(pl.when(~pl.first().is_in(spellings)).then(pl.first())).to_series()
 
 
-class Source:
+class SourceFile:
     """Its batches have a column for each field, `LINE`, and any others asked for by position.
 
     Each conversion replaces a column and returns the rows that pass; the rest go to the report.
     """
 
-    def __init__(self, given: Input, kind: Kind, columns: Columns, options: ImportOptions, scratch: Path) -> None:
+    def __init__(
+        self, given: Input, kind: FileKind, columns: ColumnFinder, options: ImportOptions, scratch: Path
+    ) -> None:
         self.options, self.layout = options, LAYOUTS[kind]
         self.report = ImportReport(given.name, options.skip_bad_rows)
-        baskets = kind is Kind.EVENTS and options.layout is GivenLayout.BASKETS
+        baskets = kind is FileKind.EVENTS and options.layout is GivenLayout.BASKETS
         self.table = open_table(
             given, self.report, options, lambda row: columns.fit(kind, row), scratch, baskets=baskets
         )
@@ -80,13 +82,13 @@ class Source:
         self._clocks: dict[str, Clock] = {}
         self._whole: dict[str, bool] = {}
 
-    def _known_layout(self, *kinds: Kind) -> Layout | None:
+    def _known_layout(self, *kinds: FileKind) -> Layout | None:
         layouts = (layout for kind in kinds for layout in LAYOUTS.values() if layout.kind is kind)
         return next((layout for layout in layouts if layout.fits(self.headers, lambda: self.sample)), None)
 
     def _recognise(self) -> None:
         # Orders have ids and titles too, so they would pass for a plain catalogue or for users.
-        if not (layout := self._known_layout(self.layout.kind, Kind.EVENTS)):
+        if not (layout := self._known_layout(self.layout.kind, FileKind.EVENTS)):
             return
         if layout.refusal or layout.kind is not self.layout.kind:
             self._refuse(layout)
@@ -106,9 +108,9 @@ class Source:
         )
 
     def _explain_missing(self, missing: list[str], headed: bool) -> NoReturn:
-        if not self.layout.name and not self.options.layout and (other := self._known_layout(*Kind)):
+        if not self.layout.name and not self.options.layout and (other := self._known_layout(*FileKind)):
             self._refuse(other)
-        events, numbered = self.layout.kind is Kind.EVENTS, self.table.numbered
+        events, numbered = self.layout.kind is FileKind.EVENTS, self.table.numbered
         wanted = " ".join(f"{field}={'NUMBER' if numbered else 'HEADER'}" for field in missing)
         advice = f"Name {'them' if len(missing) > 1 else 'it'} with --column {wanted}."
         if self.table.separator and not (headed or numbered or self.table.ragged):

@@ -64,7 +64,7 @@ def explained(name: str, encoding: str) -> Iterator[None]:
         raise InvalidArgument(f"{name} cannot be read: {cause}. Check the file and its name.") from None
 
 
-class Table(ABC):
+class FileTable(ABC):
     headers: list[str]
     separator = ""
     numbered = False
@@ -152,7 +152,7 @@ def empty(name: str) -> InvalidArgument:
     return InvalidArgument(f"{name} is empty. Export it again.")
 
 
-class Delimited(Table):
+class Delimited(FileTable):
     def _start(self, report: ImportReport, fit: Fit) -> None:
         csv.field_size_limit(2 * limits.TEXT_BYTES)
         with self._text() as stream:
@@ -261,7 +261,7 @@ class Delimited(Table):
         return cells, start + len(spanned)
 
 
-class JsonLines(Table):
+class JsonLines(FileTable):
     """Every value is read as text, and lists and objects as JSON, since its type may differ from line to line."""
 
     _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -314,7 +314,7 @@ class JsonLines(Table):
             yield cells.rename(keys).with_columns(lines[LINE])
 
 
-class Parquet(Table):
+class Parquet(FileTable):
     def _start(self, report: ImportReport, fit: Fit) -> None:
         report.unit = "row"
         self._scan = pl.scan_parquet(self._binary(), glob=False)
@@ -327,7 +327,7 @@ class Parquet(Table):
             yield scan.slice(start, BATCH_ROWS).collect().with_row_index(LINE, start + 1)
 
 
-class Workbook(Table):
+class Workbook(FileTable):
     def _start(self, report: ImportReport, fit: Fit) -> None:
         report.unit = "row"
         book = fastexcel.read_excel(self._binary())

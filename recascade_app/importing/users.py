@@ -8,10 +8,10 @@ from recascade.contracts import ids
 from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.attributes import attribute_columns, note_attributes, read_attributes, read_rows
 from recascade_app.importing.report import LINE
-from recascade_app.importing.source import Source
+from recascade_app.importing.source import SourceFile
 
 
-def read_users(source: Source, users: dict[str, Attributes]) -> None:
+def read_users(source: SourceFile, users: dict[str, Attributes]) -> None:
     """Add the file's attributes to `users`, by stored name. Where rows of one user differ, the later stands."""
     report, names, nameless = source.report, attribute_columns(source), pl.col("user_id").is_null()
     rows = read_rows(source, names, "user_id")
