@@ -56,7 +56,7 @@ def lifetimes(seconds: float) -> dict[str, str]:
     return {f"RECASCADE_{name}": str(value) for name, value in settings.items()}
 
 
-class Visitors:
+class SoakTraffic:
     def __init__(self, http: httpx.Client) -> None:
         self._http, self._random, self._items = http, random.Random(0), FIRST_ITEMS
         self.outcomes: Counter[str] = Counter(answered=0, degraded=0, failed=0)
@@ -108,7 +108,7 @@ def megabytes(folder: Path) -> list[float]:
 def soak(server: LocalServer, store: Path, seconds: float) -> tuple[list[SoakSample], Counter[str]]:
     samples: list[SoakSample] = []
     with httpx.Client(base_url=f"http://{server.http}", timeout=30, trust_env=False) as http:
-        traffic, started, number = Visitors(http), time.monotonic(), 0
+        traffic, started, number = SoakTraffic(http), time.monotonic(), 0
         while (elapsed := time.monotonic() - started) < seconds:
             time.sleep(max(number / STEPS_PER_SECOND - elapsed, 0))
             traffic.step(number)

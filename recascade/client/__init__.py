@@ -6,10 +6,10 @@ with Client("127.0.0.1:50051") as client:
 """
 
 from recascade.client.arguments import (
-    Arm,
     BlockedPair,
     Boost,
     Event,
+    ExperimentArm,
     Filter,
     Item,
     ListOptions,
@@ -22,7 +22,6 @@ from recascade.client.batcher import AsyncEventBatcher, EventBatcher
 from recascade.client.clients import AsyncClient, Client
 
 __all__ = [
-    "Arm",
     "AsyncClient",
     "AsyncEventBatcher",
     "BlockedPair",
@@ -30,6 +29,7 @@ __all__ = [
     "Client",
     "Event",
     "EventBatcher",
+    "ExperimentArm",
     "Filter",
     "Item",
     "ListOptions",

@@ -77,7 +77,7 @@ class BlockedPair(TypedDict):
     item_id: Id
 
 
-class Arm(TypedDict, total=False):
+class ExperimentArm(TypedDict, total=False):
     name: Required[str]
     scenario: str | None
     weight: float | None

@@ -5,7 +5,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec, TypeVar, Unpack, cast, overload
 
 from recascade.client import results
-from recascade.client.arguments import Arm, Attributes, Event, Id, Item, ListOptions, ListQuery, User
+from recascade.client.arguments import Attributes, Event, ExperimentArm, Id, Item, ListOptions, ListQuery, User
 from recascade.client.frames import DataFrame
 from recascade.client.messages import to_plain, to_request, to_result
 from recascade.client.plans import Plan, Policy, call, call_in_parts, encode_all, encode_and_send_events
@@ -225,7 +225,13 @@ class Calls:
 
     @_planned
     def put_experiment(
-        self, name: str, *, arms: Iterable[Arm], scenario: str | None = None, etag: str | None = None, **fields: Any
+        self,
+        name: str,
+        *,
+        arms: Iterable[ExperimentArm],
+        scenario: str | None = None,
+        etag: str | None = None,
+        **fields: Any,
     ) -> Plan[dict[str, Any]]:
         """Starts or replaces an experiment on the requests that name `scenario`, and returns it as stored."""
         fields |= {"name": name, "arms": arms, "scenario": scenario, "etag": etag}

@@ -18,14 +18,14 @@ from recascade_app.loadtest.grpc_sender import GrpcSender
 from recascade_app.loadtest.http_sender import HttpSender
 from recascade_app.loadtest.load import Load
 from recascade_app.loadtest.measurements import LATE_SECONDS, GeneratorCounts
-from recascade_app.loadtest.senders import ANSWERED, TIMEOUT, Request, Sender
+from recascade_app.loadtest.senders import ANSWERED, TIMEOUT, EncodedCall, Sender
 
 CONNECT_SECONDS = 10
 SWEEP_SECONDS = 0.02
 SHORTEST_TICK = 0.0001
 
 
-async def generate(load: Load, requests: Sequence[Request], phase: float = 0.0) -> GeneratorCounts:
+async def generate(load: Load, requests: Sequence[EncodedCall], phase: float = 0.0) -> GeneratorCounts:
     """`phase`, from 0 to 1, shifts the open loop's ticks, so that several processes interleave."""
     senders: list[Sender] = [
         (HttpSender if load.protocol == "http" else GrpcSender)(load.server) for _ in range(load.connections)
@@ -43,7 +43,7 @@ async def generate(load: Load, requests: Sequence[Request], phase: float = 0.0) 
 
 
 class _Generator:
-    def __init__(self, load: Load, requests: Sequence[Request], senders: list[Sender], phase: float) -> None:
+    def __init__(self, load: Load, requests: Sequence[EncodedCall], senders: list[Sender], phase: float) -> None:
         self._load, self._requests = load, cycle(requests)
         self._counts = GeneratorCounts()
         now = perf_counter()

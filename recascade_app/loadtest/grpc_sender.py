@@ -11,11 +11,11 @@ from recascade.client.messages import SERVICE, to_request
 from recascade.v1 import recommender_pb2 as pb
 from recascade_app.loadtest.http_sender import RECONNECT_SECONDS
 from recascade_app.loadtest.load import Call
-from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, Request
+from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, EncodedCall
 
 
-def encode(call: Call, server: Connection) -> Request:
-    return Request(call.rpc, to_request(call.rpc, call.fields).SerializeToString(), call.wanted)
+def encode(call: Call, server: Connection) -> EncodedCall:
+    return EncodedCall(call.rpc, to_request(call.rpc, call.fields).SerializeToString(), call.wanted)
 
 
 class GrpcSender:
@@ -35,11 +35,11 @@ class GrpcSender:
     async def open(self) -> None:
         await self._channel.channel_ready()
 
-    def send(self, request: Request, done: Callable[[str], None]) -> None:
+    def send(self, request: EncodedCall, done: Callable[[str], None]) -> None:
         self._call = self._methods[request.rpc](request.payload, metadata=self._metadata)
         self._task = asyncio.create_task(self._hear(request, done))
 
-    async def _hear(self, request: Request, done: Callable[[str], None]) -> None:
+    async def _hear(self, request: EncodedCall, done: Callable[[str], None]) -> None:
         try:
             answer = await self._call
         except grpc.RpcError as failure:

@@ -14,7 +14,7 @@ from recascade.client.connection import Connection
 from recascade.client.messages import SERVICE
 from recascade.contracts.errors import InvalidArgument, Unavailable
 from recascade_app.loadtest.load import Call
-from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, Request
+from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, EncodedCall
 from recascade_gateway.transport.endpoints import bindings
 
 RECONNECT_SECONDS = 0.05
@@ -42,8 +42,8 @@ def http_request(address: str, verb: str, target: str, body: bytes, headers: Ite
     return "\r\n".join([*lines, "", ""]).encode() + body
 
 
-def encode(call: Call, server: Connection) -> Request:
-    return Request(call.rpc, http_request(server.address, *route_of(call), server.metadata), call.wanted)
+def encode(call: Call, server: Connection) -> EncodedCall:
+    return EncodedCall(call.rpc, http_request(server.address, *route_of(call), server.metadata), call.wanted)
 
 
 @cache
@@ -73,14 +73,14 @@ class HttpSender(asyncio.Protocol):
         except OSError as error:
             raise Unavailable(f"cannot connect to {self._server.address}: {error}") from None
 
-    def send(self, request: Request, done: Callable[[str], None]) -> None:
+    def send(self, request: EncodedCall, done: Callable[[str], None]) -> None:
         self._done, self._wanted = done, request.wanted
         if self._transport:
             self._transport.write(request.payload)
         else:
             self._reopening = asyncio.create_task(self._reopen(request))
 
-    async def _reopen(self, request: Request) -> None:
+    async def _reopen(self, request: EncodedCall) -> None:
         try:
             await self.open()
         except Unavailable:

@@ -13,19 +13,19 @@ from recascade_app.loadtest import grpc_sender, http_sender
 from recascade_app.loadtest.generator import generate
 from recascade_app.loadtest.load import BOUNDS, Call, Load
 from recascade_app.loadtest.measurements import GeneratorCounts, Measurement
-from recascade_app.loadtest.senders import Request
+from recascade_app.loadtest.senders import EncodedCall
 
 SEARCH_STEPS = 6
 KEPT_UP = 0.95
 START_SECONDS = 60
 
 
-def encode(load: Load, calls: Sequence[Call]) -> list[Request]:
+def encode(load: Load, calls: Sequence[Call]) -> list[EncodedCall]:
     sender = http_sender if load.protocol == "http" else grpc_sender
     return [sender.encode(call, load.server) for call in calls]
 
 
-def run_load(load: Load, requests: list[Request]) -> Measurement:
+def run_load(load: Load, requests: list[EncodedCall]) -> Measurement:
     """Ends within warm-up + seconds + timeout of connecting."""
     # Each run starts somewhere else, or the steps of a search would write the same events again and again.
     start = random.randrange(len(requests))
@@ -52,7 +52,7 @@ def _start_together(barrier: Barrier) -> None:
     barrier.wait(START_SECONDS)
 
 
-def _generate(load: Load, requests: list[Request], phase: float) -> GeneratorCounts:
+def _generate(load: Load, requests: list[EncodedCall], phase: float) -> GeneratorCounts:
     return uvloop.run(generate(load, requests, phase))
 
 

@@ -9,7 +9,7 @@ TIMEOUT = "TIMEOUT"
 """Any other outcome is the name of an error too."""
 
 
-class Request(NamedTuple):
+class EncodedCall(NamedTuple):
     """A call, encoded before the clock starts."""
 
     rpc: str
@@ -23,7 +23,7 @@ class Sender(Protocol):
     async def open(self) -> None:
         """Raises Unavailable."""
 
-    def send(self, request: Request, done: Callable[[str], None]) -> None:
+    def send(self, request: EncodedCall, done: Callable[[str], None]) -> None:
         """Calls `done` with the outcome once, later, when the sender is free again."""
 
     def expire(self) -> None:

@@ -39,8 +39,9 @@ def test_every_rpc_has_a_method_that_takes_all_its_fields(method):
     [
         *(
             (getattr(arguments, name), getattr(pb, name))
-            for name in ["Event", "Item", "User", "Filter", "Boost", "MaxPer", "Pin", "Arm", "BlockedPair"]
+            for name in ["Event", "Item", "User", "Filter", "Boost", "MaxPer", "Pin", "BlockedPair"]
         ),
+        (arguments.ExperimentArm, pb.Arm),
         (results.Item, pb.Item),
         (results.Explanation, pb.Explanation),
         (results.ScoredItem, pb.ScoredItem),
