@@ -161,11 +161,8 @@ class _EventFile:
             batch = self._orders.undo(batch.with_columns(own), action.is_in(refunds), "a refund")
         self._unknown.update(sorted(set(names).difference(codes, refunds))[:NAMES_SHOWN])
         if source.layout.tracker:
-            batch = self._report.leave_out(
-                batch,
-                ~action.is_in(list(codes)).fill_null(False),
-                "its action says nothing of an item, or is not known",
-            )
+            other = ~action.is_in(list(codes)).fill_null(False)
+            batch = self._report.leave_out(batch, other, "its action says nothing of an item, or is not known")
         batch = source.reject(batch, ~action.is_in(list(codes)), "action", self._unknown_action())
         return batch.with_columns(action.replace_strict(codes, default=None, return_dtype=pl.UInt32))
 

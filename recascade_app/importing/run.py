@@ -56,9 +56,8 @@ def run_import(
             sources = _open_sources(options, followed, scratch)
             store = None
             if may_exist(settings.store):  # Opening a store creates it, which a dry run or a refused file must not do.
-                store = stack.enter_context(
-                    opened(stack.enter_context(readable(settings)) if options.dry_run else settings)
-                )
+                to_open = stack.enter_context(readable(settings)) if options.dry_run else settings
+                store = stack.enter_context(opened(to_open))
             items = [source for source in sources if source.layout.kind is FileKind.ITEMS]
             rest = [source for source in sources if source not in items]
             digest, content = _digest(items, options), _digest(rest, options) if followed else ""
@@ -69,28 +68,32 @@ def run_import(
             if not (items or rest or options.hide):
                 say("Nothing has changed.")
                 return
-            catalogue = CataloguePlan(store, options)
-            spills = (Spill(stack.enter_context((scratch / name).open("w+b"))) for name in ("events", "retractions"))
-            reader = EventReader(
-                next(spills), next(spills), settings.events, settings.groups, lambda: catalogue.matcher, now_ms()
-            )
-            if followed and settings.events.retention_days:  # Or each round would bring back what training deletes.
-                reader.earliest = reader.now - round(settings.events.retention_days * DAY_MS)
-            plan = ImportPlan(options, catalogue, reader)
+            plan = _new_plan(settings, options, store, stack, followed is not None)
             plan.read([*items, *rest])
         say("\n".join(plan.lines(settings)))
         if options.dry_run:
             say("Dry run: nothing was stored.")
             return
         store = store or stack.enter_context(opened(settings))
-        bulk = not followed or (not followed.content_digest and reader.spill.events > FEED_EVENTS)
+        bulk = not followed or (not followed.content_digest and plan.events.spill.events > FEED_EVENTS)
         say(write(plan, store, settings, bulk=bulk))
-        if items and not catalogue.sales_pending:
-            last = _LastItems(digest, store.catalogue_revision(), catalogue.is_whole)
+        if items and not plan.catalogue.sales_pending:
+            last = _LastItems(digest, store.catalogue_revision(), plan.catalogue.is_whole)
             update_json(store, _LAST_ITEMS, _LastItems, lambda _: last)
         if followed:
             followed.content_digest = content
-            followed.latest_event = max(followed.latest_event, min(reader.latest, reader.now) / 1000)
+            followed.latest_event = max(followed.latest_event, min(plan.events.latest, plan.events.now) / 1000)
+
+
+def _new_plan(
+    settings: Settings, options: ImportOptions, store: Store | None, stack: ExitStack, followed: bool
+) -> ImportPlan:
+    catalogue = CataloguePlan(store, options)
+    spill, retractions = (Spill(stack.enter_context(tempfile.TemporaryFile())) for _ in range(2))  # noqa: SIM115
+    reader = EventReader(spill, retractions, settings.events, settings.groups, lambda: catalogue.matcher, now_ms())
+    if followed and settings.events.retention_days:  # Or each round would bring back what training deletes.
+        reader.earliest = reader.now - round(settings.events.retention_days * DAY_MS)
+    return ImportPlan(options, catalogue, reader)
 
 
 def _open_sources(options: ImportOptions, followed: SourceStatus | None, scratch: Path) -> list[SourceFile]:
@@ -117,5 +120,4 @@ def _digest(sources: Sequence[SourceFile], options: ImportOptions) -> str:
 
 def _agrees(store: Store, digest: str, options: ImportOptions) -> bool:
     last = read_json(store, _LAST_ITEMS, _LastItems)
-    same = last is not None and (last.digest, last.revision) == (digest, store.catalogue_revision())
-    return same and (not options.sync or bool(last and last.is_whole))
+    return last in [_LastItems(digest, store.catalogue_revision(), is_whole) for is_whole in (True, options.sync)]

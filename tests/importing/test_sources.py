@@ -190,6 +190,15 @@ def test_a_followed_query_asks_only_for_recent_rows_and_needs_no_rebuild(shop, p
     assert not rebuilds and "source log" in caplog.text and PASSWORD not in caplog.text
 
 
+def test_a_followed_file_is_read_only_when_it_changes_and_brings_back_nothing_too_old(shop):
+    file = shop.file(f"user,item,date\n1,a,2001-01-01\n1,b,{datetime.now(UTC):%F}\n")
+    settings = Settings(store=shop.location, sources={"log": {"events": str(file)}}, events={"retention_days": 30})
+    for summary in ("Stored 1 new event.", "Nothing has changed."):
+        following.import_source(settings, "log")
+        with shop.open() as store:
+            assert read_source_statuses(store)[0].summary == summary
+
+
 async def test_of_several_followers_one_imports_and_a_crash_is_recorded(shop, monkeypatch):
     started, finish = [], asyncio.Event()
 
