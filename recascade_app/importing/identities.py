@@ -36,9 +36,9 @@ def with_visitors(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
     prefixes = {"user_id": ids.USER, "session_id": ids.SESSION, "order_id": ids.SESSION + GUEST}
     if "user_id" in present and batch["user_id"].str.contains("@", literal=True).any():
         mixed = batch["user_id"].filter(batch["user_id"] != batch["user_id"].str.to_lowercase()).unique()
-        batch = batch.with_columns(
-            pl.col("user_id").replace({one: ids.user_name(one)[len(ids.USER) :] for one in mixed})
-        )
+        named = batch["user_id"].replace({one: ids.user_name(one).removeprefix(ids.USER) for one in mixed})
+        report.tallies["an e-mail address put in lower case"] += int((named != batch["user_id"]).sum())
+        batch = batch.with_columns(named)
     batch = batch.with_columns(user=pl.coalesce(pl.lit(prefixes[name]) + pl.col(name) for name in present))
     nobody = pl.col("user").is_null()
     batch = report.leave_out(batch, nobody & (pl.col("given") | source.layout.tracker), "no user or session")

@@ -116,6 +116,7 @@ def with_prices(source: SourceFile, cells: pl.DataFrame, now: int) -> pl.DataFra
         cells = cells.with_columns(pl.col("sale_to") + pl.col("whole") * DAY_MS)
         on_sale &= (pl.col("sale_to") > now).fill_null(True)
     if "sale_price" in cells:
+        source.report.tallies["at their sale price"] = cells.filter(on_sale).height
         cells = cells.with_columns(price=pl.when(on_sale).then("sale_price").otherwise("price"))
     return cells
 

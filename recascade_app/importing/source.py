@@ -235,6 +235,8 @@ class SourceFile:
                 whole = rf"^-?\d+(\.0+)?$|E\+\d+$|{TOTALS}"
                 self._whole[name] = all(cells.str.contains(whole).all() for cells in self.column(self._position(name)))
             if self._whole[name]:
+                way = f"'.0' dropped in {quoted(self.header(name))}"
+                self.report.tallies[way] += int(batch[name].str.contains(r"\.0+$").sum())
                 batch = batch.with_columns(column.str.replace(r"\.0+$", ""))
             rounded = column.str.contains(r"^\d([.,]\d+)?E\+\d\d$")
             batch = self.reject(batch, rounded, name, "has lost digits in a spreadsheet (export the column as text)")

@@ -214,7 +214,7 @@ def test_shopifys_customers_meet_their_orders_and_keep_no_name_or_phone(shop):
     )
     assert shop.attributes() == {"u:ann@example.com": {"tags": ["vip", "new"]}}
     assert shop.logs("item") == {"u:ann@example.com": ["tent", "mug"]}
-    assert "left out 1 row: no Email" in report
+    assert "left out 1 row: no Email" in report and "e-mail address put in lower case: 2 rows" in report
 
 
 def test_nested_cells_are_flattened(shop):

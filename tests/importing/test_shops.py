@@ -109,6 +109,7 @@ def test_invoices_with_returns_and_guests_give_titles(shop):
         "C502,100A,TIN MUG,-1,2010-12-01 09:00:00,2.55,1234.0,France\n"
         "503,200,,1,2010-12-01 09:30:00,1.00,,France\n"
     )
+    assert "'.0' dropped in 'CustomerID': 1 row" in printed
     assert "left out 1 row: a return (first at line 3)" in printed
     assert shop.logs("item", "action") == {"u:1234": [("100A", "purchase")], "s:order:503": [("200", "purchase")]}
     assert {name: item.title for name, item in shop.items.items()} == {"100A": "TIN MUG", "200": ""}
