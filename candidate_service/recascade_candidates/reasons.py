@@ -1,31 +1,69 @@
-"""Which history items stand behind a result."""
+"""Which history items stand behind each candidate."""
 
 import numpy as np
 
-from recascade.kernels.key_table import KeyTable
-from recascade_candidates.cooccurrence.counts import Counts
-from recascade_candidates.encoders.embedding_store import EmbeddingStore
-from recascade_candidates.encoders.similarity import diversity_embeddings
+from recascade.contracts.tasks import Source, Task
+from recascade.kernels.jit import i64, kernel, request_kernel
+from recascade.kernels.key_table import row_of
+from recascade_candidates.cooccurrence.orders import order_row
+from recascade_candidates.encoders.similarity import likeness
+from recascade_candidates.request import Request, place_of
 
 _REASONS, _HISTORY_ITEMS = 3, 40
-_LEAST_LIKENESS = 0.35
+_LEAST_RATED_WEIGHT = 3.4
+"""A rated item is liked from three fifths of the way up the scale."""
+_LEAST_LIKENESS, _LIKENESS_WORTH = 0.25, 0.3
+_FEW_USERS = 5
+"""One co-user is chance, unless the history item has no more users than this."""
+_LEAST_SHARE = 0.3
+"""A link counts from this share of the history item's strongest, and a reason from this share of the candidate's."""
+_BY_USERS = (Source.NEIGHBOURS | Source.ORDERS | Source.CATALOGUE).value
+_BY_LIKENESS = (Source.CONTENT | Source.TOWERS | Source.CATALOGUE).value
 
 
-def reasons_for(keys: np.ndarray, history: np.ndarray, counts: Counts, embeddings: EmbeddingStore) -> np.ndarray:
-    """For each key, up to three history keys, strongest first and padded with 0.
+@kernel
+def _add_links(request: Request, owner: int, out: np.ndarray) -> None:
+    items, norms, columns, cells = request.state.rows
+    item, strongest = items[owner], 0.0
+    for i in range(item.start, item.start + item.length):
+        strongest = max(strongest, cells[i].pair * norms[columns[i]])
+    for i in range(item.start, item.start + item.length):
+        place, link = (
+            place_of(request.state.places, request.count_rows, i64(columns[i])),
+            cells[i].pair * norms[columns[i]],
+        )
+        telling = link >= _LEAST_SHARE * strongest and (cells[i].users > 1 or item.users <= _FEW_USERS)
+        if place >= 0 and telling and request.sources[place] & _BY_USERS:
+            out[place] += link / (norms[owner] * max(item.count, 1)) * cells[i].users / (cells[i].users + 1)
 
-    A link's strength is its similarity as neighbours, plus a little for being alike, fading with the item's age.
+
+@request_kernel
+def reasons_for(request: Request) -> np.ndarray:
+    """For each candidate, up to three history keys, strongest first and padded with 0.
+
+    Only a link of the kind that retrieved the candidate is a reason, so an item that is merely hot has none.
     """
-    seeds, places = history["key"][:_HISTORY_ITEMS], KeyTable(keys)
-    own, theirs = (
-        diversity_embeddings(embeddings.items, embeddings.rows_of(part)) / np.float32(127) for part in (keys, seeds)
-    )
-    strengths = np.zeros((len(keys), len(seeds) + _REASONS))
-    strengths[:, : len(seeds)] = 0.2 * (own @ theirs.T - _LEAST_LIKENESS).clip(0)
-    for step, seed in enumerate(seeds.tolist()):
-        neighbours, similarities, _ = counts.neighbours(seed)
-        found = places.find(neighbours)
-        strengths[found[found >= 0], step] += similarities[found >= 0]
-        strengths[:, step] *= (0.96 if embeddings.ordered else 0.995) ** step * (keys != seed)
-    best = np.argsort(-strengths, axis=1, kind="stable")[:, :_REASONS]
-    return np.r_[seeds, [0] * _REASONS][best] * (np.take_along_axis(strengths, best, axis=1) > 0)
+    state, history, size = request.state, request.history[:_HISTORY_ITEMS], request.size
+    strengths, fading = np.zeros((len(history), size), np.float32), 1.0
+    for step, entry in enumerate(history):
+        if np.isnan(entry.rating) or entry.weight >= _LEAST_RATED_WEIGHT:
+            own, owner = strengths[step], row_of(state.count_slots, entry.key)
+            if request.task != Task.TOGETHER.value:
+                likeness(state.items, entry.key, request.item_rows, own)
+            elif order_row(state.count_slots, entry.key) >= 0:
+                owner = order_row(state.count_slots, entry.key)
+            for i in range(size):
+                own[i] *= _LIKENESS_WORTH * (own[i] >= _LEAST_LIKENESS and request.sources[i] & _BY_LIKENESS != 0)
+            if owner >= 0:
+                _add_links(request, owner, own)
+            for i in range(size):
+                own[i] *= fading * (request.keys[i] != entry.key)
+        fading *= 1 if request.seeded else state.decays[0]
+    reasons = np.zeros((size, _REASONS), np.int64)
+    for i in range(size if len(history) else 0):
+        bar = max(_LEAST_SHARE * strengths[:, i].max(), 1e-9)
+        for rank in range(_REASONS):
+            step = strengths[:, i].argmax()
+            if strengths[step, i] >= bar:
+                reasons[i, rank], strengths[step, i] = history[step].key, 0
+    return reasons

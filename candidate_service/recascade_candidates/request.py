@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from recascade.contracts.cascade import HABIT
 from recascade.contracts.features import ITEM_FEATURES, USER_FEATURES
-from recascade.contracts.tasks import Task
 from recascade.interactions.history import HISTORY_ITEM
 from recascade.kernels.intrinsics import prefetch
-from recascade.kernels.jit import i64, kernel
+from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import SLOT, put, row_of, scratch_slots
 from recascade_candidates.cooccurrence.layout import Rows
 from recascade_candidates.cooccurrence.popularity import Popularity
@@ -49,9 +49,15 @@ class Request:
     slot: int = 0
     """Its place in the batch of `state.users`."""
     task: int = 0
+    seeded: bool = False
+    """Whether `history` holds seeds."""
     history: np.ndarray = field(default_factory=lambda: np.zeros(0, HISTORY_ITEM))
     known: int = 0
     groups: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint32))
+    dislikes: np.ndarray = field(default_factory=lambda: np.zeros(0, HISTORY_ITEM))
+    taste: np.ndarray = field(default_factory=lambda: np.zeros(0, HISTORY_ITEM))
+    habits: np.ndarray = field(default_factory=lambda: np.zeros(0, HABIT))
+    min_support: int = 0
     blocked: int = 0
     """How many keys are."""
     least: int = 0
@@ -61,6 +67,7 @@ class Request:
 
     catalogue_slots: np.ndarray = field(default_factory=lambda: np.zeros(0, SLOT))
     catalogue_keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    publish_times: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     eligible: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     eligible_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
 
@@ -82,39 +89,51 @@ class Request:
     user_features: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
 
 
-@kernel
-def restrict(request: Request, slots: np.ndarray, keys: np.ndarray, mask: np.ndarray, rows: np.ndarray) -> None:
-    """Set the catalogue's key table and its eligible rows, for this request and the following ones."""
-    request.catalogue_slots, request.catalogue_keys, request.eligible, request.eligible_rows = slots, keys, mask, rows
+@request_kernel
+def restrict(
+    request: Request, slots: np.ndarray, keys: np.ndarray, publish_times: np.ndarray, mask: np.ndarray, rows: np.ndarray
+) -> None:
+    """Set the catalogue's arrays and its eligible rows, for this request and the following ones."""
+    request.catalogue_slots, request.catalogue_keys, request.publish_times = slots, keys, publish_times
+    request.eligible, request.eligible_rows = mask, rows
 
 
-@kernel
+@request_kernel
 def begin(
-    request: Request, slot: int, task: int, history: np.ndarray, known: int, groups: np.ndarray, blocked: np.ndarray,
-    sizes: np.ndarray,
+    request: Request, slot: int, history: np.ndarray, known: int, groups: np.ndarray, blocked: np.ndarray,
+    dislikes: np.ndarray, taste: np.ndarray, habits: np.ndarray, settings: np.ndarray,
 ) -> None:  # fmt: skip
-    """Take a query, and read its history's words and neighbours. `sizes` are a plan's."""
-    count, request.least, cells, compares_all = sizes
-    request.slot, request.task, request.history, request.known, request.groups = slot, task, history, known, groups
-    request.compares_all, request.blocked, request.size = compares_all != 0, len(blocked), 0
+    """Take a query, and read its history's words and neighbours. `settings` are a plan's."""
+    request.task, seeded, count, request.least, cells, compares_all, request.min_support = settings
+    request.slot, request.history, request.known, request.groups = slot, history, known, groups
+    request.dislikes, request.taste, request.habits = dislikes, taste, habits
+    request.seeded, request.compares_all, request.blocked, request.size = (
+        seeded != 0,
+        compares_all != 0,
+        len(blocked),
+        0,
+    )
     request.keys, request.sources = np.empty(count, np.int64), np.empty(count, np.uint16)
     request.places = places = scratch_slots(len(blocked) + count)
     for key in blocked:
         put(places, key, i64(BLOCKED))
     state = request.state
-    read_words(state.users, state.items, history, task != Task.RECOMMEND.value)
+    read_words(state.users, state.items, history, request.seeded)
     request.scanned, request.global_share = scan_neighbours(
-        state.scan, state.count_slots, state.rows, state.places, state.popularity, history, groups, task, cells,
-        state.decays, state.shrinkage,
+        state.scan, state.count_slots, state.rows, state.places, state.popularity, history, groups, request.seeded,
+        cells, state.decays, state.shrinkage,
     )  # fmt: skip
 
 
-@kernel
+@request_kernel
 def take_given(request: Request, keys: np.ndarray, source: int) -> None:
     request.keys, request.sources, request.size = keys, np.full(len(keys), source, np.uint16), len(keys)
+    request.places = places = scratch_slots(len(keys))
+    for place, key in enumerate(keys):
+        put(places, key, place)
 
 
-@kernel
+@request_kernel
 def locate(request: Request) -> None:
     """Close the list of candidates, find their rows, and make room for their features."""
     state, size = request.state, request.size
@@ -130,9 +149,20 @@ def locate(request: Request) -> None:
         item_rows[i], count_rows[i] = row_of(item_slots, keys[i]), row_of(count_slots, keys[i])
         prefetch(counted, count_rows[i], 2)
         prefetch(sums, count_rows[i], 1)
+    places = state.places
+    for i in range(size):
+        if count_rows[i] >= 0:
+            places[count_rows[i]] = i
 
 
 @kernel
+def place_of(places: np.ndarray, count_rows: np.ndarray, row: int) -> int:
+    """Once candidates are located: the place of the one with this row in the counts, or -1. `places` is the state's."""
+    place = places[np.uint32(row)]
+    return place if np.uint32(place) < len(count_rows) and count_rows[np.uint32(place)] == row else -1
+
+
+@request_kernel
 def results(request: Request) -> tuple[np.ndarray, ...]:
     """End the request, and return the arrays of `Candidates`."""
     clear(request.state.scan, request.scanned)

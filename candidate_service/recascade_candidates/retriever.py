@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recascade.catalogue.mirror import Allowed, Catalogue
-from recascade.contracts.cascade import COLD, NO_KEYS, Candidates, Query
-from recascade.contracts.errors import InvalidArgument
+from recascade.contracts.cascade import COLD, NO_HABITS, NO_HISTORY, NO_KEYS, Candidates, Query
 from recascade.contracts.tasks import TASKS, Source, Task
-from recascade.interactions.history import HISTORY_ITEM
 from recascade.kernels.box import bound, boxed
 from recascade.kernels.jit import request_kernel
 from recascade_candidates.config import MOST_CELLS, RetrievalConfig
@@ -24,7 +22,6 @@ from recascade_candidates.encoders.similarity import (
     CONTENT_INDEX,
     ENCODER_INDEX,
     embed_content,
-    mean_vector,
     new_user_embeddings,
 )
 from recascade_candidates.features import feature_groups
@@ -43,8 +40,9 @@ _DECAYS = {True: np.array([0.96, 0.6], np.float32), False: np.array([0.995, 0.98
 class Plan(NamedTuple):
     """How a kind of query is answered."""
 
-    sizes: np.ndarray
-    """The candidates wanted and needed, the neighbour cells to read, and whether all eligible items are compared."""
+    seeded: bool
+    settings: np.ndarray
+    """As `begin` unpacks them."""
     sources: list[tuple[Callable[[Request, int], None], int]]
     """Each source's kernel and quota."""
     depths: tuple[int, int]
@@ -64,32 +62,26 @@ class Retriever:
         self._scan = new_scan(0)
         self._arrays: tuple[object, ...] = ()
         self._allowed: Allowed | None = None
+        self._version = 0
         self._plan = lru_cache(maxsize=1024)(self._planned)
 
     def retrieve(self, query: Query, catalogue: Catalogue, counts: Counts, embeddings: EmbeddingStore) -> Candidates:
-        (found,) = self.retrieve_many([query], catalogue, counts, embeddings)
-        if isinstance(found, Exception):
-            raise found
-        return found
+        return self.retrieve_many([query], catalogue, counts, embeddings)[0]
 
     def retrieve_many(
         self, queries: Sequence[Query], catalogue: Catalogue, counts: Counts, embeddings: EmbeddingStore
-    ) -> list[Candidates | Exception]:
-        """Queries of one kind share their vector searches. One that is invalid fails alone."""
+    ) -> list[Candidates]:
+        """Queries of one kind share their vector searches."""
         self._follow(counts, embeddings)
         found: list[Any] = [None] * len(queries)
         kinds: dict[tuple[Any, ...], list[tuple[int, Query, Allowed]]] = {}
         for place, query in enumerate(queries):
-            try:
-                allowed = catalogue.allowed(query.filters)
-            except InvalidArgument as error:
-                found[place] = error
-                continue
+            allowed = catalogue.allowed(query.filters)
             eligible = len(allowed.rows)
             thinning = (
                 0 if eligible <= _FEW_ITEMS or len(query.given) else (len(allowed.mask) + eligible // 2) // eligible
             )
-            kind = query.mode, query.stage, query.limit, thinning, len(query.blocked) > _BUSY_VISITOR
+            kind = query.task, query.stage, query.limit, query.min_support, thinning, len(query.blocked) > _BUSY_VISITOR
             kinds.setdefault(kind, []).append((place, query, allowed))
         for kind, members in kinds.items():
             plan = self._plan(*kind, embeddings.encoder is not None, embeddings.content_index.size > 0)
@@ -97,34 +89,39 @@ class Retriever:
                 batch = members[start : start + BATCH]
                 self._search(batch, plan, embeddings)
                 for slot, (place, query, allowed) in enumerate(batch):
-                    if allowed is not self._allowed:
-                        restrict(self._request, catalogue.table.slots, catalogue.table.keys, allowed.mask, allowed.rows)
+                    if allowed is not self._allowed or catalogue.version != self._version:
+                        table, self._version = catalogue.table, catalogue.version
+                        restrict(
+                            self._request, table.slots, table.keys, catalogue.publish_times, allowed.mask, allowed.rows
+                        )
                         self._allowed = allowed
-                    found[place] = Candidates(*self._candidates(slot, query, plan), embeddings.version)
+                    found[place] = self._candidates(slot, query, plan, embeddings.version)
         for place, query in enumerate(queries):
-            if (query.boosted or query.explain) and not isinstance(found[place], Exception):
-                found[place] = self._completed(found[place], query, catalogue, counts, embeddings)
+            if query.boosted and not len(query.given):
+                found[place] = self._with_boosted(found[place], query, catalogue, counts, embeddings)
         return found
 
     def _search(self, batch: list[tuple[int, Query, Allowed]], plan: Plan, embeddings: EmbeddingStore) -> None:
         """Turn each history into vectors, and search both indexes once for the whole batch."""
         users, encoded, (encoder_depth, content_depth) = self._users, embeddings.items.encoded, plan.depths
         for slot, (_, query, _) in enumerate(batch):
-            seeds = query.mode != Task.RECOMMEND
-            rows = self._embed_content(self._request, slot, query.history, seeds)
-            if embeddings.encoder and not seeds:
+            rows = self._embed_content(self._request, slot, query.history, plan.seeded)
+            if embeddings.encoder:
                 embeddings.encoder.encode_user(encoded, rows, query.history, query.groups, users.encoded[slot])
             else:
-                mean_vector(encoded, rows, users.encoded[slot])
+                users.encoded[slot] = 0
         users.depths[:] = plan.depths
         if encoder_depth:
             embeddings.encoder_index.search(users.encoded[: len(batch)], encoder_depth, users.found[ENCODER_INDEX])
         if content_depth:
             embeddings.content_index.search(users.content[: len(batch)], content_depth, users.found[CONTENT_INDEX])
 
-    def _candidates(self, slot: int, query: Query, plan: Plan) -> tuple[Any, Any, Any, Any, Any]:
+    def _candidates(self, slot: int, query: Query, plan: Plan, version: str) -> Candidates:
         request = self._request
-        self._begin(request, slot, query.mode, query.history, query.known, query.groups, query.blocked, plan.sizes)
+        self._begin(
+            request, slot, query.history, query.known, query.groups, query.blocked, query.dislikes, query.taste,
+            query.habits, plan.settings,
+        )  # fmt: skip
         if len(query.given):
             take_given(request, query.given, Source.CATALOGUE.value)
         else:
@@ -132,30 +129,34 @@ class Retriever:
                 retrieve(request, quota)
         for measure in self._measures:
             measure(request)
-        return self._results(request)
+        reasons = reasons_for(request) if query.explain else NO_KEYS
+        return Candidates(*self._results(request), version, reasons)
 
-    def _completed(
+    def _with_boosted(
         self, found: Candidates, query: Query, catalogue: Catalogue, counts: Counts, embeddings: EmbeddingStore
-    ) -> Candidates | Exception:
-        """Add candidates from among the boosted items, and the reasons."""
-        for boost in () if len(query.given) else query.boosted:
-            blocked = np.concatenate((query.blocked, found.keys))
-            narrowed = query._replace(filters=(*query.filters, boost), boosted=(), blocked=blocked, explain=False)
-            (more,) = self.retrieve_many([narrowed], catalogue, counts, embeddings)
-            if isinstance(more, Exception):
-                return more
-            found = found._replace(
-                keys=np.concatenate((found.keys, more.keys)),
-                sources=np.concatenate((found.sources, more.sources)),
-                features=np.concatenate((found.features, more.features), axis=1),
-                diversity_embeddings=np.concatenate((found.diversity_embeddings, more.diversity_embeddings)),
-            )
-        if query.explain:
-            return found._replace(reasons=reasons_for(found.keys, query.history, counts, embeddings))
-        return found
+    ) -> Candidates:
+        """Add candidates from among the boosted items."""
+        parts, limit = [found], max(query.limit // len(query.boosted), min(query.limit, 10))
+        for boost in query.boosted:
+            blocked = np.concatenate((query.blocked, *(part.keys for part in parts)))
+            narrowed = query._replace(filters=(*query.filters, boost), boosted=(), blocked=blocked, limit=limit)
+            parts.append(self.retrieve(narrowed, catalogue, counts, embeddings))
+        keys, sources, features, _, vectors, _, reasons = zip(*parts, strict=True)
+        return Candidates(
+            np.concatenate(keys), np.concatenate(sources), np.concatenate(features, axis=1), found.user_features,
+            np.concatenate(vectors), found.model_version, np.concatenate(reasons),
+        )  # fmt: skip
 
     def _planned(
-        self, task: Task, stage: int, limit: int, thinning: int, busy: bool, trained: bool, has_content: bool
+        self,
+        task: Task,
+        stage: int,
+        limit: int,
+        min_support: int,
+        thinning: int,
+        busy: bool,
+        trained: bool,
+        has_content: bool,
     ) -> Plan:
         """One item in `thinning` is eligible, or with 0, so few that all are compared."""
         config, effort = self._config, min(max(limit / 10, 1), 2)
@@ -168,8 +169,10 @@ class Retriever:
             source: by_stage.get(str(source.name).lower(), 0) if share is None else share
             for source, share in TASKS[task].sources.items()
         }
-        if not trained and Source.CONTENT in shares:
-            shares[Source.CONTENT] += shares.pop(Source.TOWERS, 0)
+        if min_support:
+            shares = {Source.ORDERS: 1.0}
+        if not trained and Source.TOWERS in shares:
+            shares[Source.CONTENT] += shares.pop(Source.TOWERS)
         if not has_content:
             shares.pop(Source.CONTENT, 0)
         quotas = {source: quota for source, share in shares.items() if (quota := int(count * share))}
@@ -180,7 +183,8 @@ class Retriever:
             return min(quota * (3 + busy) * thinning, max(4 * quota, 1000), MOST_RESULTS)
 
         return Plan(
-            np.array([count, 2 * limit, cells, not thinning], np.int64),
+            TASKS[task].seeded,
+            np.array([task, TASKS[task].seeded, count, 2 * limit, cells, not thinning, min_support], np.int64),
             [(bound(source_of(source).retrieve, self._request, quota), quota) for source, quota in quotas.items()],
             (depth(Source.TOWERS), depth(Source.CONTENT)),
         )
@@ -199,9 +203,9 @@ class Retriever:
         )  # fmt: skip
         self._request, self._allowed = boxed(Request(boxed(state))), None
         if not self._arrays:
-            request, history, groups = self._request, np.zeros(0, HISTORY_ITEM), np.zeros(0, np.uint32)
+            request, history, groups = self._request, NO_HISTORY, np.zeros(0, np.uint32)
             self._embed_content = bound(_embed_content, request, 0, history, False)
-            self._begin = bound(begin, request, 0, 0, history, 0, groups, NO_KEYS, NO_KEYS)
+            self._begin = bound(begin, request, 0, history, 0, groups, NO_KEYS, history, history, NO_HABITS, NO_KEYS)
             self._measures = [bound(step, request) for step in (locate, *(group.measure for group in feature_groups()))]
             self._results = bound(results, request)
         self._arrays = arrays

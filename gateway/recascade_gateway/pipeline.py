@@ -13,7 +13,8 @@ from recascade.contracts.tasks import Source
 from recascade.interactions.rules import Rules
 from recascade.serving import caller, telemetry
 from recascade_gateway.analytics.recorder import Recorder
-from recascade_gateway.hydration.profiles import Activity, query_for
+from recascade_gateway.hydration.profiles import Activity
+from recascade_gateway.hydration.queries import query_for
 from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
 from recascade_gateway.selection.exploration import Explorer
@@ -99,7 +100,7 @@ class Pipeline:
             return Slate(catalogue, options)
         if catalogue.variants is not self._event_weights.variants or catalogue.facts is not self._facts:
             self._event_weights, self._facts = self._rules.event_weights(catalogue), catalogue.facts
-        query, habits = query_for(activity, options, self._event_weights, self._staging, catalogue.version)
+        query = query_for(activity, options, self._event_weights, self._staging, catalogue.version)
         if options.boosts or len(activity.impressions):
             query = widened(query, activity.impressions)
         slate = (GivenSlate if route == "rank" else Slate)(catalogue, options, query, taken)
@@ -110,8 +111,6 @@ class Pipeline:
         slate.impressions = activity.impressions
         if self._explorer and route in _EXPLORED:
             slate.explored_places, slate.explored = self._explorer.pool(slate.query, options.limit)
-        if habits and route == "recommend":
-            slate.offer_habits(habits)
         return slate
 
     async def _retrieve(self, slate: Slate, query: Query) -> Candidates | Unranked:
@@ -137,7 +136,7 @@ class Pipeline:
         factors, diversity = factors_of(self._catalogue, slate.options, slate.impressions, candidates.keys)
         if not isinstance(candidates, Unranked):
             asked = RankQuery(
-                query.mode, slate.stage, query.history, candidates, slate.depth(found), diversity, factors
+                query.task, slate.stage, query.history, candidates, slate.depth(found), diversity, factors
             )
             try:
                 return await in_time(self._ranking.rank(asked))

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from recascade.interactions.logs import bounds_of
 from recascade.kernels.jit import i64, kernel
+from recascade.kernels.key_table import row_of
 from recascade_ranking.config import FactorsConfig
 
 USER_BIAS, ITEM_BIAS = -2, -1
@@ -149,6 +150,34 @@ def fold_in(model: Factors, rows: np.ndarray, values: np.ndarray, steps: int) ->
     if len(rows):
         solve(vector, bounds, rows, values, model, i64(ITEM_BIAS), steps)
     return vector[0]
+
+
+def no_factors() -> Factors:
+    matrix = np.zeros((0, 0), np.float32)
+    return Factors(matrix, matrix, np.zeros(0, np.float32), np.zeros(3, np.float32))
+
+
+@kernel
+def score_items(
+    model: Factors, slots: np.ndarray, history: np.ndarray, keys: np.ndarray, steps: int, out: np.ndarray
+) -> None:
+    """b_u + b_i + q_i . p_u for these items. One that the model lacks has b_i = 0 and q_i = 0."""
+    table, rated = model.items, len(model.gram) == 0
+    if not len(table):
+        return
+    own, values, size = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 0
+    for item in history:
+        own[size], values[size] = row_of(slots, item.key), item.rating if rated else item.weight
+        size += (own[size] >= 0) & (not np.isnan(values[size]))
+    user = fold_in(model, own[:size], values[:size], steps)
+    rows = np.empty(len(keys), np.int32)
+    for i in range(len(keys)):
+        rows[i] = row_of(slots, keys[i])
+    for i in range(len(rows)):
+        score = user[-2] if rows[i] < 0 else np.float32(0)
+        for d in range(len(user) if rows[i] >= 0 else 0):
+            score += user[d] * table[np.uint32(rows[i]), d]
+        out[i] = score
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The fixed blend, which serves a task until its log can teach a network."""
+"""The fixed blends, which serve a task until its log can teach a network."""
 
 import math
 
@@ -9,36 +9,82 @@ from recascade.contracts.features import ITEM, USER
 from recascade.contracts.tasks import Task
 from recascade.kernels.jit import kernel
 
+_FRESH_LIFETIMES = 3.0
+"""An item this many times as old as those that are popular now keeps half of its score."""
+
 
 @kernel
-def fixed_blend(
-    inputs: np.ndarray, features: np.ndarray, user_features: np.ndarray, task: int, stage: int, doubt: float
-) -> np.ndarray:
+def _shares(features: np.ndarray) -> np.ndarray:
+    """Each feature over its largest value among the candidates, and 0 for a negative one."""
+    shares = np.empty_like(features)
+    for row in range(len(features)):
+        best = np.float32(1e-12)
+        for value in features[row]:
+            best = max(best, value)
+        for i in range(features.shape[1]):
+            shares[row, i] = max(features[row, i], np.float32(0)) / best
+    return shares
+
+
+@kernel
+def _for_you(own: np.ndarray, share: np.ndarray, content: float, hot: float, dense: bool, doubt: float) -> float:
     """Neighbours weigh c / (c + doubt), for c co-users, and content has the rest."""
-    grouped = 0.2 + 0.7 * user_features[USER.group_trust]
-    relevance, most_content = np.empty(inputs.shape[1], np.float32), 0.05
+    trust = own[ITEM.co_users] / (own[ITEM.co_users] + doubt)
+    linked = 0.35 * (share[ITEM.neighbours] + share[ITEM.group_neighbours])
+    linked += 0.15 * (share[ITEM.forward] + share[ITEM.fresh_pairs])
+    models = (0.3 if dense else 0.2) * share[ITEM.encoder] ** 5 + 0.1 * share[ITEM.factors]
+    return trust * linked + (1 - trust) * (0.3 if dense else 0.5) * content + models + 0.15 * hot
+
+
+@kernel
+def _alike(own: np.ndarray, share: np.ndarray, content: float, hot: float, trust: float) -> float:
+    """`trust` grows with the seeds' users, so content leads only where co-use is thin."""
+    users = own[ITEM.co_users] / (own[ITEM.co_users] + 1)
+    linked = 0.4 * share[ITEM.forward] + 0.25 * share[ITEM.backward] + 0.35 * users * share[ITEM.neighbours]
+    linked += 0.15 * share[ITEM.fresh_pairs]
+    return trust * linked * (1 + content) + (1 - trust + 0.05) * content + 0.3 * share[ITEM.cosine] ** 4 + 0.02 * hot
+
+
+@kernel
+def _together(own: np.ndarray, share: np.ndarray, hot: float) -> float:
+    """Shared orders lead, and then the orders of lookalikes, the same visits, and what is hot."""
+    ordered = 0.5 * share[ITEM.order_pairs] + 0.4 * share[ITEM.order_cosine] + 0.2 * share[ITEM.fresh_orders]
+    met = share[ITEM.together] * (0.3 + share[ITEM.neighbours]) + 0.2 * share[ITEM.neighbours]
+    return ordered + 0.15 * share[ITEM.lookalike_orders] + 0.08 * met + 0.01 * hot
+
+
+@kernel
+def _again(own: np.ndarray) -> float:
+    """About the chance that the next visit holds one of the visitor's own items."""
+    often = 0.5 * own[ITEM.habit_slow] + 0.5 * own[ITEM.habit_medium] + 0.05 * own[ITEM.habit_share]
+    if own[ITEM.habit_days] > 1:
+        return often * min(0.5 + own[ITEM.habit_due], 1) * (1 + 0.2 * min(own[ITEM.repeat_rate], 1))
+    return often * min(0.05 + own[ITEM.repeat_rate], 0.7)
+
+
+@kernel
+def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stage: int, doubt: float) -> np.ndarray:
+    shares, relevance = _shares(features), np.empty(features.shape[1], np.float32)
+    grouped, most_content = 0.2 + 0.7 * user_features[USER.group_trust], 0.1
+    seed_trust = user_features[USER.confidence] / (user_features[USER.confidence] + 2 * doubt)
     for i in range(len(relevance)):
-        most_content = max(most_content, (features[ITEM.recent_content, i] + features[ITEM.content, i]) / 2)
+        most_content = max(most_content, features[ITEM.recent_content, i] + features[ITEM.content, i])
     for i in range(len(relevance)):
-        share = inputs[1::2, i]
+        own, share = features[:, i], shares[:, i]
         hot = (1 - grouped) * (0.4 * share[ITEM.hot_1] + 0.6 * share[ITEM.hot_2]) + grouped * share[ITEM.group_hot]
-        content = max(features[ITEM.recent_content, i] + features[ITEM.content, i], 0) / 2 / most_content
-        trust = features[ITEM.co_users, i] / (features[ITEM.co_users, i] + doubt)
-        towers = math.exp(6 * share[ITEM.encoder]) if features[ITEM.encoder, i] > 0 else 0.0
-        linked = 0.5 * share[ITEM.neighbours] + 0.5 * share[ITEM.group_neighbours]
+        content = max(own[ITEM.recent_content] + own[ITEM.content], 0) / most_content
         if task == Task.ALIKE.value:
-            score = 0.6 * trust * linked + content + 0.5 * towers + 0.01 * hot
+            score = _alike(own, share, content, hot, seed_trust)
         elif task == Task.TOGETHER.value:
-            score = (
-                share[ITEM.together] * (0.3 + linked) + 0.1 * trust * linked + 0.02 * (content + towers) + 0.005 * hot
-            )
+            score = _together(own, share, hot)
         elif task == Task.TRENDING.value or stage == COLD:
             score = hot
         else:
-            linked = 0.7 * linked + 0.15 * share[ITEM.forward] + 0.15 * share[ITEM.fresh_pairs]
-            factors = max(1 + share[ITEM.factors] / max(features[ITEM.factors, i] - share[ITEM.factors], 1e-9), 0)
-            factors *= features[ITEM.factors, i] > 0
-            models = (0.3 if stage == DENSE else 0.2) * towers + 0.1 * factors
-            score = trust * linked + (1 - trust) * (0.3 if stage == DENSE else 0.5) * content + models + 0.15 * hot
-        relevance[i] = score * score + 1e-9
+            score = _for_you(own, share, content, hot, stage == DENSE, doubt)
+        if task == Task.AGAIN.value:
+            score = math.sqrt(_again(own)) if own[ITEM.habit_days] else 0.15 * min(score, 1)
+        elif task != Task.TRENDING.value and stage != COLD:
+            score /= 1 + (own[ITEM.staleness] / _FRESH_LIFETIMES) ** 2
+        # Among items with nothing else for them, the newest come first.
+        relevance[i] = score * score + 1e-9 / (1 + i * (own[ITEM.published_hours] < 1e5)) ** 2
     return relevance

@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recascade.contracts.features import COUNT, ITEM_FEATURES, ITEM_SCALINGS, LOG, USER_FEATURES, USER_SCALINGS
+from recascade.contracts.features import COUNT, ITEM_SCALINGS, LOG, USER_FEATURES, USER_SCALINGS
 from recascade.kernels.jit import kernel
 
-INPUTS = (2 * len(ITEM_FEATURES) + 3) // 4 * 4
-"""Each feature gives two, and they are padded to a multiple of four."""
 CONTEXT = len(USER_FEATURES)
 
 
 class Network(NamedTuple):
-    """logit = output . relu(second . relu(first . features + context . situation + bias) + second_bias).
+    """logit = output . relu(second . relu(first . inputs + context . user features + bias) + second_bias).
 
     It has no units until enough events were there to learn it.
     """
@@ -33,12 +31,12 @@ def no_network() -> Network:
 
 
 @kernel
-def inputs_of(features: np.ndarray) -> np.ndarray:
-    """Shape (INPUTS, candidates). A count gives its log and its ratio to the best; a score, itself and its gap."""
+def inputs_of(features: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Two rows for each chosen feature, as its scaling says, padded to a multiple of four."""
     count = features.shape[1]
-    out, shifted = np.zeros((INPUTS, count), np.float32), np.empty(count, np.float32)
+    out, shifted = np.zeros(((2 * len(chosen) + 3) // 4 * 4, count), np.float32), np.empty(count, np.float32)
     bits = shifted.view(np.int32)
-    for feature in range(len(features)):
+    for place, feature in enumerate(chosen):
         values = features[feature]
         best = np.float32(-1e30)
         for i in range(count):
@@ -47,13 +45,13 @@ def inputs_of(features: np.ndarray) -> np.ndarray:
             inverse = np.float32(1) / (best + np.float32(1e-12))
             for i in range(count):
                 shifted[i] = values[i] + np.float32(0.004)
-                out[2 * feature + 1, i] = values[i] * inverse
+                out[2 * place + 1, i] = values[i] * inverse
             # A float's bits are its base-2 logarithm, near enough, and this loop vectorises where log does not.
             for i in range(count):
-                out[2 * feature, i] = np.float32(bits[i] - np.int32(127 << 23)) * np.float32(2.0**-23)
+                out[2 * place, i] = np.float32(bits[i] - np.int32(127 << 23)) * np.float32(2.0**-23)
         else:
             for i in range(count):
-                out[2 * feature, i], out[2 * feature + 1, i] = values[i], values[i] - best
+                out[2 * place, i], out[2 * place + 1, i] = values[i], values[i] - best
     return out
 
 
@@ -93,7 +91,7 @@ def _layer(weights: np.ndarray, biases: np.ndarray, inputs: np.ndarray) -> np.nd
 
 
 @kernel
-def learned(network: Network, features: np.ndarray, context: np.ndarray) -> np.ndarray:
+def network_scores(network: Network, features: np.ndarray, context: np.ndarray) -> np.ndarray:
     """Each candidate's chance of being the next item, relative to the best one's."""
     biases = network.bias.copy()
     for unit in range(len(biases)):

@@ -1,4 +1,4 @@
-"""Learns the blend from questions with known answers, by a listwise softmax loss and Adam."""
+"""Learns a task's network from questions with known answers, by a listwise softmax loss and Adam."""
 
 import math
 from collections.abc import Callable
@@ -7,16 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade_ranking.config import BlendTrainingConfig
-from recascade_ranking.mlp import CONTEXT, INPUTS, Network
+from recascade_ranking.mlp import CONTEXT, Network
 
 _BATCH = 48
 
 
 class RankingDataset(NamedTuple):
-    """Questions whose answer was among the candidates."""
+    """Questions that had an answer among their candidates."""
 
-    features: np.ndarray
-    """Shape (questions, candidates, INPUTS). The answer is candidate 0."""
+    inputs: np.ndarray
+    """Shape (questions, candidates, inputs)."""
+    labels: np.ndarray
+    """Shape (questions, candidates): each candidate's weight in the loss, which is 0 unless it is an answer."""
     sizes: np.ndarray
     """How many candidates each question has. The rest is padding."""
     contexts: np.ndarray
@@ -35,9 +37,11 @@ def _scaling(values: np.ndarray) -> _Scaling:
     )
 
 
-def _gradients(weights: Network, features: np.ndarray, absent: np.ndarray, contexts: np.ndarray) -> Network:
+def _gradients(
+    weights: Network, features: np.ndarray, labels: np.ndarray, absent: np.ndarray, contexts: np.ndarray
+) -> Network:
     questions, count, _ = features.shape
-    inputs = features.reshape(-1, INPUTS)
+    inputs = features.reshape(questions * count, -1)
     first = inputs @ weights.first.T
     first.reshape(questions, count, -1)[:] += (contexts @ weights.context.T + weights.bias)[:, None]
     np.maximum(first, 0, out=first)
@@ -47,8 +51,8 @@ def _gradients(weights: Network, features: np.ndarray, absent: np.ndarray, conte
     logits = (second @ weights.output).reshape(questions, count)
     logits[absent] = -np.inf
     error = np.exp(logits - logits.max(axis=1, keepdims=True))
-    error /= error.sum(axis=1, keepdims=True)
-    error[:, 0] -= 1
+    error *= labels.sum(axis=1, keepdims=True) / error.sum(axis=1, keepdims=True)
+    error -= labels
     error = (error * (np.abs(error) > 1e-8)).reshape(-1) / np.float32(questions)
     to_second = (second > 0) * weights.output * error[:, None]
     to_first = to_second @ weights.second
@@ -66,15 +70,15 @@ def _gradients(weights: Network, features: np.ndarray, absent: np.ndarray, conte
     )
 
 
-class BlendTrainer:
+class NetworkTrainer:
     """Holds the weights, so that training can go on when the questions kept for judging are let in."""
 
-    def __init__(self, lessons: RankingDataset, config: BlendTrainingConfig) -> None:
-        self._lessons, self._config, self._random = lessons, config, np.random.default_rng(0)
-        self._absent = np.arange(lessons.features.shape[1]) >= lessons.sizes[:, None]
-        sample = slice(None, None, len(lessons.sizes) // 1000 + 1)
-        self._features = _scaling(lessons.features[sample][~self._absent[sample]])
-        self._contexts = _scaling(lessons.contexts)
+    def __init__(self, dataset: RankingDataset, config: BlendTrainingConfig) -> None:
+        self._dataset, self._config, self._random = dataset, config, np.random.default_rng(0)
+        self._absent = np.arange(dataset.inputs.shape[1]) >= dataset.sizes[:, None]
+        sample = slice(None, None, len(dataset.sizes) // 1000 + 1)
+        self._features = _scaling(dataset.inputs[sample][~self._absent[sample]])
+        self._contexts = _scaling(dataset.contexts)
         units, half = config.units, config.units // 2
 
         def noise(*shape: int) -> np.ndarray:
@@ -82,7 +86,7 @@ class BlendTrainer:
 
         biases = np.full(units, 0.1, np.float32)
         self._weights = Network(
-            noise(units, INPUTS),
+            noise(units, dataset.inputs.shape[2]),
             noise(units, CONTEXT) / 2,
             biases,
             noise(half, units),
@@ -93,18 +97,18 @@ class BlendTrainer:
         self._steps = 0
 
     def fit(self, questions: np.ndarray, share: float, advance: Callable[[float], None]) -> None:
-        """Train on these lessons for a share of the configured passes, at that share of the learning rate or more."""
-        config, lessons = self._config, self._lessons
+        """Train on these questions for a share of the configured passes, at that share of the learning rate or more."""
+        config, dataset = self._config, self._dataset
         steps = max(int(share * max(config.epochs * len(questions) / _BATCH, 300)), 1)
         passes = -(-steps * _BATCH // len(questions))
         order = np.concatenate([self._random.permutation(questions) for _ in range(passes)])
         for step, batch in enumerate(order[: steps * _BATCH].reshape(steps, _BATCH)):
-            features = lessons.features[batch].astype(np.float32)
+            features = dataset.inputs[batch].astype(np.float32)
             features -= self._features.mean
             features *= self._features.inverse
-            contexts = (lessons.contexts[batch] - self._contexts.mean) * self._contexts.inverse
+            contexts = (dataset.contexts[batch] - self._contexts.mean) * self._contexts.inverse
             rate = config.learning_rate * math.sqrt(share) * min((step + 1) / 20, 1 - step / steps)
-            self._adam(_gradients(self._weights, features, self._absent[batch], contexts), rate)
+            self._adam(_gradients(self._weights, features, dataset.labels[batch], self._absent[batch], contexts), rate)
             advance(1 / steps)
 
     def _adam(self, gradients: Network, rate: float) -> None:

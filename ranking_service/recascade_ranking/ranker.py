@@ -1,198 +1,210 @@
-"""The ranking service's part of a model: matrix factorisation, then the blend, then diversification."""
+"""The ranking service's part of a model: matrix factorisation, then each task's scorer, then diversification."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from recascade.contracts.cascade import DENSE, SPARSE, Ranked, RankQuery, Task
-from recascade.contracts.features import ITEM, USER
+from recascade.contracts.cascade import DENSE, SPARSE, Ranked, RankQuery
+from recascade.contracts.features import (
+    EMBEDDING_WIDTH,
+    INPUT_FEATURES,
+    ITEM,
+    ITEM_SCALINGS,
+    OFFSET,
+    USER,
+    check_model_schema,
+)
+from recascade.contracts.tasks import Task
 from recascade.kernels.box import boxed
 from recascade.kernels.jit import i64, kernel, request_kernel
-from recascade.kernels.key_table import KeyTable, row_of
+from recascade.kernels.key_table import KeyTable
 from recascade.registry.array_file import ArrayFile, prefixed
-from recascade_ranking.als import Factors, fold_in
+from recascade_ranking.als import Factors, no_factors, score_items
 from recascade_ranking.config import BlendConfig
 from recascade_ranking.heuristic import fixed_blend
-from recascade_ranking.mlp import Network, context_of, inputs_of, learned, no_network
-from recascade_ranking.mmr import diversify, weight_of
+from recascade_ranking.mlp import Network, context_of, inputs_of, network_scores, no_network
+from recascade_ranking.mmr import USUAL_DIAL, diversify
 
-_RECOMMEND = Task.RECOMMEND.value
 _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
+_BOOST_FLOOR = 0.02
+"""Beside boosts every item has this share of the best one's relevance, so that a factor of 100 lifts any to the top."""
+_OFFSETS = np.flatnonzero(ITEM_SCALINGS == OFFSET)
+
+
+class Scorer(NamedTuple):
+    """What training learned for one task."""
+
+    network: Network = no_network()
+    dial: np.ndarray = USUAL_DIAL
+    bestseller_penalty: float = 0.0
+    """Taken from the logarithm of a bestseller's relevance."""
+    knows_new_items: bool = False
+    """Whether enough of the network's answers were newly published items for it to judge those."""
+
+    @property
+    def learned(self) -> bool:
+        return len(self.network.first) > 0
 
 
 @dataclass
-class Weights:
+class _TaskModel:
+    task: int
+    doubt: float
     slots: np.ndarray
     implicit: Factors
-    network: Network
     explicit: Factors
+    inputs: np.ndarray
+    scorer: Scorer
 
 
-def no_factors() -> Factors:
-    matrix = np.zeros((0, 0), np.float32)
-    return Factors(matrix, matrix, np.zeros(0, np.float32), np.zeros(3, np.float32))
-
-
-@kernel
-def _factor_scores(
-    model: Factors, slots: np.ndarray, history: np.ndarray, keys: np.ndarray, steps: int, out: np.ndarray
-) -> None:
-    """b_u + b_i + q_i . p_u for these items. One that the model lacks has b_i = 0 and q_i = 0."""
-    table, rated = model.items, len(model.gram) == 0
-    if not len(table):
-        return
-    own, values, size = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 0
-    for item in history:
-        own[size], values[size] = row_of(slots, item.key), item.rating if rated else item.weight
-        size += (own[size] >= 0) & (not np.isnan(values[size]))
-    user = fold_in(model, own[:size], values[:size], steps)
-    rows = np.empty(len(keys), np.int32)
-    for i in range(len(keys)):
-        rows[i] = row_of(slots, keys[i])
-    for i in range(len(rows)):
-        score = user[-2] if rows[i] < 0 else np.float32(0)
-        for d in range(len(user) if rows[i] >= 0 else 0):
-            score += user[d] * table[np.uint32(rows[i]), d]
-        out[i] = score
-
-
-@kernel
-def _features(
-    slots: np.ndarray, model: Factors, history: np.ndarray, keys: np.ndarray, signals: np.ndarray
-) -> np.ndarray:
-    _factor_scores(model, slots, history[:_RANKING_ITEMS], keys, i64(_RANKING_STEPS), signals[ITEM.factors])
-    return inputs_of(signals)
-
-
-@kernel
-def _relevance(
-    box: Weights,
+@request_kernel
+def _complete(
+    model: _TaskModel,
+    stage: int,
     history: np.ndarray,
     keys: np.ndarray,
-    signals: np.ndarray,
+    features: np.ndarray,
     user_features: np.ndarray,
-    mode: int,
-    stage: int,
-    doubt: float,
-) -> np.ndarray:
-    slots, model, network = box.slots, box.implicit, box.network
+) -> None:
+    """Fill in the features that this service computes."""
     user_features[USER.sparse], user_features[USER.dense] = stage == SPARSE, stage == DENSE
-    features = _features(slots, model, history[: len(history) * (mode == _RECOMMEND)], keys, signals)
-    if mode == _RECOMMEND and len(network.first):
-        return learned(network, features, context_of(user_features))
-    return fixed_blend(features, signals, user_features, mode, stage, doubt)
+    if model.task != Task.TRENDING.value:
+        latest = history[:_RANKING_ITEMS]
+        score_items(model.implicit, model.slots, latest, keys, i64(_RANKING_STEPS), features[ITEM.factors])
+        score_items(model.explicit, model.slots, latest, keys, i64(_RANKING_STEPS), features[ITEM.rating])
+
+
+@kernel
+def _credit_new_items(relevance: np.ndarray, is_new: np.ndarray, embeddings: np.ndarray) -> None:
+    """A new item's counts are unknown, not zero, so it scores at least as its established lookalikes do on average."""
+    for i in np.flatnonzero(is_new)[:64]:
+        credit, total = 0.0, 0.5**8
+        for j in range(len(relevance)):
+            dot = np.int32(0)
+            for d in range(EMBEDDING_WIDTH):
+                dot = np.int32(dot + np.int32(embeddings[i, d]) * np.int32(embeddings[j, d]))
+            weight = max(dot / 127**2, 0) ** 8 * (1 - is_new[j])
+            credit, total = credit + weight * relevance[j], total + weight
+        relevance[i] = max(relevance[i], credit / total)
+
+
+@request_kernel
+def _relevance(
+    model: _TaskModel, stage: int, history: np.ndarray, keys: np.ndarray, features: np.ndarray,
+    user_features: np.ndarray, embeddings: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    _complete(model, stage, history, keys, features, user_features)
+    network, _, penalty, knows_new_items = model.scorer
+    if len(network.first):
+        relevance = network_scores(network, inputs_of(features, model.inputs), context_of(user_features))
+        if not knows_new_items:
+            _credit_new_items(relevance, features[ITEM.new], embeddings)
+    else:
+        relevance = fixed_blend(features, user_features, model.task, stage, model.doubt)
+    for i in range(len(keys)):
+        offset = -penalty * features[ITEM.bestseller, i]
+        for feature in _OFFSETS:
+            offset += features[feature, i]
+        if offset:
+            relevance[i] *= math.exp(offset)
+    return relevance
 
 
 @request_kernel
 def _ranked(
-    box: Weights,
-    history: np.ndarray,
-    keys: np.ndarray,
-    signals: np.ndarray,
-    user_features: np.ndarray,
-    diversity_embeddings: np.ndarray,
-    boosts: np.ndarray,
-    mode: int,
-    stage: int,
-    doubt: float,
-    weight: float,
-    limit: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    relevance = _relevance(box, history, keys, signals, user_features, mode, stage, doubt)
-    # An item with no events has next to no relevance, which no factor could lift.
-    floor = np.float32(0)
+    model: _TaskModel, stage: int, history: np.ndarray, keys: np.ndarray, features: np.ndarray,
+    user_features: np.ndarray, embeddings: np.ndarray, boosts: np.ndarray, diversity: float, limit: int,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    relevance, floor = _relevance(model, stage, history, keys, features, user_features, embeddings), np.float32(0)
     for i in range(len(boosts)):
-        floor = max(floor, np.float32(0.01) * relevance[i])
+        floor = max(floor, np.float32(_BOOST_FLOOR) * relevance[i])
     for i in range(len(boosts)):
         relevance[i] = (relevance[i] + floor) * boosts[i]
-    return diversify(relevance, diversity_embeddings, weight, limit)
+    (diversities, weights), step = model.scorer.dial, 1
+    while step < len(diversities) - 1 and diversities[step] < diversity:
+        step += 1
+    along = (diversity - diversities[step - 1]) / (diversities[step] - diversities[step - 1])
+    return diversify(relevance, embeddings, math.expm1(weights[step - 1] * (1 - along) + weights[step] * along), limit)
 
 
 class Ranker:
     """Read-only, so any thread may use it."""
 
     def __init__(
-        self,
-        keys: np.ndarray,
-        implicit: Factors,
-        explicit: Factors,
-        network: Network,
-        config: BlendConfig,
-        variety_scale: float = 1.0,
-    ) -> None:
-        """`variety_scale` makes a step of the diversity dial mean about as much on any data."""
-        self._keys, self._table, self._config, self.variety_scale = keys, KeyTable(keys), config, variety_scale
-        self.weights = Weights(self._table.slots, implicit, network, explicit)
-        self._box = boxed(self.weights)
+        self, keys: np.ndarray, implicit: Factors, explicit: Factors, config: BlendConfig,
+        scorers: Mapping[Task, Scorer] | None = None,
+    ) -> None:  # fmt: skip
+        """A task without a scorer has its fixed blend."""
+        self._keys, self._table, self._config = keys, KeyTable(keys), config
+        self._implicit, self._explicit = implicit, explicit
+        self.scorers = {task: (scorers or {}).get(task, Scorer()) for task in Task}
+        self._models = [
+            boxed(
+                _TaskModel(int(task), config.doubt, self._table.slots, implicit, explicit, INPUT_FEATURES[task], scorer)
+            )
+            for task, scorer in self.scorers.items()
+        ]
 
     @classmethod
     def untrained(cls, config: BlendConfig) -> Self:
-        return cls(np.zeros(0, np.int64), no_factors(), no_factors(), no_network(), config)
+        return cls(np.zeros(0, np.int64), no_factors(), no_factors(), config)
 
     @classmethod
     def load(cls, model: ArrayFile, config: BlendConfig) -> Self:
+        check_model_schema(model.facts)
+        scorers = {
+            task: Scorer(Network(**model.part(task.name)), model.arrays[f"dial.{task.name}"], *model.facts[task.name])
+            for task in Task
+        }
         implicit, explicit = Factors(**model.part("implicit")), Factors(**model.part("explicit"))
-        network, variety_scale = Network(**model.part("network")), float(model.arrays["variety_scale"][0])
-        return cls(model.arrays["keys"], implicit, explicit, network, config, variety_scale)
+        return cls(model.arrays["keys"], implicit, explicit, config, scorers)
 
-    def bundle(self) -> dict[str, np.ndarray]:
-        arrays = {"keys": self._keys, "variety_scale": np.array([self.variety_scale])}
-        for name in ("implicit", "explicit", "network"):
-            arrays |= prefixed(name, getattr(self.weights, name)._asdict())
-        return arrays
-
-    def with_network(self, network: Network, variety_scale: float = 1.0) -> Self:
-        return type(self)(
-            self._keys, self.weights.implicit, self.weights.explicit, network, self._config, variety_scale
+    def bundle(self) -> ArrayFile:
+        arrays = prefixed("implicit", self._implicit._asdict()) | prefixed("explicit", self._explicit._asdict())
+        for task, scorer in self.scorers.items():
+            arrays |= prefixed(task.name, scorer.network._asdict()) | {f"dial.{task.name}": scorer.dial}
+        return ArrayFile(
+            {task.name: scorer[2:] for task, scorer in self.scorers.items()}, arrays | {"keys": self._keys}
         )
 
-    def features(self, query: RankQuery) -> tuple[np.ndarray, np.ndarray]:
-        """What the blend reads: the candidates' features and the request's context."""
-        candidates = query.candidates
-        features = _features(
-            self.weights.slots, self.weights.implicit, query.history, candidates.keys, candidates.features
-        )
-        candidates.user_features[[USER.sparse, USER.dense]] = query.stage == SPARSE, query.stage == DENSE
-        return features, context_of(candidates.user_features)
+    def with_scorers(self, scorers: Mapping[Task, Scorer]) -> Self:
+        return type(self)(self._keys, self._implicit, self._explicit, self._config, self.scorers | dict(scorers))
+
+    def inputs(self, query: RankQuery) -> tuple[np.ndarray, np.ndarray]:
+        """What the task's network reads of the candidates and of the visitor."""
+        keys, _, features, user_features = query.candidates[:4]
+        _complete(self._models[query.task], query.stage, query.history, keys, features, user_features)
+        return inputs_of(features, INPUT_FEATURES[Task(query.task)]), context_of(user_features)
 
     def relevance(self, query: RankQuery) -> np.ndarray:
-        keys, _, signals, user_features = query.candidates[:4]
-        doubt = self._config.doubt
-        return _relevance(self._box, query.history, keys, signals, user_features, int(query.mode), query.stage, doubt)
+        keys, _, features, user_features, embeddings = query.candidates[:5]
+        return _relevance(
+            self._models[query.task], query.stage, query.history, keys, features, user_features, embeddings
+        )
 
     def rank(self, query: RankQuery) -> Ranked:
-        (
-            mode,
-            stage,
-            history,
-            (keys, _, signals, user_features, diversity_embeddings, _, _),
-            limit,
-            diversity,
-            boosts,
-        ) = query
-        weight = weight_of(diversity) * (self.variety_scale if mode == _RECOMMEND else 1)
-        doubt = self._config.doubt
+        task, stage, history, (keys, _, features, user_features, embeddings, _, _), limit, diversity, boosts = query
         return Ranked(
             *_ranked(
-                self._box,
+                self._models[task],
+                stage,
                 history,
                 keys,
-                signals,
+                features,
                 user_features,
-                diversity_embeddings,
+                embeddings,
                 boosts,
-                int(mode),
-                stage,
-                doubt,
-                weight,
+                float(diversity),
                 limit,
             )
         )
 
     def predict(self, history: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Ratings in the order of `keys`, not clipped; NaN if the model has seen none."""
-        model, ratings = self.weights.explicit, np.full(len(keys), np.nan, np.float32)
-        _factor_scores(model, self.weights.slots, history, keys, model.items.shape[1], ratings)
+        model, ratings = self._explicit, np.full(len(keys), np.nan, np.float32)
+        score_items(model, self._table.slots, history, keys, model.items.shape[1], ratings)
         return model.terms[0] + model.terms[1] * ratings

@@ -7,6 +7,7 @@ import numpy as np
 from recascade.catalogue.filters import Filter
 from recascade.contracts.tasks import Source as Source
 from recascade.contracts.tasks import Task as Task
+from recascade.interactions.history import HISTORY_ITEM
 
 COLD, SPARSE, DENSE = 0, 1, 2
 STAGES = ("COLD", "SPARSE", "DENSE")
@@ -15,11 +16,24 @@ HEAD = 128
 """A query carries this many of the user's latest items."""
 
 
-NO_KEYS = np.zeros(0, np.int64)
+HABIT = np.dtype(
+    [
+        ("key", "<i8"),
+        ("first", "<u4"),  # Unix seconds
+        ("last", "<u4"),
+        ("days", "<u4"),  # on how many days the visitor had the item
+        ("visits", "<u4"),  # bit k says that their kth latest visit held it
+        ("idle_visits", "<u4"),  # their visits since the last that held it
+        ("all_visits", "<u4"),
+    ]
+)
+"""An item that the visitor may come back to. For a buyer, a visit is an order."""
+
+NO_KEYS, NO_HISTORY, NO_HABITS = np.zeros(0, np.int64), np.zeros(0, HISTORY_ITEM), np.zeros(0, HABIT)
 
 
 class Query(NamedTuple):
-    mode: int
+    task: int
     stage: int
     history: np.ndarray
     """HISTORY_ITEM records, newest first: the visitor's latest items, or the seeds."""
@@ -40,6 +54,10 @@ class Query(NamedTuple):
     explain: bool = False
     min_support: int = 0
     """If above 0, only items that shared so many orders with a seed are candidates."""
+    dislikes: np.ndarray = NO_HISTORY
+    taste: np.ndarray = NO_HISTORY
+    """Where `history` holds seeds, the visitor's own latest items."""
+    habits: np.ndarray = NO_HABITS
 
 
 class Candidates(NamedTuple):
@@ -60,7 +78,7 @@ class Candidates(NamedTuple):
 
 
 class RankQuery(NamedTuple):
-    mode: int
+    task: int
     stage: int
     history: np.ndarray
     candidates: Candidates

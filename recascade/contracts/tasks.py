@@ -1,8 +1,10 @@
-"""The kinds of list, and the sources that retrieve candidates for each."""
+"""The kinds of list: where each gets its candidates, what it learns from, and what it must beat."""
 
 from collections.abc import Mapping
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
+
+from recascade.interactions.questions import NextInVisit, NextItem, NextStretch, NextVisit, Questions, RestOfOrder
 
 
 class Source(IntFlag):
@@ -19,6 +21,7 @@ class Source(IntFlag):
     HABIT = 128
     PINNED = 256
     HISTORY = 512
+    ORDERS = 1024
 
 
 class Task(IntEnum):
@@ -30,16 +33,35 @@ class Task(IntEnum):
 
 
 class TaskSpec(NamedTuple):
+    """A task is measured by the NDCG of its lists for its questions."""
+
     sources: Mapping[Source, float | None]
     """In turn, each adds up to its share of the candidates. None takes the share from the visitor's stage."""
+    questions: Questions
+    share: float
+    """It gets this share of `training.most_questions`, and needs this share of `blend_training.least_questions`."""
+    baseline: tuple[str, ...]
+    """Plain counting ranks the same candidates by the sum of these features."""
+    seeded: bool = False
+    """Whether lists start from given items. Bestsellers beside everything help nobody, so they are held back."""
 
 
 _FILLERS = {Source.HOT: 1.0, Source.CATALOGUE: 1.0}
-_BY_STAGE = {Source.NEIGHBOURS: None, Source.TOWERS: None, Source.CONTENT: None}
 
 TASKS = {
-    Task.RECOMMEND: TaskSpec(_BY_STAGE | _FILLERS),
-    Task.ALIKE: TaskSpec({Source.NEIGHBOURS: 0.3, Source.TOWERS: 0.25, Source.CONTENT: 0.35} | _FILLERS),
-    Task.TOGETHER: TaskSpec({Source.NEIGHBOURS: 0.7, Source.TOWERS: 0.1, Source.CONTENT: 0.1} | _FILLERS),
-    Task.TRENDING: TaskSpec(_FILLERS),
-}
+    Task.RECOMMEND: TaskSpec(
+        {Source.NEIGHBOURS: None, Source.TOWERS: None, Source.CONTENT: None} | _FILLERS, NextItem(), 1, ("neighbours",)
+    ),
+    Task.ALIKE: TaskSpec(
+        {Source.NEIGHBOURS: 0.45, Source.TOWERS: 0.25, Source.CONTENT: 0.15} | _FILLERS,
+        NextInVisit(), 0.4, ("forward", "backward"), seeded=True,
+    ),
+    Task.TOGETHER: TaskSpec(
+        {Source.ORDERS: 0.6, Source.NEIGHBOURS: 0.15, Source.TOWERS: 0.05, Source.CONTENT: 0.08} | _FILLERS,
+        RestOfOrder(), 0.1, ("order_pairs",), seeded=True,
+    ),
+    Task.TRENDING: TaskSpec(_FILLERS, NextStretch(), 0.03, ("hot_2",)),
+    Task.AGAIN: TaskSpec(
+        {Source.HABIT: 0.7, Source.NEIGHBOURS: 0.15, Source.TOWERS: 0.05, Source.CONTENT: 0} | _FILLERS, NextVisit(), 0.1, ("habit_slow",)
+    ),
+}  # fmt: skip

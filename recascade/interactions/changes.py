@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade.contracts.errors import DataLoss
-from recascade.interactions.actions import DISLIKE
+from recascade.interactions.actions import PURCHASE
 from recascade.interactions.groups import CONTEXT_GROUPS, USER_GROUPS
-from recascade.interactions.history import action_weight, history_of, listed_key, rating_weight, seconds
+from recascade.interactions.history import history_of, interest, listed_key, seconds
 from recascade.interactions.logs import Logs
+from recascade.interactions.orders import differing_orders, order_end, purchases_of
 from recascade.interactions.records import DAY_MS
 from recascade.interactions.rules import EventWeights, LinksConfig
 from recascade.kernels.jit import flag, i64, kernel
@@ -24,13 +25,25 @@ from recascade.kernels.key_table import is_new, mix, scratch_slots
 UNIT = 20
 """Counts are integers, so that adding and taking away are exact. A weight of 1 is this many."""
 
-LINK = np.dtype([("key", "<i8"), ("time", "<u4"), ("weight", "<u2"), ("bought", "<u2")])
-SPAN = np.dtype([("length", "<i4"), ("low", "<i4"), ("high", "<i4"), ("sign", "<i4"), ("groups", "<u4", USER_GROUPS)])
-"""A run of links. Those from `low` up to `high` differ; the others are their unchanged surroundings."""
+LINK = np.dtype([("key", "<i8"), ("time", "<u4"), ("weight", "<u4")])
+SPAN = np.dtype(
+    [
+        ("length", "<i4"),
+        ("low", "<i4"),
+        ("high", "<i4"),
+        ("sign", "<i2"),
+        ("order", "<i2"),
+        ("groups", "<u4", USER_GROUPS),
+    ]
+)
+"""A run of links. Those from `low` up to `high` differ; the others are their unchanged surroundings.
+If `order` is 1, they are the lines of one order, and count only among orders."""
 POPULARITY_EVENT = np.dtype([("key", "<i8"), ("time", "<u4"), ("group", "<u4"), ("weight", "<f4")])
 """A user's first event of a day on an item, which feeds the hot lists: once for group 0, which is everyone,
 and once for each of their groups. Key 0 says that the group has gained a member."""
 
+_ORDER_LINES = 16
+"""An order of so many lines weighs 1, and the shortest nearly 2."""
 _DAILY_EVENTS = 100
 """Only so many of a user's events of one day feed the hot lists, so that a crawler neither fills nor ages them."""
 
@@ -80,7 +93,7 @@ def _is_whole(spans: np.ndarray, links: int) -> bool:
 
 @kernel
 def _same(a: np.record, b: np.record) -> bool:
-    return a.key == b.key and a.first == b.first and a.weight == b.weight and a.bought == b.bought
+    return a.key == b.key and a.first == b.first and a.weight == b.weight
 
 
 @kernel
@@ -92,18 +105,39 @@ def _add_span(
         return
     start, end = max(low - steps, 0), min(high + steps, len(items))
     span = out.spans[sizes[0]]
-    span.length, span.low, span.high, span.sign = end - start, low - start, high - start, sign
+    span.length, span.low, span.high, span.sign, span.order = end - start, low - start, high - start, sign, 0
     for slot in range(USER_GROUPS):
         span.groups[slot] = groups[slot]
     sizes[0] += 1
     for i in range(start, end):
         link, item = out.links[sizes[1]], items[i]
-        link.key, link.time, link.weight, link.bought = item.key, item.first, int(item.weight * UNIT + 0.5), item.bought
+        link.key, link.time, link.weight = item.key, item.first, max(int(item.weight * UNIT + 0.5), 1)
         sizes[1] += 1
 
 
 @kernel
-def _add_touches(
+def _add_orders(out: Changes, sizes: np.ndarray, purchases: np.ndarray, variants: np.ndarray, sign: int) -> None:
+    """Emit each order's distinct items. The more lines it has, the less each weighs."""
+    start = i64(0)
+    while start < len(purchases):
+        end, first = order_end(purchases, start), sizes[1]
+        known = scratch_slots(end - start)
+        for purchase in purchases[start:end]:
+            link = out.links[sizes[1]]
+            link.key, link.time = listed_key(variants, purchase.key), seconds(purchases[start].time)
+            sizes[1] += is_new(known, link.key)
+        span, lines = out.spans[sizes[0]], sizes[1] - first
+        for link in out.links[first : first + lines]:
+            link.weight = max(2 * UNIT * _ORDER_LINES // (_ORDER_LINES + lines), 1)
+        span.length, span.low, span.high, span.sign, span.order = lines, 0, lines, sign, 1
+        for slot in range(USER_GROUPS):
+            span.groups[slot] = 0
+        sizes[0] += 1
+        start = end
+
+
+@kernel
+def _add_popularity(
     out: np.ndarray,
     size: int,
     known: np.ndarray,
@@ -112,13 +146,14 @@ def _add_touches(
     event_weights: EventWeights,
     emit: bool,
 ) -> int:
-    """Note the log's touches in the set `known` and, with `emit`, append those that it lacked."""
-    actions, variants, lowest, highest = event_weights
+    """Note the log's popularity events in the set `known` and, with `emit`, append those that it lacked."""
+    variants = event_weights.variants
     day = count = 0
     for event in log:
         count = count + 1 if event.time // DAY_MS == day else 1
         day = event.time // DAY_MS
-        if event.action == DISLIKE or count > _DAILY_EVENTS:
+        weight = interest(event, event_weights)
+        if weight == 0 or count > _DAILY_EVENTS:
             continue
         key = listed_key(variants, event.key)
         for slot in range(-1, USER_GROUPS + CONTEXT_GROUPS):
@@ -127,17 +162,15 @@ def _add_touches(
                 continue
             for joins in range(2 if group else 1):
                 if is_new(known, mix(0 if joins else mix(key, event.time // DAY_MS), group)) and emit:
-                    touch = out[size]
-                    touch.key, touch.time, touch.group = 0 if joins else key, seconds(event.time), group
-                    touch.weight = max(
-                        action_weight(actions, event.action), rating_weight(event.rating, lowest, highest)
-                    )
+                    added = out[size]
+                    added.key, added.time, added.group = 0 if joins else key, seconds(event.time), group
+                    added.weight = weight
                     size += 1
     return size
 
 
 @kernel
-def _most_touches(log: np.ndarray, groups: np.ndarray) -> int:
+def _most_popularity_events(log: np.ndarray, groups: np.ndarray) -> int:
     most = 0
     for slot in range(USER_GROUPS):
         most += (len(log) + 1) * (groups[slot] != 0)
@@ -152,15 +185,18 @@ def _changes(
 ) -> tuple[Changes, np.ndarray]:
     users, room = len(new.groups), 0
     for user in range(users):
-        room += _most_touches(new.events[new.bounds[user] : new.bounds[user + 1]], new.groups[user])
-    out = Changes(
-        np.empty(2 * users, SPAN), np.empty(len(old.events) + len(new.events), LINK), np.empty(room, POPULARITY_EVENT)
-    )
+        room += _most_popularity_events(new.events[new.bounds[user] : new.bounds[user + 1]], new.groups[user])
+    bought = 0
+    for logs in (old, new):
+        for event in logs.events:
+            bought += event.action == PURCHASE
+    links = np.empty(len(old.events) + len(new.events) + bought, LINK)
+    out = Changes(np.empty(2 * users + bought, SPAN), links, np.empty(room, POPULARITY_EVENT))
     ends, sizes = np.zeros((users + 1, 3), np.int64), np.zeros(3, np.int64)
     for user in range(users):
         old_log, old_groups = old.events[old.bounds[user] : old.bounds[user + 1]], old.groups[user]
         new_log, new_groups = new.events[new.bounds[user] : new.bounds[user + 1]], new.groups[user]
-        before, after = history_of(old_log, event_weights, flag(False)), history_of(new_log, event_weights, flag(False))
+        before, after = history_of(old_log, event_weights), history_of(new_log, event_weights)
         before = before[: len(before) * (len(before) <= most_items)]
         after = after[: len(after) * (len(after) <= most_items)]
         shared = min(len(before), len(after))
@@ -173,10 +209,19 @@ def _changes(
             tail += 1
         _add_span(out, sizes, before, head, len(before) - tail, steps, i64(-1), old_groups)
         _add_span(out, sizes, after, head, len(after) - tail, steps, i64(1), new_groups)
+        if bought:
+            gone, come = differing_orders(
+                purchases_of(old_log[: len(old_log) * (len(before) > 0)]),
+                purchases_of(new_log[: len(new_log) * (len(after) > 0)]),
+            )
+            _add_orders(out, sizes, gone, event_weights.variants, i64(-1))
+            _add_orders(out, sizes, come, event_weights.variants, i64(1))
         if len(after):
-            known = scratch_slots(_most_touches(old_log, old_groups) + _most_touches(new_log, new_groups))
-            _add_touches(out.popularity_events, sizes[2], known, old_log, old_groups, event_weights, flag(False))
-            sizes[2] = _add_touches(
+            known = scratch_slots(
+                _most_popularity_events(old_log, old_groups) + _most_popularity_events(new_log, new_groups)
+            )
+            _add_popularity(out.popularity_events, sizes[2], known, old_log, old_groups, event_weights, flag(False))
+            sizes[2] = _add_popularity(
                 out.popularity_events, sizes[2], known, new_log, new_groups, event_weights, flag(True)
             )
         for part in range(3):

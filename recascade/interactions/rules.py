@@ -14,6 +14,10 @@ if TYPE_CHECKING:  # A real import would have every kernel recompiled after any 
     from recascade.catalogue.mirror import Catalogue
 
 
+_LOW_RATING = 0.4
+"""Two stars of five, or four of ten."""
+
+
 class LinksConfig(Section):
     linked_days: float = Field(default=730, gt=0, le=40_000)
     """Two items pair only if the user's first events on them are at most this far apart."""
@@ -30,6 +34,8 @@ class EventWeights(NamedTuple):
     variants: np.ndarray
     lowest_rating: float
     highest_rating: float
+    low_rating: float
+    """Up to this place on the scale, from 0 to 1, a rating is a dislike. Negative where ratings are counts."""
 
 
 class Rules(NamedTuple):
@@ -42,4 +48,11 @@ class Rules(NamedTuple):
 
     def event_weights(self, catalogue: "Catalogue") -> EventWeights:
         lowest, highest = self.rating_scale(catalogue.facts)
-        return EventWeights(self.events.event_weights, catalogue.variants, float(lowest), float(highest))
+        low = -1.0 if catalogue.facts.ratings_are_counts else _LOW_RATING
+        return EventWeights(self.events.event_weights, catalogue.variants, float(lowest), float(highest), low)
+
+
+def are_counts(ratings: np.ndarray, scale: tuple[float, float]) -> bool:
+    """Whether most ratings lie at the foot of the scale, as numbers of plays do. Then a low one is no dislike."""
+    lowest, highest = scale
+    return lowest >= 0 and highest > 1 and bool(np.mean(ratings <= lowest + _LOW_RATING * (highest - lowest)) > 0.6)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1brecascade/v1/internal.proto\x12\x0crecascade.v1\"(\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xda\x01\n\x0bPackedQuery\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04mode\x18\x02 \x01(\x05\x12\r\n\x05stage\x18\x03 \x01(\x05\x12\x0f\n\x07history\x18\x04 \x01(\x0c\x12\r\n\x05known\x18\x05 \x01(\x03\x12\x0e\n\x06groups\x18\x06 \x01(\x0c\x12\x0f\n\x07\x62locked\x18\x07 \x01(\x0c\x12\r\n\x05limit\x18\x08 \x01(\x05\x12\x19\n\x11\x63\x61talogue_version\x18\t \x01(\x03\x12\x0f\n\x07\x66ilters\x18\n \x01(\x0c\x12\r\n\x05given\x18\x0b \x01(\x0c\x12\x0f\n\x07\x65xplain\x18\x0c \x01(\x08\"r\n\x10PackedCandidates\x12\x0e\n\x06\x61rrays\x18\x01 \x01(\x0c\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x0f\n\x07reasons\x18\x03 \x01(\x0c\x12&\n\x07\x66\x61ilure\x18\x04 \x01(\x0b\x32\x15.recascade.v1.Failure\"=\n\x0fRetrieveRequest\x12*\n\x07queries\x18\x01 \x03(\x0b\x32\x19.recascade.v1.PackedQuery\"C\n\x10RetrieveResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.recascade.v1.PackedCandidates\"\xac\x01\n\x0fPackedRankQuery\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04mode\x18\x02 \x01(\x05\x12\r\n\x05stage\x18\x03 \x01(\x05\x12\x0f\n\x07history\x18\x04 \x01(\x0c\x12\x0e\n\x06\x61rrays\x18\x05 \x01(\x0c\x12\x15\n\rmodel_version\x18\x06 \x01(\t\x12\r\n\x05limit\x18\x07 \x01(\x05\x12\x11\n\tdiversity\x18\x08 \x01(\x01\x12\x0e\n\x06\x62oosts\x18\t \x01(\x0c\"V\n\rPackedRanking\x12\r\n\x05order\x18\x01 \x01(\x0c\x12\x0e\n\x06scores\x18\x02 \x01(\x0c\x12&\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x15.recascade.v1.Failure\">\n\x0cOrderRequest\x12.\n\x07queries\x18\x01 \x03(\x0b\x32\x1d.recascade.v1.PackedRankQuery\"=\n\rOrderResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.recascade.v1.PackedRanking\"G\n\x15\x46indNeighboursRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\x05\"N\n\x16\x46indNeighboursResponse\x12\x0c\n\x04keys\x18\x01 \x01(\x0c\x12\x14\n\x0csimilarities\x18\x02 \x01(\x0c\x12\x10\n\x08\x63o_users\x18\x03 \x01(\x0c\"C\n\x0eRatingsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07history\x18\x02 \x01(\x0c\x12\x0c\n\x04keys\x18\x03 \x01(\x0c\"9\n\x0fRatingsResponse\x12\x0f\n\x07ratings\x18\x01 \x01(\x0c\x12\x15\n\rmodel_version\x18\x02 \x01(\t\"\x0f\n\rStatusRequest\"\x8f\x01\n\x17\x43\x61ndidateStatusResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0b\n\x03hot\x18\x02 \x01(\x0c\x12\x0c\n\x04head\x18\x03 \x01(\x0c\x12\x14\n\x0csaved_writes\x18\x04 \x01(\x03\x12\x17\n\x0fskipped_updates\x18\x05 \x01(\x03\x12\x13\n\x0blag_seconds\x18\x06 \x01(\x01\".\n\x15RankingStatusResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t2\xdf\x02\n\nCandidates\x12I\n\x08Retrieve\x12\x1d.recascade.v1.RetrieveRequest\x1a\x1e.recascade.v1.RetrieveResponse\x12[\n\x0e\x46indNeighbours\x12#.recascade.v1.FindNeighboursRequest\x1a$.recascade.v1.FindNeighboursResponse\x12O\n\x10RateByNeighbours\x12\x1c.recascade.v1.RatingsRequest\x1a\x1d.recascade.v1.RatingsResponse\x12X\n\x12GetCandidateStatus\x12\x1b.recascade.v1.StatusRequest\x1a%.recascade.v1.CandidateStatusResponse2\xef\x01\n\x07Ranking\x12@\n\x05Order\x12\x1a.recascade.v1.OrderRequest\x1a\x1b.recascade.v1.OrderResponse\x12L\n\rRateByFactors\x12\x1c.recascade.v1.RatingsRequest\x1a\x1d.recascade.v1.RatingsResponse\x12T\n\x10GetRankingStatus\x12\x1b.recascade.v1.StatusRequest\x1a#.recascade.v1.RankingStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1brecascade/v1/internal.proto\x12\x0crecascade.v1\"(\n\x07\x46\x61ilure\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xb0\x02\n\x0bPackedQuery\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12\r\n\x05stage\x18\x03 \x01(\x05\x12\x0f\n\x07history\x18\x04 \x01(\x0c\x12\r\n\x05known\x18\x05 \x01(\x03\x12\x0e\n\x06groups\x18\x06 \x01(\x0c\x12\x0f\n\x07\x62locked\x18\x07 \x01(\x0c\x12\r\n\x05limit\x18\x08 \x01(\x05\x12\x19\n\x11\x63\x61talogue_version\x18\t \x01(\x03\x12\x0f\n\x07\x66ilters\x18\n \x01(\x0c\x12\r\n\x05given\x18\x0b \x01(\x0c\x12\x0f\n\x07\x65xplain\x18\x0c \x01(\x08\x12\x13\n\x0bmin_support\x18\r \x01(\x05\x12\x10\n\x08\x64islikes\x18\x0e \x01(\x0c\x12\r\n\x05taste\x18\x0f \x01(\x0c\x12\x0e\n\x06habits\x18\x10 \x01(\x0c\x12\x0e\n\x06schema\x18\x11 \x01(\x06\"r\n\x10PackedCandidates\x12\x0e\n\x06\x61rrays\x18\x01 \x01(\x0c\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x0f\n\x07reasons\x18\x03 \x01(\x0c\x12&\n\x07\x66\x61ilure\x18\x04 \x01(\x0b\x32\x15.recascade.v1.Failure\"=\n\x0fRetrieveRequest\x12*\n\x07queries\x18\x01 \x03(\x0b\x32\x19.recascade.v1.PackedQuery\"C\n\x10RetrieveResponse\x12/\n\x07results\x18\x01 \x03(\x0b\x32\x1e.recascade.v1.PackedCandidates\"\xac\x01\n\x0fPackedRankQuery\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\x05\x12\r\n\x05stage\x18\x03 \x01(\x05\x12\x0f\n\x07history\x18\x04 \x01(\x0c\x12\x0e\n\x06\x61rrays\x18\x05 \x01(\x0c\x12\x15\n\rmodel_version\x18\x06 \x01(\t\x12\r\n\x05limit\x18\x07 \x01(\x05\x12\x11\n\tdiversity\x18\x08 \x01(\x01\x12\x0e\n\x06\x62oosts\x18\t \x01(\x0c\"V\n\rPackedRanking\x12\r\n\x05order\x18\x01 \x01(\x0c\x12\x0e\n\x06scores\x18\x02 \x01(\x0c\x12&\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x15.recascade.v1.Failure\">\n\x0cOrderRequest\x12.\n\x07queries\x18\x01 \x03(\x0b\x32\x1d.recascade.v1.PackedRankQuery\"=\n\rOrderResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.recascade.v1.PackedRanking\"G\n\x15\x46indNeighboursRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\x03\x12\r\n\x05limit\x18\x03 \x01(\x05\"N\n\x16\x46indNeighboursResponse\x12\x0c\n\x04keys\x18\x01 \x01(\x0c\x12\x14\n\x0csimilarities\x18\x02 \x01(\x0c\x12\x10\n\x08\x63o_users\x18\x03 \x01(\x0c\"C\n\x0eRatingsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07history\x18\x02 \x01(\x0c\x12\x0c\n\x04keys\x18\x03 \x01(\x0c\"9\n\x0fRatingsResponse\x12\x0f\n\x07ratings\x18\x01 \x01(\x0c\x12\x15\n\rmodel_version\x18\x02 \x01(\t\"\x0f\n\rStatusRequest\"\x8f\x01\n\x17\x43\x61ndidateStatusResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t\x12\x0b\n\x03hot\x18\x02 \x01(\x0c\x12\x0c\n\x04head\x18\x03 \x01(\x0c\x12\x14\n\x0csaved_writes\x18\x04 \x01(\x03\x12\x17\n\x0fskipped_updates\x18\x05 \x01(\x03\x12\x13\n\x0blag_seconds\x18\x06 \x01(\x01\".\n\x15RankingStatusResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\t2\xdf\x02\n\nCandidates\x12I\n\x08Retrieve\x12\x1d.recascade.v1.RetrieveRequest\x1a\x1e.recascade.v1.RetrieveResponse\x12[\n\x0e\x46indNeighbours\x12#.recascade.v1.FindNeighboursRequest\x1a$.recascade.v1.FindNeighboursResponse\x12O\n\x10RateByNeighbours\x12\x1c.recascade.v1.RatingsRequest\x1a\x1d.recascade.v1.RatingsResponse\x12X\n\x12GetCandidateStatus\x12\x1b.recascade.v1.StatusRequest\x1a%.recascade.v1.CandidateStatusResponse2\xef\x01\n\x07Ranking\x12@\n\x05Order\x12\x1a.recascade.v1.OrderRequest\x1a\x1b.recascade.v1.OrderResponse\x12L\n\rRateByFactors\x12\x1c.recascade.v1.RatingsRequest\x1a\x1d.recascade.v1.RatingsResponse\x12T\n\x10GetRankingStatus\x12\x1b.recascade.v1.StatusRequest\x1a#.recascade.v1.RankingStatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,37 +34,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FAILURE']._serialized_start=45
   _globals['_FAILURE']._serialized_end=85
   _globals['_PACKEDQUERY']._serialized_start=88
-  _globals['_PACKEDQUERY']._serialized_end=306
-  _globals['_PACKEDCANDIDATES']._serialized_start=308
-  _globals['_PACKEDCANDIDATES']._serialized_end=422
-  _globals['_RETRIEVEREQUEST']._serialized_start=424
-  _globals['_RETRIEVEREQUEST']._serialized_end=485
-  _globals['_RETRIEVERESPONSE']._serialized_start=487
-  _globals['_RETRIEVERESPONSE']._serialized_end=554
-  _globals['_PACKEDRANKQUERY']._serialized_start=557
-  _globals['_PACKEDRANKQUERY']._serialized_end=729
-  _globals['_PACKEDRANKING']._serialized_start=731
-  _globals['_PACKEDRANKING']._serialized_end=817
-  _globals['_ORDERREQUEST']._serialized_start=819
-  _globals['_ORDERREQUEST']._serialized_end=881
-  _globals['_ORDERRESPONSE']._serialized_start=883
-  _globals['_ORDERRESPONSE']._serialized_end=944
-  _globals['_FINDNEIGHBOURSREQUEST']._serialized_start=946
-  _globals['_FINDNEIGHBOURSREQUEST']._serialized_end=1017
-  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_start=1019
-  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_end=1097
-  _globals['_RATINGSREQUEST']._serialized_start=1099
-  _globals['_RATINGSREQUEST']._serialized_end=1166
-  _globals['_RATINGSRESPONSE']._serialized_start=1168
-  _globals['_RATINGSRESPONSE']._serialized_end=1225
-  _globals['_STATUSREQUEST']._serialized_start=1227
-  _globals['_STATUSREQUEST']._serialized_end=1242
-  _globals['_CANDIDATESTATUSRESPONSE']._serialized_start=1245
-  _globals['_CANDIDATESTATUSRESPONSE']._serialized_end=1388
-  _globals['_RANKINGSTATUSRESPONSE']._serialized_start=1390
-  _globals['_RANKINGSTATUSRESPONSE']._serialized_end=1436
-  _globals['_CANDIDATES']._serialized_start=1439
-  _globals['_CANDIDATES']._serialized_end=1790
-  _globals['_RANKING']._serialized_start=1793
-  _globals['_RANKING']._serialized_end=2032
+  _globals['_PACKEDQUERY']._serialized_end=392
+  _globals['_PACKEDCANDIDATES']._serialized_start=394
+  _globals['_PACKEDCANDIDATES']._serialized_end=508
+  _globals['_RETRIEVEREQUEST']._serialized_start=510
+  _globals['_RETRIEVEREQUEST']._serialized_end=571
+  _globals['_RETRIEVERESPONSE']._serialized_start=573
+  _globals['_RETRIEVERESPONSE']._serialized_end=640
+  _globals['_PACKEDRANKQUERY']._serialized_start=643
+  _globals['_PACKEDRANKQUERY']._serialized_end=815
+  _globals['_PACKEDRANKING']._serialized_start=817
+  _globals['_PACKEDRANKING']._serialized_end=903
+  _globals['_ORDERREQUEST']._serialized_start=905
+  _globals['_ORDERREQUEST']._serialized_end=967
+  _globals['_ORDERRESPONSE']._serialized_start=969
+  _globals['_ORDERRESPONSE']._serialized_end=1030
+  _globals['_FINDNEIGHBOURSREQUEST']._serialized_start=1032
+  _globals['_FINDNEIGHBOURSREQUEST']._serialized_end=1103
+  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_start=1105
+  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_end=1183
+  _globals['_RATINGSREQUEST']._serialized_start=1185
+  _globals['_RATINGSREQUEST']._serialized_end=1252
+  _globals['_RATINGSRESPONSE']._serialized_start=1254
+  _globals['_RATINGSRESPONSE']._serialized_end=1311
+  _globals['_STATUSREQUEST']._serialized_start=1313
+  _globals['_STATUSREQUEST']._serialized_end=1328
+  _globals['_CANDIDATESTATUSRESPONSE']._serialized_start=1331
+  _globals['_CANDIDATESTATUSRESPONSE']._serialized_end=1474
+  _globals['_RANKINGSTATUSRESPONSE']._serialized_start=1476
+  _globals['_RANKINGSTATUSRESPONSE']._serialized_end=1522
+  _globals['_CANDIDATES']._serialized_start=1525
+  _globals['_CANDIDATES']._serialized_end=1876
+  _globals['_RANKING']._serialized_start=1879
+  _globals['_RANKING']._serialized_end=2118
 # @@protoc_insertion_point(module_scope)

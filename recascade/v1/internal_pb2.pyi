@@ -15,9 +15,9 @@ class Failure(_message.Message):
     def __init__(self, code: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class PackedQuery(_message.Message):
-    __slots__ = ("request_id", "mode", "stage", "history", "known", "groups", "blocked", "limit", "catalogue_version", "filters", "given", "explain")
+    __slots__ = ("request_id", "task", "stage", "history", "known", "groups", "blocked", "limit", "catalogue_version", "filters", "given", "explain", "min_support", "dislikes", "taste", "habits", "schema")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
-    MODE_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     KNOWN_FIELD_NUMBER: _ClassVar[int]
@@ -28,8 +28,13 @@ class PackedQuery(_message.Message):
     FILTERS_FIELD_NUMBER: _ClassVar[int]
     GIVEN_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    MIN_SUPPORT_FIELD_NUMBER: _ClassVar[int]
+    DISLIKES_FIELD_NUMBER: _ClassVar[int]
+    TASTE_FIELD_NUMBER: _ClassVar[int]
+    HABITS_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_FIELD_NUMBER: _ClassVar[int]
     request_id: str
-    mode: int
+    task: int
     stage: int
     history: bytes
     known: int
@@ -40,7 +45,12 @@ class PackedQuery(_message.Message):
     filters: bytes
     given: bytes
     explain: bool
-    def __init__(self, request_id: _Optional[str] = ..., mode: _Optional[int] = ..., stage: _Optional[int] = ..., history: _Optional[bytes] = ..., known: _Optional[int] = ..., groups: _Optional[bytes] = ..., blocked: _Optional[bytes] = ..., limit: _Optional[int] = ..., catalogue_version: _Optional[int] = ..., filters: _Optional[bytes] = ..., given: _Optional[bytes] = ..., explain: _Optional[bool] = ...) -> None: ...
+    min_support: int
+    dislikes: bytes
+    taste: bytes
+    habits: bytes
+    schema: int
+    def __init__(self, request_id: _Optional[str] = ..., task: _Optional[int] = ..., stage: _Optional[int] = ..., history: _Optional[bytes] = ..., known: _Optional[int] = ..., groups: _Optional[bytes] = ..., blocked: _Optional[bytes] = ..., limit: _Optional[int] = ..., catalogue_version: _Optional[int] = ..., filters: _Optional[bytes] = ..., given: _Optional[bytes] = ..., explain: _Optional[bool] = ..., min_support: _Optional[int] = ..., dislikes: _Optional[bytes] = ..., taste: _Optional[bytes] = ..., habits: _Optional[bytes] = ..., schema: _Optional[int] = ...) -> None: ...
 
 class PackedCandidates(_message.Message):
     __slots__ = ("arrays", "model_version", "reasons", "failure")
@@ -67,9 +77,9 @@ class RetrieveResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[PackedCandidates, _Mapping]]] = ...) -> None: ...
 
 class PackedRankQuery(_message.Message):
-    __slots__ = ("request_id", "mode", "stage", "history", "arrays", "model_version", "limit", "diversity", "boosts")
+    __slots__ = ("request_id", "task", "stage", "history", "arrays", "model_version", "limit", "diversity", "boosts")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
-    MODE_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
@@ -78,7 +88,7 @@ class PackedRankQuery(_message.Message):
     DIVERSITY_FIELD_NUMBER: _ClassVar[int]
     BOOSTS_FIELD_NUMBER: _ClassVar[int]
     request_id: str
-    mode: int
+    task: int
     stage: int
     history: bytes
     arrays: bytes
@@ -86,7 +96,7 @@ class PackedRankQuery(_message.Message):
     limit: int
     diversity: float
     boosts: bytes
-    def __init__(self, request_id: _Optional[str] = ..., mode: _Optional[int] = ..., stage: _Optional[int] = ..., history: _Optional[bytes] = ..., arrays: _Optional[bytes] = ..., model_version: _Optional[str] = ..., limit: _Optional[int] = ..., diversity: _Optional[float] = ..., boosts: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., task: _Optional[int] = ..., stage: _Optional[int] = ..., history: _Optional[bytes] = ..., arrays: _Optional[bytes] = ..., model_version: _Optional[str] = ..., limit: _Optional[int] = ..., diversity: _Optional[float] = ..., boosts: _Optional[bytes] = ...) -> None: ...
 
 class PackedRanking(_message.Message):
     __slots__ = ("order", "scores", "failure")

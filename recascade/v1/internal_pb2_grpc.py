@@ -27,7 +27,7 @@ if _version_not_supported:
 
 class CandidatesStub:
     """The internal services. Concurrent requests share a call, and arrays travel as little-endian bytes in the layouts
-    of recascade/cascade.py. Items are named by their 64-bit keys.
+    of recascade/contracts/cascade.py. Items are named by their 64-bit keys.
 
     """
 
@@ -61,7 +61,7 @@ class CandidatesStub:
 
 class CandidatesServicer:
     """The internal services. Concurrent requests share a call, and arrays travel as little-endian bytes in the layouts
-    of recascade/cascade.py. Items are named by their 64-bit keys.
+    of recascade/contracts/cascade.py. Items are named by their 64-bit keys.
 
     """
 
@@ -122,7 +122,7 @@ def add_CandidatesServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Candidates:
     """The internal services. Concurrent requests share a call, and arrays travel as little-endian bytes in the layouts
-    of recascade/cascade.py. Items are named by their 64-bit keys.
+    of recascade/contracts/cascade.py. Items are named by their 64-bit keys.
 
     """
 

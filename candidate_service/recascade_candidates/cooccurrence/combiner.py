@@ -18,7 +18,7 @@ from recascade_candidates.cooccurrence.layout import (
 )
 from recascade_candidates.cooccurrence.popularity import Popularity, tick_at
 
-STEP = np.dtype([("row", "<i4"), ("time", "<u4"), ("fresh", "<f4"), ("weight", "<u2"), ("bought", "<u2")])
+STEP = np.dtype([("row", "<i4"), ("time", "<u4"), ("fresh", "<f4"), ("weight", "<u4")])
 """A link with its item's row, and what an event of its age is worth now."""
 WINDOW = np.dtype([("start", "<i8"), ("low", "<i8"), ("high", "<i8"), ("end", "<i8"), ("sign", "<i8")])
 """A span's bounds among all the steps."""
@@ -37,7 +37,7 @@ def _lay_out(
         window.end = start
     for i in range(len(links)):
         link, step = links[i], steps[i]
-        step.row, step.time, step.weight, step.bought = rows[i], link.time, link.weight, link.bought
+        step.row, step.time, step.weight = rows[i], link.time, link.weight
         age = clock[0].tick - tick_at(clock, marks, i64(link.time))
         step.fresh = math.exp2(-min(age * rate, 40.0))
 
@@ -99,15 +99,16 @@ def _combine(
                 size += 1
                 columns[np.uint32(place)] = other.row
                 cell = cells[np.uint32(place)]
-                cell.pair = cell.users = cell.forward = cell.together = cell.bought = cell.fresh = 0
+                cell.pair = cell.users = cell.forward = cell.together = cell.backward = cell.fresh = 0
             cell = cells[np.uint32(place)]
             cell.pair += sign * min(mine.weight, other.weight)
             cell.users += sign
             cell.together += sign * (gap <= TOGETHER_SECONDS)
-            cell.bought += sign * (mine.bought & other.bought)
             cell.fresh += np.float32(sign) * max(mine.fresh, other.fresh)
             if 0 < j - i <= FORWARD_STEPS:
                 cell.forward += sign * (np.uint32(FORWARD_UNIT) // np.uint32(j - i))
+            elif 0 < i - j <= FORWARD_STEPS:
+                cell.backward += sign * (np.uint32(FORWARD_UNIT) // np.uint32(i - j))
             updates += 1
         ends[rows - 1] = size
     return len(queue), rows, updates

@@ -10,6 +10,7 @@ Counts are kept and divided when read, since a stored similarity is stale as soo
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -26,7 +27,10 @@ from recascade_candidates.cooccurrence.layout import (
     CELL_BYTES,
     FRESH_HORIZON,
     GROUP_STEPS,
+    IN_GROUP,
+    IN_ORDERS,
     ITEM,
+    ORDERS,
     TOTALS,
     Deltas,
     Rows,
@@ -52,6 +56,13 @@ def _group_keys(lists: np.ndarray, keys: np.ndarray, groups: np.ndarray, out: np
     for i in range(len(keys)):
         group = i64(groups[i])
         out[i] = mix(keys[i], group) if group and row_of(lists, group) >= 0 else 0
+
+
+@kernel
+def _order_keys(keys: np.ndarray) -> np.ndarray:
+    for i in range(len(keys)):
+        keys[i] = mix(keys[i], i64(ORDERS))
+    return keys
 
 
 @kernel
@@ -123,7 +134,7 @@ class Counts:
             _group_keys(self.popularity.groups, keys.copy(), groups.copy(), group_keys)
             counted = np.flatnonzero(group_keys)
             rows[counted] = found = self.rows_of(group_keys[counted])
-            self.rows.items["grouped"][found] = 1
+            self.rows.items["grouped"][found] = IN_GROUP
         return rows
 
     def wind(self, popularity_events: Iterable[np.ndarray]) -> None:
@@ -180,19 +191,30 @@ class Counts:
             heat(self.popularity, self.rows.items, part, rows, owners, now, wound)
 
     def combined(self, changes: Changes, cells_at_once: int) -> Iterator[tuple[Deltas, int]]:
-        """Count the changes' items, and yield their pairs' deltas: among everyone, then within the users' groups."""
-        keys, groups, links = changes.links["key"], changes.spans["groups"], self._rules.links
-        owners = self.rows_of(keys)
-        expansion = Expansion(changes, owners, self.popularity, links)
-        for slot in (None, *(np.flatnonzero(groups.any(axis=0)) if self.popularity.clock["groups"][0] else ())):
-            reach = links.linked_steps
-            if slot is not None:
-                owners, reach = self._group_rows(keys, groups[:, slot][expansion.window_of]), min(reach, GROUP_STEPS)
+        """Count the changes' items, and yield their pairs' deltas: among everyone, in orders, and within groups."""
+        keys, groups, steps = changes.links["key"], changes.spans["groups"], self._rules.links.linked_steps
+        rows = self.rows_of(keys)
+        expansion = Expansion(changes, rows, self.popularity, self._rules.links)
+        passes = [(rows, steps, 0.0)]
+        if changes.spans["order"].any():
+            ordered, owners = np.flatnonzero(changes.spans["order"][expansion.window_of]), np.full_like(rows, -1)
+            rows[ordered], owners[ordered] = -1, self.rows_of(_order_keys(keys[ordered]))
+            self.rows.items["grouped"][owners[ordered]] = IN_ORDERS
+            passes.append((owners, steps, 0.0))
+        within_groups = (
+            (
+                self._group_rows(keys, groups[:, slot][expansion.window_of]),
+                min(steps, GROUP_STEPS),
+                self._rules.groups.shrinkage,
+            )
+            for slot in (np.flatnonzero(groups.any(axis=0)) if self.popularity.clock["groups"][0] else ())
+        )
+        for owners, reach, least_users in chain(passes, within_groups):
             count_items(*self.rows[:2], expansion.steps, expansion.windows, owners, self.config.alpha)
-            if slot is not None:
+            if least_users:
                 # A row that would be shrunk to almost nothing is not worth its cells.
                 items = self.rows.items
-                owners[(items["users"][owners] < self._rules.groups.shrinkage) & (items["length"][owners] == 0)] = -1
+                owners[(items["users"][owners] < least_users) & (items["length"][owners] == 0)] = -1
             if self._shards > 1:
                 owners = np.where(keys % self._shards == self._shard, owners, -1)
             yield from expansion.combined(owners, reach, self.places, cells_at_once)

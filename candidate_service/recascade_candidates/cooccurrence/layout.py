@@ -26,18 +26,22 @@ ITEM = np.dtype(
         ("unsorted", "<i4"),  # updates since the row was last put in order
         ("floor", "<f4"),  # the lowest similarity in its top list
         ("pruned", "<i4"),  # how many of its pairs are pruned
-        ("grouped", "<i4"),  # 1 for an item's counts within one group
+        ("grouped", "<i4"),  # 0, or IN_GROUP or IN_ORDERS for a further row of the item
     ]
 )
-"""One per item, and one more for each group in which the item has events."""
+"""One per item, one more for each group in which it has events, and one more if it has been ordered.
+In that last row an order stands in for a user."""
+IN_GROUP, IN_ORDERS = 1, 2
+ORDERS = -1
+"""Mixed into an item's key, as a group is, this gives the key of its row of orders."""
 
 CELL = np.dtype(
     [
         ("pair", "<i4"),  # pairCount, the co-rating, in changes.UNIT
         ("users", "<i4"),  # the confidence
         ("forward", "<i4"),  # p and then q, worth FORWARD_UNIT / distance
+        ("backward", "<i4"),  # q and then p, likewise
         ("together", "<i4"),  # users who met both within TOGETHER_SECONDS
-        ("bought", "<i4"),  # users who bought both, or put both in a cart
         ("fresh", "<f4"),  # `users`, decayed by the traffic
     ]
 )

@@ -16,7 +16,7 @@ CLOCK_MARK = np.dtype([("time", "<i8"), ("tick", "<i8")])
 HOT = np.dtype([("row", "<i4"), ("score", "<f4")])
 MEMBERS = np.dtype([("group", "<u4"), ("count", "<i4")])
 """Members of a group that has no counts yet. Rivals for a slot wear each other down, so the table never grows."""
-_RECENT = 32
+_RECENT, _YOUNG_LOG = 32, 1000
 
 
 class Popularity(NamedTuple):
@@ -205,3 +205,18 @@ def decay_to_now(popularity: Popularity, horizon: int) -> float:
     """What turns a stored hot count, which is as of the base tick, into the present one."""
     now = popularity.clock[0]
     return math.exp2((now.base - now.tick) * popularity.rates[horizon])
+
+
+@kernel
+def latest_time(popularity: Popularity) -> int:
+    """Now by the traffic's clock, in Unix seconds."""
+    latest = 0
+    for time in popularity.recent:
+        latest = max(latest, time)
+    return latest
+
+
+@kernel
+def least_users(popularity: Popularity) -> int:
+    """An item with fewer users is not popular at all, so an editor's preview moves nothing. A young log has no choice."""
+    return 2 if popularity.clock[0].tick >= _YOUNG_LOG else 0

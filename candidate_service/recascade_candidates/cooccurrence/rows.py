@@ -8,7 +8,7 @@ import numpy as np
 from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import is_new, mix, row_of
 from recascade.kernels.ordering import rough_order
-from recascade_candidates.cooccurrence.layout import CELL, GROUP_CAP_DIVISOR, Deltas, Rows
+from recascade_candidates.cooccurrence.layout import CELL, GROUP_CAP_DIVISOR, IN_GROUP, Deltas, Rows
 
 _MOST = 2**31 - 1
 _TAKEN = -(2**31)
@@ -26,7 +26,7 @@ class Limits(NamedTuple):
 
 @kernel
 def _cap_of(item: np.record, cap: int) -> int:
-    return cap // GROUP_CAP_DIVISOR + 1 if item.grouped else cap
+    return cap // GROUP_CAP_DIVISOR + 1 if item.grouped == IN_GROUP else cap
 
 
 @kernel
@@ -112,7 +112,8 @@ def _update(
             cell, delta = cells[i], new_cells[place]
             cell.pair = min(i64(cell.pair) + delta.pair, _MOST)
             cell.forward = min(max(i64(cell.forward) + delta.forward, 0), _MOST)
-            cell.together, cell.bought = max(cell.together + delta.together, 0), max(cell.bought + delta.bought, 0)
+            cell.backward = min(max(i64(cell.backward) + delta.backward, 0), _MOST)
+            cell.together = max(cell.together + delta.together, 0)
             cell.users, cell.fresh = cell.users + delta.users, max(cell.fresh + delta.fresh * growth, 0)
             delta.users, left = _TAKEN, left - 1
             gone = cell.users <= 0 or cell.pair <= 0
@@ -161,7 +162,7 @@ def merge(
             elif delta.users > 0 and delta.pair > 0:
                 delta.fresh = max(delta.fresh * growth, 0)
                 delta.forward, delta.together = max(delta.forward, 0), max(delta.together, 0)
-                delta.bought = max(delta.bought, 0)
+                delta.backward = max(delta.backward, 0)
                 new_columns[added], new_cells[added] = new_columns[place], delta
                 added += 1
         old_start, length = item.start, item.length + added - first

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recascade.contracts.tasks import Task
 from recascade.interactions.history import visit_weight
 from recascade.kernels.intrinsics import LANES, add_products
 from recascade.kernels.jit import i64, kernel
@@ -21,8 +20,6 @@ SumIndexes = namedtuple(
 SUM: Any = SumIndexes(*range(LANES))
 """The columns of `Scan.sums`."""
 
-_BOUGHT_WORTH = 20
-"""For items bought together, one user who bought both counts as this many who only met both."""
 _GROUP_ITEMS, _GROUP_DEPTH, _MOST_GROUP_CELLS = 6, 48, 1024
 
 
@@ -64,7 +61,7 @@ def scan_neighbours(
     popularity: Popularity,
     history: np.ndarray,
     groups: np.ndarray,
-    task: int,
+    seeds: bool,
     budget: int,
     decays: np.ndarray,
     shrinkage: float,
@@ -75,7 +72,7 @@ def scan_neighbours(
     """
     met_rows, sums = scan.rows, scan.sums
     items, norms, columns, cells = rows
-    now, rate, seeds = popularity.clock[0], popularity.rates[FRESH_HORIZON], task != Task.RECOMMEND.value
+    now, rate = popularity.clock[0], popularity.rates[FRESH_HORIZON]
     slow_decay, fast_decay = decays[0], math.sqrt(decays[1])
     hot_scale = math.exp2((now.base - now.tick) * rate)
     owners, shares, total = np.empty(len(history), np.int32), np.empty(len(history), np.float32), 1e-9
@@ -87,7 +84,6 @@ def scan_neighbours(
             shares[step] = 1 if seeds else slow * (1 + (1 - slow_decay) * 100 * fast)
         total += shares[step]
         slow, fast = slow * slow_decay, fast * fast_decay
-    bought = _BOUGHT_WORTH * (task == Task.TOGETHER.value)
     met, slow, fast = i64(0), 1.0, 1.0
     for step in range(len(history)):
         if shares[step] > 0:
@@ -105,7 +101,7 @@ def scan_neighbours(
                 np.float32(slow * visit**2 * own),
                 np.float32(fast / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4)),
                 np.float32(slow * visit * freshness),
-                np.float32(slow * visit * (0.2 if bought else 4) / (max(item.users, 0) + 8)),
+                np.float32(slow * visit * 4 / (max(item.users, 0) + 8)),
                 np.float32((slow * own) ** 2),
                 np.float32(slow),
             )
@@ -113,7 +109,7 @@ def scan_neighbours(
                 column, cell = columns[np.uint64(i)], cells[np.uint64(i)]
                 met_rows[np.uint64(met)] = column
                 met += 1
-                pair, together = np.float32(cell.pair), np.float32(cell.together + bought * cell.bought)
+                pair, together = np.float32(cell.pair), np.float32(cell.together)
                 forward, users = np.float32(cell.forward), np.float32(cell.users)
                 add_products(
                     sums, column, weights, (pair, pair, pair, forward, cell.fresh, together, pair * pair, users)
@@ -121,7 +117,7 @@ def scan_neighbours(
         if not seeds:
             slow, fast = slow * slow_decay, max(fast * fast_decay, 1e-6)
     met, unshared = _scan_groups(scan, slots, rows, popularity.groups, history, groups, met, shrinkage)
-    _score_cells(scan, norms, places, met, task)
+    _score_cells(scan, norms, places, met)
     return met, unshared
 
 
@@ -163,7 +159,7 @@ def _scan_groups(
 
 
 @kernel
-def _score_cells(scan: Scan, norms: np.ndarray, places: np.ndarray, met: int, task: int) -> None:
+def _score_cells(scan: Scan, norms: np.ndarray, places: np.ndarray, met: int) -> None:
     """Each of five signals counts by its share of its own length, so that no scale need be known."""
     met_rows, scores, sums, grouped = scan
     slow = forward = fresh = together = group = np.float32(1e-20)
@@ -176,7 +172,7 @@ def _score_cells(scan: Scan, norms: np.ndarray, places: np.ndarray, met: int, ta
         together += sums[row, SUM.together] * sums[row, SUM.together]
         group += grouped[row] * grouped[row]
     slow, forward, fresh = np.float32(1.3 / slow**0.5), np.float32(1 / forward**0.5), np.float32(1 / fresh**0.5)
-    together = np.float32((10 if task == Task.TOGETHER.value else 0.5) / together**0.5)
+    together = np.float32(0.5 / together**0.5)
     group = np.float32(1 / group**0.5)
     for i in range(met):
         row = np.uint32(met_rows[i])

@@ -7,7 +7,7 @@ import numpy as np
 
 from recascade.catalogue.item import Item
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.features import EMBEDDING_WIDTH
+from recascade.contracts.features import EMBEDDING_WIDTH, SCHEMA_HASH, check_model_schema
 from recascade.kernels.key_table import KeyTable, grown
 from recascade.registry.array_file import ArrayFile, prefixed
 from recascade_candidates.encoders.content import FEATURES, Content, describe
@@ -113,12 +113,19 @@ class EmbeddingStore:
         arrays |= prefixed("content_index", self.content_index.arrays())
         arrays |= prefixed("encoder_index", self.encoder_index.arrays())
         return ArrayFile(
-            {"catalogue_version": catalogue_version, "text_model": text_model, "ordered": self.ordered}, arrays
+            {
+                "catalogue_version": catalogue_version,
+                "text_model": text_model,
+                "ordered": self.ordered,
+                "schema": SCHEMA_HASH,
+            },
+            arrays,
         )
 
     @classmethod
     def load(cls, version: str, model: ArrayFile, exact_up_to: int) -> Self:
         facts, arrays = model
+        check_model_schema(facts)
         content, encoded = Content(**model.part("content")), None
         described = CatalogueContent(
             arrays["keys"], content, arrays["frequencies"], facts["catalogue_version"], facts["text_model"]

@@ -111,13 +111,29 @@ def read_words(users: UserEmbeddings, items: ItemEmbeddings, history: np.ndarray
 
 
 @kernel
-def mean_vector(encoded: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """The mean of some items' vectors, without the popularity term."""
-    for d in range(EMBEDDING_WIDTH):
-        out[d] = 0
-    for row in rows:
+def mean_vector(items: ItemEmbeddings, history: np.ndarray) -> np.ndarray:
+    """The mean of some items' encoder vectors, without the popularity term."""
+    mean = np.zeros(EMBEDDING_WIDTH, np.float32)
+    for entry in history:
+        row = row_of(items.slots, entry.key)
         for d in range(EMBEDDING_WIDTH - 1 if row >= 0 else 0):
-            out[d] += encoded[row, d] / len(rows)
+            mean[d] += items.encoded[row, d] / len(history)
+    return mean
+
+
+@kernel
+def likeness(items: ItemEmbeddings, key: int, rows: np.ndarray, out: np.ndarray) -> None:
+    """How like one item each of the rows is, up to 1: the content's cosine, or the square of the encoder's if larger."""
+    content, encoded, own = items.content, items.encoded, row_of(items.slots, key)
+    for i in range(len(rows)):
+        by_content, by_encoder, row = np.int32(0), np.float32(0), np.uint32(rows[i])
+        if own >= 0 and rows[i] >= 0:
+            for d in range(CONTENT_WIDTH):
+                by_content = np.int32(by_content + np.int32(content[own, d]) * np.int32(content[row, d]))
+            for d in range(EMBEDDING_WIDTH):
+                by_encoder += encoded[own, d] * encoded[row, d]
+            by_encoder -= encoded[own, -1] * encoded[row, -1]
+        out[i] = max(by_content / SCALE**2, by_encoder * abs(by_encoder), 0)
 
 
 @kernel

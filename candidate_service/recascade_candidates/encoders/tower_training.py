@@ -183,6 +183,9 @@ class TowerTrainer:
                 advance((done := int(is_target.sum())) / budget)
                 if (left := left - done) <= 0:
                     break
+        return self.result()
+
+    def result(self) -> tuple[TwoTowers, np.ndarray]:
         user_tower = UserTower(self._mixer.vectors, self._decays, self._groups.slots, self._group_vectors.vectors)
         return TwoTowers(self._item_tower, user_tower), self._item_vectors()
 

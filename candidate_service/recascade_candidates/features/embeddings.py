@@ -2,7 +2,7 @@
 
 from recascade.contracts.features import ITEM
 from recascade.kernels.jit import request_kernel
-from recascade_candidates.encoders.similarity import content_cosines, inner_products
+from recascade_candidates.encoders.similarity import content_cosines, inner_products, mean_vector
 from recascade_candidates.request import Request
 
 
@@ -11,4 +11,6 @@ def measure(request: Request) -> None:
     users, items, rows, out = request.state.users, request.state.items, request.item_rows, request.features
     inner_products(users.encoded[request.slot], items.encoded, rows, out[ITEM.encoder])
     if len(request.history):
+        latest = mean_vector(items, request.history[: len(request.history) if request.seeded else 1])
+        inner_products(latest, items.encoded, rows, out[ITEM.cosine])
         content_cosines(users, request.slot, items, rows, out[ITEM.recent_content], out[ITEM.content])

@@ -5,9 +5,13 @@ import math
 import numpy as np
 
 from recascade.contracts.features import ITEM
-from recascade.kernels.jit import request_kernel
+from recascade.kernels.jit import i64, kernel, request_kernel
+from recascade.kernels.key_table import row_of
+from recascade_candidates.cooccurrence.layout import FORWARD_UNIT
 from recascade_candidates.cooccurrence.scan import SUM
-from recascade_candidates.request import Request
+from recascade_candidates.request import Request, place_of
+
+_SEEDS = 4
 
 
 @request_kernel
@@ -35,3 +39,20 @@ def measure(request: Request) -> None:
     for i in range(len(rows)):
         in_groups = (1 - share) * out[ITEM.group_neighbours, i] * best / best_in_groups
         out[ITEM.group_neighbours, i] = in_groups + share * out[ITEM.recent_neighbours, i]
+    _backward(request)
+
+
+@kernel
+def _backward(request: Request) -> None:
+    state, rows, out = request.state, request.count_rows, request.features
+    places, (items, _, columns, cells) = state.places, state.rows
+    for entry in request.history[: _SEEDS if request.seeded else 1]:
+        owner = row_of(state.count_slots, entry.key)
+        if owner < 0:
+            continue
+        item = items[owner]
+        weight = np.float32(1 / FORWARD_UNIT / math.sqrt(max(item.users, 0) + 4))
+        for i in range(item.start, item.start + item.length):
+            place = place_of(places, rows, i64(columns[np.uint64(i)]))
+            if place >= 0:
+                out[ITEM.backward, place] += weight * cells[i].backward

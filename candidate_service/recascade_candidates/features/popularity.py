@@ -3,35 +3,66 @@
 import numpy as np
 
 from recascade.contracts.features import ITEM, USER
+from recascade.interactions.changes import UNIT
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import mix, row_of
-from recascade_candidates.cooccurrence.layout import GROUP_HORIZON, HORIZONS
-from recascade_candidates.cooccurrence.popularity import decay_to_now
+from recascade_candidates.cooccurrence.layout import GROUP_HORIZON, HORIZONS, HOT_LENGTH
+from recascade_candidates.cooccurrence.popularity import decay_to_now, latest_time, least_users, tick_at
+from recascade_candidates.cooccurrence.scan import SUM
 from recascade_candidates.request import Request
 
 _GROUP_PRIOR = 30.0
 """A group's hot list weighs as much as everyone's once it holds this many events."""
+_WEIGHT_PRIOR, _POPULAR_ITEMS, _YOUNG_TICKS = 3, 16, 100
+_AGES_AGO = 100_000.0
+"""The hours since the publication of an item that has no such time."""
+_NEW_HOURS, _NEW_USERS = 7 * 24, 5
 
 
 @request_kernel
 def measure(request: Request) -> None:
-    out, rows, items, popularity = (
-        request.features,
-        request.count_rows,
-        request.state.rows.items,
-        request.state.popularity,
-    )
-    now, decays = popularity.clock[0].tick, np.empty(HORIZONS, np.float32)
+    state, out, rows = request.state, request.features, request.count_rows
+    items, popularity, sums = state.rows.items, state.popularity, state.scan.sums
+    now, least, decays = popularity.clock[0].tick, least_users(popularity), np.empty(HORIZONS, np.float32)
     for horizon in range(HORIZONS):
         decays[horizon] = decay_to_now(popularity, horizon)
+    last_bestseller = min(max(len(request.eligible) // 100 - 1, 0), HOT_LENGTH - 1)
+    quick_bar, slow_bar = (
+        popularity.lists[2, last_bestseller].score + 1e-9,
+        popularity.lists[3, last_bestseller].score + 1e-9,
+    )
     for i in range(len(rows)):
         if rows[i] < 0:
             continue
         item = items[np.uint32(rows[i])]
+        if item.users < least and sums[np.uint32(rows[i]), SUM.co_users] == 0:
+            continue
         for horizon in range(HORIZONS - 1):
             out[ITEM.hot_0 + horizon, i] = item.hot[horizon] * decays[horizon]
         out[ITEM.popularity, i], out[ITEM.age, i] = max(item.users, 0), now - item.born if item.born else 0
+        out[ITEM.mean_weight, i] = (item.count / UNIT + _WEIGHT_PRIOR * 3) / (max(item.users, 0) + _WEIGHT_PRIOR)
+        lead = min((item.hot[2] / quick_bar + item.hot[3] / slow_bar) / 2, 100) ** 4
+        out[ITEM.bestseller, i] = lead / (1 + lead)
     _in_groups(request, np.float64(decays[GROUP_HORIZON]))
+    _ages(request)
+
+
+@kernel
+def _ages(request: Request) -> None:
+    popularity, items, out, keys = request.state.popularity, request.state.rows.items, request.features, request.keys
+    slots, publish_times = request.catalogue_slots, request.publish_times
+    now, time, ages, total = popularity.clock[0].tick, latest_time(popularity), 0.0, 1e-30
+    for entry in popularity.lists[1, :_POPULAR_ITEMS]:
+        if entry.score > 0:
+            ages, total = ages + entry.score * (now - items[entry.row].born), total + entry.score
+    for i in range(len(keys)):
+        row, age = row_of(slots, keys[i]), out[ITEM.age, i]
+        published = publish_times[row] // 1000 if row >= 0 else 0
+        hours = min(max(time - published, 0) / 3600, _AGES_AGO) if published > 0 else _AGES_AGO
+        if published > 0 and age == 0:
+            age = now - tick_at(popularity.clock, popularity.marks, published)
+        out[ITEM.published_hours, i], out[ITEM.staleness, i] = hours, age / (ages / total + _YOUNG_TICKS)
+        out[ITEM.new, i] = hours < _NEW_HOURS and out[ITEM.popularity, i] < _NEW_USERS
 
 
 @kernel

@@ -1,4 +1,6 @@
-"""Makes up the number from all eligible items, the most popular first."""
+"""Makes up the number from all eligible items, the most popular first, and of those without events the newest."""
+
+import math
 
 import numpy as np
 
@@ -13,20 +15,22 @@ from recascade_candidates.sources.collecting import add_candidates, best_keys
 
 @request_kernel
 def retrieve(request: Request, quota: int) -> None:
-    before = request.size
+    before, state = request.size, request.state
     if before >= (len(request.keys) if request.compares_all else request.least):
         return
-    rows, keys, slots, items = (
+    rows, keys, published, items = (
         request.eligible_rows,
         request.catalogue_keys,
-        request.state.count_slots,
-        request.state.rows.items,
+        request.publish_times,
+        state.rows.items,
     )
-    scores, decay = np.ones(len(rows), np.float32), decay_to_now(request.state.popularity, i64(GROUP_HORIZON))
+    scores, decay, newest = np.empty(len(rows), np.float32), decay_to_now(state.popularity, i64(GROUP_HORIZON)), 0
+    for row in rows:
+        newest = max(newest, published[row])
     for i in range(len(rows)):
-        row = row_of(slots, keys[rows[i]])
-        if row >= 0:
-            scores[i] += items[row].hot[GROUP_HORIZON] * decay + 0.1 * items[row].hot[HORIZONS - 1]
+        row = row_of(state.count_slots, keys[rows[i]])
+        heat = items[row].hot[GROUP_HORIZON] * decay + 0.1 * items[row].hot[HORIZONS - 1] if row >= 0 else 0.0
+        scores[i] = 1 + heat if heat else 1 / (1 + math.sqrt((newest - max(published[rows[i]], 0)) / 60_000))
     # Only what it adds gets its flag, since every other candidate is in the catalogue too.
-    add_candidates(request, best_keys(keys, rows, scores, 0.0, len(rows)), quota, i64(0))
+    add_candidates(request, best_keys(keys, rows, scores, 0.0, request.blocked + 2 * len(request.keys)), quota, i64(0))
     request.sources[before : request.size] = Source.CATALOGUE.value

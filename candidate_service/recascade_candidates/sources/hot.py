@@ -8,6 +8,7 @@ from recascade.contracts.tasks import Source
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import row_of
 from recascade_candidates.cooccurrence.layout import HOT_LENGTH
+from recascade_candidates.cooccurrence.popularity import least_users
 from recascade_candidates.request import Request
 from recascade_candidates.sources.collecting import add_candidates, depth_for
 
@@ -18,11 +19,19 @@ _ALL_SHARES = sum(_SHARES)
 
 @kernel
 def _add_list(request: Request, which: int, quota: int, source: int) -> None:
-    hot, keys = request.state.popularity.lists[which], request.state.count_keys
+    state = request.state
+    hot, keys, items, least = (
+        state.popularity.lists[which],
+        state.count_keys,
+        state.rows.items,
+        least_users(state.popularity),
+    )
     offered, size = np.empty(min(HOT_LENGTH, depth_for(request, quota)), np.int64), 0
-    while size < len(offered) and hot[size].score > 0:
-        offered[size] = keys[hot[size].row]
-        size += 1
+    for entry in hot:
+        if size == len(offered) or entry.score <= 0:
+            break
+        offered[size] = keys[entry.row]
+        size += items[entry.row].users >= least
     add_candidates(request, offered[:size], quota, source)
 
 

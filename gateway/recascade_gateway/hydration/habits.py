@@ -1,52 +1,51 @@
-"""What a visitor comes back to. The models foresee only new items, so a list that may repeat starts with these."""
-
-from typing import NamedTuple
+"""What a visitor may come back to: what they have bought or, if they never have, what they met on several visits."""
 
 import numpy as np
 
-from recascade.interactions.history import listed_key
-from recascade.interactions.records import DAY_MS
-from recascade.kernels.jit import request_kernel
+from recascade.contracts.cascade import HABIT, HEAD
+from recascade.interactions.actions import DISLIKE, PURCHASE, RATING
+from recascade.interactions.history import listed_key, seconds
+from recascade.kernels.jit import i64, request_kernel
 from recascade.kernels.key_table import put, row_of, scratch_slots
 
-_HALF_LIFE_MS = 60 * DAY_MS
-"""Counted back from the visitor's latest event, so that a habit fades only as others take its place."""
-_LEAST_WEIGHT = 0.5
-
-
-class Habits(NamedTuple):
-    keys: np.ndarray
-    """The items that the visitor met on several days and may see again, the likeliest first."""
-    share: float
-    """How often, when they met an item, it was a return to one of these."""
+_KEPT_PER_VISIT = 0.9
 
 
 @request_kernel
-def _weighed(marks: np.ndarray, variants: np.ndarray, blocked: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    places, keys, size = scratch_slots(len(marks) + len(blocked)), np.empty(len(marks), np.int64), 0
+def habits_of(interactions: np.ndarray, variants: np.ndarray, dislikes: np.ndarray, blocked: np.ndarray) -> np.ndarray:
+    """HABIT records from LAST_INTERACTION records, the most frequent and recent first."""
+    action, most = i64(0), 0
+    for interaction in interactions:
+        days = 1 << 32 if interaction.action == PURCHASE else i64(interaction.days)
+        if days > max(most, 1) and interaction.action != DISLIKE and interaction.action != RATING:
+            action, most = i64(interaction.action), days
+    latest = 0
+    for interaction in interactions:
+        latest = max(latest, i64(interaction.visit) * (interaction.action == action))
+    habits, places, size = (
+        np.zeros(len(interactions) + 1, HABIT),
+        scratch_slots(len(interactions) + len(dislikes) + len(blocked)),
+        0,
+    )
+    for item in dislikes:
+        put(places, item.key, len(interactions))
     for key in blocked:
-        put(places, key, len(marks))
-    days, fading = np.zeros(len(marks) + 1), np.zeros(len(marks) + 1)
-    for mark in marks:
-        key = listed_key(variants, mark.key)
+        put(places, key, len(interactions))
+    for interaction in interactions:
+        if interaction.action != action or (action != PURCHASE and interaction.days < 2):
+            continue
+        key, idle = listed_key(variants, interaction.key), latest - i64(interaction.visit)
         place = row_of(places, key)
         if place < 0:
-            place, keys[size] = size, key
+            place, size = size, size + 1
             put(places, key, place)
-            size += 1
-        days[place] = max(days[place], mark.days)
-        fading[place] = 2.0 ** min((mark.time - marks[-1].time) / _HALF_LIFE_MS, 0.0)
-    returns = met = 0.0
+            habits[place].key, habits[place].first, habits[place].idle_visits = key, interaction.first, idle
+        habit = habits[place]
+        habit.days, habit.all_visits = habit.days + interaction.days, latest
+        habit.first, habit.last = min(habit.first, interaction.first), max(habit.last, seconds(interaction.time))
+        habit.idle_visits = min(habit.idle_visits, idle)
+        habit.visits |= (i64(interaction.visits) << min(idle, 32)) & 0xFFFFFFFF
+    scores = np.empty(size)
     for place in range(size):
-        met += days[place] * fading[place]
-        days[place] = (days[place] - 1) * fading[place]
-        returns += days[place]
-    return keys[:size], days[:size], returns / max(met, 1.0)
-
-
-def habits_of(marks: np.ndarray, variants: np.ndarray, blocked: np.ndarray) -> Habits | None:
-    """From LAST_INTERACTION records in time order. `blocked` are the keys that the request keeps out."""
-    keys, weights, share = _weighed(marks, variants, blocked)
-    if not share:
-        return None
-    return Habits(keys.take(np.argsort(-weights, kind="stable")[: np.count_nonzero(weights >= _LEAST_WEIGHT)]), share)
+        scores[place] = -(habits[place].days * _KEPT_PER_VISIT ** min(habits[place].idle_visits, 500))
+    return habits[np.argsort(scores, kind="mergesort")[:HEAD]]

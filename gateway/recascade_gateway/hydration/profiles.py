@@ -6,26 +6,20 @@ import numpy as np
 
 from recascade.catalogue.item import now_ms
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import NO_KEYS, Query, Task
 from recascade.interactions.actions import PURCHASE, RATING, VIEW
 from recascade.interactions.groups import GroupsConfig
-from recascade.interactions.history import HISTORY_ITEM
 from recascade.interactions.logs import GroupFinder
 from recascade.interactions.profiles import NO_ATTRIBUTES, Profile, parse_profile
 from recascade.interactions.records import IMPRESSION, LAST_INTERACTION
-from recascade.interactions.rules import EventWeights
 from recascade.serving.batching import Batcher
 from recascade.store.asking import ask
 from recascade.store.protocol import Store
-from recascade_gateway.hydration.habits import Habits
-from recascade_gateway.hydration.visitor import Visitor, visitor_of
-from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
 from recascade_gateway.selection.kernels import listed_keys
 
 Profiles = list[bytes | None]
 
-_NO_INTERACTIONS, _NO_HISTORY = np.zeros(0, LAST_INTERACTION), np.zeros(0, HISTORY_ITEM)
+_NO_INTERACTIONS = np.zeros(0, LAST_INTERACTION)
 _NO_GROUPS, NO_IMPRESSIONS = np.zeros(0, np.uint32), np.zeros(0, IMPRESSION)
 
 
@@ -58,7 +52,7 @@ class Activity(NamedTuple):
     def history(self, options: Options, variants: np.ndarray) -> np.ndarray:
         """The distinct keys of the items with one of the options' actions, or with any, the latest first."""
         interactions = self.visible_to_page() if options.from_page else self.interactions
-        interactions = _joined(interactions, views_of(options.recent))
+        interactions = with_recent(interactions, options.recent)
         wanted = np.isin(interactions["action"], options.actions) if len(options.actions) else slice(None)
         keys = listed_keys(variants, interactions["key"][wanted][::-1].copy())
         return np.array(list(dict.fromkeys(keys.tolist())), np.int64)
@@ -67,12 +61,11 @@ class Activity(NamedTuple):
 NO_ACTIVITY = Activity()
 
 
-def views_of(keys: np.ndarray) -> np.ndarray:
-    """Interactions for items that a request names, as if they had just been viewed."""
+def with_recent(interactions: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Add the items that a request names, as if they had just been viewed."""
     now = now_ms()
-    return np.array(
-        [(key, now, np.nan, VIEW, 1, np.nan, now // 1000, 1, 1, 0) for key in keys.tolist()], LAST_INTERACTION
-    )
+    views = [(key, now, np.nan, VIEW, 1, np.nan, now // 1000, 1, 1, 0) for key in keys.tolist()]
+    return _joined(interactions, np.array(views, LAST_INTERACTION))
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -118,26 +111,3 @@ class ProfileReader:
         trackings = [first.tracking if first else b"", second.tracking] if second else [tracking]
         groups = _NO_GROUPS if attributes == NO_ATTRIBUTES else self._groups.of(attributes)
         return Activity(interactions, groups, impressions, trackings)
-
-
-def query_for(
-    activity: Activity, options: Options, event_weights: EventWeights, staging: StagingConfig, catalogue_version: int
-) -> tuple[Query, Habits | None]:
-    from recascade_gateway.hydration import queries  # It imports this module.
-
-    interactions, groups = activity.interactions, activity.groups
-    if len(options.recent):
-        interactions = _joined(interactions, views_of(options.recent))
-    if options.groups:
-        groups = np.array(list(dict.fromkeys((*groups.tolist(), *options.groups))), np.uint32)
-    if len(interactions) or len(options.excluded):
-        seen = options.seen_actions, options.seen_since
-        visitor = visitor_of(interactions, groups, event_weights, options.excluded, *seen)
-    else:
-        visitor = Visitor(_NO_HISTORY, 0, groups, NO_KEYS)
-    query = queries.personal(visitor, options, staging, catalogue_version)
-    if options.task == Task.TRENDING:
-        query = queries.trending(query)
-    elif len(options.seeds):
-        query = queries.similar(query, options.seeds, options.task == Task.TOGETHER, event_weights)
-    return query._replace(min_support=options.min_support) if options.min_support else query, visitor.habits

@@ -2,41 +2,45 @@
 
 import numpy as np
 
-from recascade.contracts.cascade import COLD, HEAD, NO_KEYS, SPARSE, Query, Task
-from recascade.interactions.history import history_of
+from recascade.contracts.cascade import COLD, NO_HISTORY, NO_KEYS, SPARSE, Query, Task
 from recascade.interactions.rules import EventWeights
-from recascade_gateway.hydration.profiles import views_of
-from recascade_gateway.hydration.visitor import Visitor
+from recascade_gateway.hydration.habits import habits_of
+from recascade_gateway.hydration.profiles import Activity, with_recent
+from recascade_gateway.hydration.visitor import EVER, read_visitor, seeds_of
 from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
 
+_NOBODY = NO_HISTORY, 0, NO_HISTORY, NO_KEYS
 
-def personal(visitor: Visitor, options: Options, staging: StagingConfig, catalogue_version: int) -> Query:
-    history, known, groups, blocked, _ = visitor
+
+def query_for(
+    activity: Activity, options: Options, event_weights: EventWeights, staging: StagingConfig, catalogue_version: int
+) -> Query:
+    interactions, groups, task = activity.interactions, activity.groups, options.task
+    if len(options.recent):
+        interactions = with_recent(interactions, options.recent)
+    if options.groups:
+        groups = np.array(list(dict.fromkeys((*groups.tolist(), *options.groups))), np.uint32)
+    seeded, all_are_seen = len(options.seeds) > 0, options.seen_since == EVER and not len(options.seen_actions)
+    history, known, dislikes, blocked = _NOBODY
+    if len(interactions) or len(options.excluded):
+        # Beside a product shoppers compare, so there a look makes nothing seen unless the request says what does.
+        looks_count = not seeded or not all_are_seen or "include_seen" in vars(options)
+        history, known, dislikes, blocked = read_visitor(
+            interactions, event_weights, options.excluded, options.seen_actions, options.seen_since, looks_count
+        )
+    stage, taste = staging.stage(known), NO_HISTORY
+    if seeded:
+        (seeds, blocked), stage, taste = seeds_of(options.seeds, event_weights.variants, blocked), SPARSE, history
+        history, known = seeds, len(seeds)
+    elif task == Task.TRENDING:
+        stage, history, known, dislikes = COLD, NO_HISTORY, 0, NO_HISTORY
     boosted = tuple(condition for condition, factor in options.boosts if factor > 1) if options.boosts else ()
-    return Query(
-        Task.RECOMMEND,
-        staging.stage(known),
-        history,
-        known,
-        groups,
-        blocked,
-        options.limit,
-        catalogue_version,
-        options.filters,
-        boosted,
-        NO_KEYS,
-        options.explain,
-    )
-
-
-def trending(query: Query) -> Query:
-    """The visitor keeps their groups and what they have seen, and their history is set aside."""
-    return query._replace(mode=Task.TRENDING, stage=COLD, history=query.history[:0], known=0)
-
-
-def similar(query: Query, keys: np.ndarray, together: bool, event_weights: EventWeights) -> Query:
-    """The seeds stand in for the history, and never come back."""
-    seeds = history_of(views_of(keys), event_weights, True)
-    mode, blocked = Task.TOGETHER if together else Task.ALIKE, np.concatenate((query.blocked, seeds["key"]))
-    return Query(mode, SPARSE, seeds[:HEAD], len(seeds), query.groups, blocked, *query[6:])
+    query = Query(
+        task, stage, history, known, groups, blocked, options.limit, catalogue_version, options.filters, boosted,
+        NO_KEYS, options.explain, options.min_support, dislikes, taste,
+    )  # fmt: skip
+    if not all_are_seen and known and options.route == "recommend":
+        habits = habits_of(interactions, event_weights.variants, dislikes, blocked)
+        return query._replace(task=Task.AGAIN, habits=habits) if len(habits) else query
+    return query

@@ -11,7 +11,7 @@ from recascade.catalogue.validation import check_id
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key, user_name
-from recascade.interactions.history import history_of, listed_key
+from recascade.interactions.history import items_of, listed_key
 from recascade.interactions.rules import Rules
 from recascade.store.protocol import Store
 from recascade.v1 import recommender_pb2 as pb
@@ -38,7 +38,7 @@ class InsightHandlers:
         keys = checked_keys(request.item_ids, limits.BATCH_LENGTH, "item_ids")
         activity = await self._profiles.activity([user_name(request.user_id)])
         event_weights = self._rules.event_weights(self._catalogue)
-        history = history_of(activity.interactions, event_weights, True)
+        history = items_of(activity.interactions, event_weights, True, -1.0)
         history = np.compress(~np.isnan(history["rating"]), history)[:_MOST_RATINGS]
         keys = listed_keys(event_weights.variants, keys)
         ratings, version = await self._services.ranking.predict(history, keys)

@@ -8,7 +8,6 @@ import numpy as np
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import NO_KEYS, Candidates, Query, Ranked, Source
 from recascade.serving import caller
-from recascade_gateway.hydration.habits import Habits
 from recascade_gateway.hydration.profiles import NO_IMPRESSIONS
 from recascade_gateway.routes.options import Options
 from recascade_gateway.selection import caps
@@ -147,17 +146,6 @@ class Slate:
         (keys, sources), size = self.backlog, _BACKLOG_AT_ONCE
         self.backlog = Unranked(keys[size:], sources[size:])
         return Unranked(keys[:size], sources[:size])
-
-    def offer_habits(self, habits: Habits) -> None:
-        """Those that a boost counts against are left to compete with the other candidates."""
-        rows, limit = self._catalogue.table.find(habits.keys), self.options.limit
-        favoured = (rows >= 0) & ~among(habits.keys, self.query.blocked)
-        for condition, factor in self.options.boosts:
-            if factor != 1:
-                favoured[favoured] = self._catalogue.passing(condition, self.options.filters)[rows[favoured]] == (
-                    factor > 1
-                )
-        self._offer_alike(habits.keys[favoured], Source.HABIT, min(round(habits.share * limit), limit))
 
     def _offer_pins(self) -> None:
         """Pinned items are the first to get in, so that caps count them. Those of later pages are held back."""

@@ -1,5 +1,6 @@
-"""Replays the future, and before each chosen event asks the cascade and its rivals for a list."""
+"""Replays the future, and before each chosen event asks the cascade and its baselines for a list."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,20 +8,22 @@ import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import RankQuery, Task
+from recascade.contracts.measures import ndcg
+from recascade.interactions.questions import Question
 from recascade_app.cli.progress import step
 from recascade_app.offline.evaluation.past import Past
 from recascade_app.offline.training.fitting import Fitted
-from recascade_app.offline.training.replay import Replay, Split
+from recascade_app.offline.training.judging import counted_list
+from recascade_app.offline.training.replay import Replay, Split, System, listed_keys
 from recascade_app.runtime.settings import Settings
 from recascade_candidates.config import Quotas
-from recascade_gateway.hydration.visitor import Visitor
 
-CASCADE, POPULARITY, TRENDING = "cascade", "popularity", "trending"
+CASCADE, COUNTING, POPULARITY, TRENDING = "cascade", "counting", "popularity", "trending"
 _DIVERSITIES = (0.0, 0.1, 0.2, 0.4, 0.6, 0.8)
 
 
 class Answers(NamedTuple):
-    """One entry for each question. A list is a row of keys, padded with 0."""
+    """For the task `recommend`, one entry for each question. A list is a row of keys, padded with 0."""
 
     users: np.ndarray
     truths: np.ndarray
@@ -28,6 +31,8 @@ class Answers(NamedTuple):
     by_system: dict[str, np.ndarray]
     by_diversity: dict[float, np.ndarray]
     """The cascade's lists."""
+    by_task: dict[Task, np.ndarray]
+    """For every task, a row for each question: its user, the cascade's NDCG, and plain counting's."""
 
 
 def _only(source: str, settings: Settings) -> Settings:
@@ -42,46 +47,54 @@ class Panel:
     def __init__(
         self, split: Split, past: Past, fitted: Fitted, catalogue: Catalogue, settings: Settings, limit: int
     ) -> None:
-        self._past, self._embeddings, self._ranker, self._limit = past, fitted.embeddings, fitted.ranker, limit
-        self._replay, self._default = Replay(split, fitted.counts, catalogue, settings), settings.lists.diversity
+        self._catalogue, self._ranker, self._limit, self._default = (
+            catalogue,
+            fitted.ranker,
+            limit,
+            settings.lists.diversity,
+        )
+        self._replay = replay = Replay(split, fitted.counts, catalogue, settings)
+        self._cascade = System(replay, fitted.embeddings, fitted.ranker, settings)
         self._diversities = sorted({*_DIVERSITIES, self._default})
-        self._popular = past.popular[~np.isin(past.popular, past.late_keys)]
-        has_content = fitted.embeddings.items.content.any()
+        self._popular = past.popular[np.isin(past.popular, catalogue.table.keys[replay.catalogue.rows])]
         self._sources = {
-            f"{source} alone": Replay(split, fitted.counts, catalogue, _only(source, settings))
+            f"{source} alone": System(replay, fitted.embeddings, None, _only(source, settings))
             for source in Quotas.model_fields
-            if source != "content" or has_content
+            if source != "content" or fitted.embeddings.items.content.any()
         }
 
-    def answer(self, wanted: np.ndarray) -> Answers:
-        shape, names = (int(wanted.sum()), self._limit), (POPULARITY, TRENDING, *self._sources)
-        lists = np.zeros((len(self._diversities) + len(names), *shape), np.int64)
+    def answer(self, questions: int) -> Answers:
+        """Ask up to so many questions of each task."""
+        replay, names, limit = self._replay, (POPULARITY, TRENDING, *self._sources), self._limit
+        wanted, held = {task: replay.draw(task, questions, liked=True) for task in Task}, len(replay.future.indexes)
+        lists = np.zeros((len(self._diversities) + len(names), int(wanted[Task.RECOMMEND].sum()), limit), np.int64)
         asked: list[tuple[int, int, int]] = []
-        with step("Replaying the held-out events", len(wanted)) as advance:
-            for question in self._replay.questions(wanted, advance):
-                blocked = np.concatenate((question.visitor.blocked, self._past.unborn(question.place)))
-                visitor = question.visitor._replace(blocked=blocked)
-                query = self._replay.ask(visitor, self._embeddings, self._limit)
-                for system, keys in enumerate(self._lists(query, visitor, question.visitor.blocked)):
-                    lists[system, len(asked), : len(keys)] = keys
-                asked.append((question.user, question.answer, query.stage))
+        by_task: dict[Task, list[tuple[float, ...]]] = defaultdict(list)
+        with step("Replaying the held-out events", held) as advance:
+            for task, place, question in replay.questions(wanted, held, advance):
+                if not question.judges or (answer := self._cascade.ask(task, question, limit)).query.task != task:
+                    continue
+                user, both = replay.future.users[place], (answer.keys, counted_list(answer.query))
+                by_task[task].append((user, *(ndcg(keys, question.answers, question.gains, limit) for keys in both)))
+                if task == Task.RECOMMEND:
+                    for system, keys in enumerate(self._lists(answer.query, question)):
+                        lists[system, len(asked), : len(keys)] = keys
+                    asked.append((user, question.answers[0], answer.query.stage))
         users, truths, stages = np.array(asked, np.int64).reshape(-1, 3).T
-        ours, rivals = np.split(lists[:, : len(asked)], [len(self._diversities)])
+        ours, others = np.split(lists[:, : len(asked)], [len(self._diversities)])
         by_diversity = dict(zip(self._diversities, ours, strict=True))
-        by_system = {CASCADE: by_diversity[self._default]} | dict(zip(names, rivals, strict=True))
-        return Answers(users, truths, stages, by_system, by_diversity)
+        by_system = {CASCADE: by_diversity[self._default]} | dict(zip(names, others, strict=True))
+        return Answers(
+            users, truths, stages, by_system, by_diversity, {task: np.array(by_task[task]) for task in sorted(by_task)}
+        )
 
-    def _lists(self, query: RankQuery, visitor: Visitor, seen: np.ndarray) -> Iterator[np.ndarray]:
-        limit = self._limit
+    def _lists(self, query: RankQuery, question: Question) -> Iterator[np.ndarray]:
+        limit, seen = self._limit, listed_keys(self._catalogue, question.past["key"])
         for diversity in self._diversities:
-            yield self._ranked(query._replace(diversity=diversity))
+            yield query.candidates.keys[self._ranker.rank(query._replace(diversity=diversity)).order]
         popular = self._popular[: limit + len(seen)]
         yield popular[~np.isin(popular, seen)][:limit]
-        passer_by = visitor._replace(history=visitor.history[:0], known=0)
-        yield self._ranked(self._replay.ask(passer_by, self._embeddings, limit, Task.TRENDING))
+        yield self._cascade.ask(Task.TRENDING, question, limit).keys
         for source in self._sources.values():
             # Candidates come best first, and hot items make up for what the source lacks.
-            yield source.ask(visitor, self._embeddings, limit).candidates.keys[:limit]
-
-    def _ranked(self, query: RankQuery) -> np.ndarray:
-        return query.candidates.keys[self._ranker.rank(query).order]
+            yield source.ask(Task.RECOMMEND, question, limit).keys

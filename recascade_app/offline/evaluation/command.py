@@ -31,10 +31,10 @@ def evaluate_command(
     from recascade_app.offline.evaluation.run import evaluate
     from recascade_app.offline.evaluation.text import as_json, as_text
     from recascade_app.runtime.settings import load_settings
-    from recascade_app.runtime.stores import existing
+    from recascade_app.runtime.stores import check_exists, opened, readable
 
     settings = load_settings(config, store=store)
-    with existing(settings) as source:
+    with readable(check_exists(settings)) as settings, opened(settings) as source:
         report = evaluate(source, settings, plan)
     print(as_json(report) if json else as_text(report), flush=True)
     if html:

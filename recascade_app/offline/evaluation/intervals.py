@@ -1,10 +1,11 @@
 """95% confidence intervals, by resampling users: one user's questions are not independent of each other."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-_RESAMPLES, _COVERAGE_RESAMPLES = 500, 60
+_RESAMPLES, _SHOWN_RESAMPLES = 500, 60
 
 
 class Estimate(NamedTuple):
@@ -36,12 +37,12 @@ class Bootstrap:
         """Over the questions whose value is not NaN."""
         return self.ratio(np.nan_to_num(values), ~np.isnan(values))
 
-    def coverage(self, rows: np.ndarray, items: int) -> Estimate:
-        """The share of `items` that appear in the questions' `rows`, where -1 is none.
+    def of_shown(self, rows: np.ndarray, measure: Callable[[np.ndarray], float]) -> Estimate:
+        """A share, measured on how often each item appears in the questions' `rows`, where -1 is none.
 
-        A resample lacks a third of the users, so it always covers less. Only the resamples' spread is used.
+        A resample lacks a third of the users, so it always shows fewer items. Only the resamples' spread is used.
         """
         users, shown = self._users[np.nonzero(rows >= 0)[0]], rows[rows >= 0]
-        covered = [np.count_nonzero(np.bincount(shown, draw[users])) for draw in self._draws[:_COVERAGE_RESAMPLES]]
-        value, margin = len(np.unique(shown)) / max(items, 1), 1.96 * float(np.std(covered)) / max(items, 1)
+        resampled = [measure(np.bincount(shown, draw[users])) for draw in self._draws[:_SHOWN_RESAMPLES]]
+        value, margin = float(measure(np.bincount(shown))), 1.96 * float(np.std(resampled))
         return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))

@@ -3,17 +3,19 @@
 import numpy as np
 
 from recascade.contracts.cascade import STAGES
+from recascade.contracts.measures import discounts, top_share
 from recascade.kernels.key_table import KeyTable
-from recascade_app.offline.evaluation.asking import Answers
+from recascade_app.offline.evaluation.asking import CASCADE, COUNTING, Answers
 from recascade_app.offline.evaluation.intervals import Bootstrap
-from recascade_app.offline.evaluation.report import Scores, Slice
+from recascade_app.offline.evaluation.report import Scores, Slice, TaskScores
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
 from recascade_candidates.encoders.similarity import diversity_embeddings
+from recascade_ranking.ranker import Ranker
 
 
 def gains_of(lists: np.ndarray, truths: np.ndarray) -> np.ndarray:
     """Each list's NDCG for its one right answer: 1 / log2(1 + rank), or 0."""
-    return (lists == truths[:, None]) @ (1 / np.log2(np.arange(lists.shape[1]) + 2))
+    return (lists == truths[:, None]) @ discounts(lists.shape[1])
 
 
 def diversities_of(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -33,9 +35,7 @@ def diversities_of(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 class Scorer:
     def __init__(self, answers: Answers, popular: np.ndarray, embeddings: EmbeddingStore) -> None:
         self._answers, self._embeddings, self._ranks = answers, embeddings, KeyTable(popular)
-        self._likeness = diversity_embeddings(
-            embeddings.items, np.arange(len(embeddings.items.content), dtype=np.int32)
-        )
+        self._vectors = diversity_embeddings(embeddings.items, np.arange(len(embeddings.items.content), dtype=np.int32))
         self.bootstrap = Bootstrap(answers.users)
 
     def scores(self, lists: np.ndarray) -> Scores:
@@ -43,15 +43,22 @@ class Scorer:
         ranks, rows = (
             find(lists.ravel()).reshape(lists.shape) for find in (self._ranks.find, self._embeddings.rows_of)
         )
-        in_head = (ranks >= 0) & (ranks < max(known // 100, 1))
         return Scores(
             ndcg=bootstrap.mean(gains),
             recall=bootstrap.mean(np.sign(gains)),
-            coverage=bootstrap.coverage(ranks, known),
-            top_1_percent_share=bootstrap.ratio(in_head.sum(axis=1), (lists != 0).sum(axis=1)),
-            diversity=bootstrap.mean(diversities_of(rows, self._likeness)),
+            coverage=bootstrap.of_shown(ranks, lambda counts: np.count_nonzero(counts) / max(known, 1)),
+            top_1_percent_share=bootstrap.of_shown(rows, lambda counts: top_share(counts, known)),
+            diversity=bootstrap.mean(diversities_of(rows, self._vectors)),
             content_diversity=bootstrap.mean(diversities_of(rows, self._embeddings.items.content)),
         )
+
+    def tasks(self, ranker: Ranker) -> dict[str, TaskScores]:
+        scores = {}
+        for task, rows in self._answers.by_task.items():
+            ndcgs = map(Bootstrap(rows[:, 0]).mean, rows[:, 1:].T)
+            by_system = dict(zip((CASCADE, COUNTING), ndcgs, strict=True))
+            scores[task.name.lower()] = TaskScores(len(rows), ranker.scorers[task].learned, by_system)
+        return scores
 
     def slices(self) -> dict[str, Slice]:
         answers, ratio = self._answers, self.bootstrap.ratio

@@ -26,8 +26,9 @@ tbody th { font-weight: normal }
 <h1>Recascade evaluation</h1>"""
 
 _NOTES = {
+    "tasks": "Each kind of list is asked what it is for. Counting orders the same candidates by one plain count.",
     "systems": "NDCG and recall reward a list for holding the item that its user went to next. Coverage is the share "
-    "of items ever shown; top-1% share is the share of places given to the most popular 1% of items.",
+    "of items ever shown; top-1% share is the share of places given to the most shown 1% of items.",
     "slices": "COLD visitors had no events yet, SPARSE ones few, and DENSE ones many. "
     "Where a source alone finds nothing, as for every COLD visitor, hot items fill its list.",
     "diversities": "Each point is one value of the diversity setting, and the filled one is the default. "

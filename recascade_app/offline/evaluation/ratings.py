@@ -3,7 +3,7 @@
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
-from recascade.interactions.history import history_of, listed_key
+from recascade.interactions.history import items_of, listed_key
 from recascade.kernels.key_table import KeyTable
 from recascade_app.offline.evaluation.asking import CASCADE
 from recascade_app.offline.evaluation.intervals import Bootstrap, Estimate
@@ -13,9 +13,8 @@ from recascade_app.offline.training.fitting import Fitted
 from recascade_app.offline.training.interactions import interactions_of
 from recascade_app.offline.training.replay import Split
 from recascade_app.runtime.settings import Settings
-from recascade_ranking.als import fit_explicit
-from recascade_ranking.mlp import no_network
-from recascade_ranking.ranker import Ranker, no_factors
+from recascade_ranking.als import fit_explicit, no_factors
+from recascade_ranking.ranker import Ranker
 
 _MOST_RATINGS = 10_000
 _BIASES_ALONE = {"factors": 3, "penalty": 1e9}
@@ -30,12 +29,12 @@ def score_ratings(split: Split, past: Past, fitted: Fitted, catalogue: Catalogue
     keys = catalogue.table.keys[: len(catalogue.ids)].copy()
     if not len(places) or not len(fitted.ratings.factors.items):
         return None
-    feedback = interactions_of([past.logs], past.logs, event_weights, KeyTable(keys), most).explicit()
+    feedback = interactions_of([past.logs], past.logs, event_weights, KeyTable(keys), most)[1]
     biases = fit_explicit(feedback, fitted.ratings.config.model_copy(update=_BIASES_ALONE), len(keys)).factors
-    rankers = {CASCADE: fitted.ranker, "biases alone": Ranker(keys, no_factors(), biases, no_network(), settings.blend)}
+    rankers = {CASCADE: fitted.ranker, "biases alone": Ranker(keys, no_factors(), biases, settings.blend)}
     guesses = {name: np.empty(len(places)) for name in rankers}
     for index, (event, user) in enumerate(zip(split.future[places].tolist(), users[places].tolist(), strict=True)):
-        history = history_of(events[bounds[user] : event], event_weights, True)
+        history = items_of(events[bounds[user] : event], event_weights, True, -1.0)
         key = np.array([listed_key(event_weights.variants, events["key"][event])])
         for name, ranker in rankers.items():
             guesses[name][index] = ranker.predict(history, key)[0]

@@ -22,6 +22,13 @@ class Slice(msgspec.Struct):
     recall: dict[str, Estimate | None]
 
 
+class TaskScores(msgspec.Struct):
+    questions: int
+    learned: bool
+    ndcg: dict[str, Estimate | None]
+    """Of the cascade, and of plain counting."""
+
+
 class Ratings(msgspec.Struct):
     ratings: int
     rmse: dict[str, Estimate]
@@ -36,6 +43,7 @@ class Report(msgspec.Struct):
     limit: int
     default_diversity: float
     systems: dict[str, Scores]
+    tasks: dict[str, TaskScores]
     slices: dict[str, Slice]
     diversities: dict[float, Scores]
     ratings: Ratings | None

@@ -1,8 +1,7 @@
 """An evaluation: split the log by time, fit on the past, replay the future and score the lists. It only reads."""
 
-import numpy as np
-
 from recascade.contracts.errors import FailedPrecondition
+from recascade.interactions.questions import Future, NextItem
 from recascade.interactions.reading import read_logs
 from recascade.serving.background import at_once
 from recascade.store.protocol import Store
@@ -10,7 +9,7 @@ from recascade_app.cli.progress import step
 from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.offline.evaluation.asking import Panel
 from recascade_app.offline.evaluation.metrics import Scorer
-from recascade_app.offline.evaluation.past import askable, past_of, split_share, unlisted
+from recascade_app.offline.evaluation.past import past_of, split_share, unlisted
 from recascade_app.offline.evaluation.plan import LEAST_QUESTIONS, Plan
 from recascade_app.offline.evaluation.ratings import score_ratings
 from recascade_app.offline.evaluation.report import Report
@@ -27,19 +26,16 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
         if not len(logs.events):
             raise FailedPrecondition("the store has no events; run `recascade import`, or name another with --store")
         split, catalogue = split_share(logs, plan.held_out), synced_catalogue(store, settings)
-        places = askable(split)
-        _need_enough(len(places), split)
         past = past_of(split, catalogue)
+        future = Future(logs, split.future, settings.rules.event_weights(catalogue))
+        _need_enough(int((NextItem().places(future) & (future.gains[split.future] == 1)).sum()), split)
     fitted = fit(past.logs, past.catalogue, settings)
     # The items that arrive later get their vectors as they would while serving: from a model that never saw them.
     fitted.embeddings.catalogue_version = catalogue.version
     at_once(fitted.embeddings.following(catalogue, _ITEMS_AT_ONCE))
 
-    wanted = np.zeros(len(split.future), bool)
-    wanted[np.random.default_rng(0).permutation(places)[: plan.questions]] = True
-    answers = Panel(split, past, fitted, catalogue, settings, plan.limit).answer(wanted)
-    if len(answers.users) < wanted.sum() / 2:
-        _need_enough(len(answers.users), split)
+    answers = Panel(split, past, fitted, catalogue, settings, plan.limit).answer(plan.questions)
+    _need_enough(len(answers.users), split)
     with step("Scoring"):
         scorer = Scorer(answers, past.popular, fitted.embeddings)
         return Report(
@@ -51,6 +47,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
             limit=plan.limit,
             default_diversity=settings.lists.diversity,
             systems={name: scorer.scores(lists) for name, lists in answers.by_system.items()},
+            tasks=scorer.tasks(fitted.ranker),
             slices=scorer.slices(),
             diversities={value: scorer.scores(lists) for value, lists in answers.by_diversity.items()},
             ratings=score_ratings(split, past, fitted, catalogue, settings),
@@ -61,5 +58,5 @@ def _need_enough(questions: int, split: Split) -> None:
     if questions < LEAST_QUESTIONS:
         raise FailedPrecondition(
             f"too little data to evaluate: {questions} of the latest {len(split.future):,} events bring their user a "
-            f"new item, and {LEAST_QUESTIONS} are needed; import more events, or raise --held-out"
+            f"new item that they like, and {LEAST_QUESTIONS} are needed; import more events, or raise --held-out"
         )

@@ -59,8 +59,20 @@ def tables_of(report: Report) -> dict[str, Table]:
         f"{value:g}{' (default)' * (value == report.default_diversity)}": scores
         for value, scores in report.diversities.items()
     }
+    by_task = [
+        [
+            name,
+            f"{task.questions:,}",
+            "learned" if task.learned else "fixed",
+            *(_cell(one, ".4f") for one in task.ndcg.values()),
+        ]
+        for name, task in report.tasks.items()
+    ]
     tables = {
-        "systems": _scores_table("The cascade and its rivals", "system", report.systems, limit),
+        "tasks": Table(
+            f"NDCG@{limit} of each kind of list", ["task", "questions", "ranker", "cascade", "counting"], by_task
+        ),
+        "systems": _scores_table("For you: the cascade and its baselines", "system", report.systems, limit),
         "slices": Table(
             f"NDCG@{limit} by stage, and for items with no event before the split",
             ["system", *slices],

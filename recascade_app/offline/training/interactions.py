@@ -5,57 +5,60 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recascade.interactions.history import history_of
-from recascade.interactions.logs import Logs, owners_of
+from recascade.interactions.history import items_of
+from recascade.interactions.logs import Logs, bounds_of, owners_of
 from recascade.interactions.rules import EventWeights
 from recascade.kernels.jit import flag, kernel
 from recascade.kernels.key_table import KeyTable, row_of
 from recascade_candidates.encoders.encoder import Sequences
 from recascade_ranking.als import Feedback
 
+_CELL = np.dtype([("user", "i4"), ("item", "i4"), ("time", "u4"), ("weight", "f4"), ("rating", "f4")])
+
 
 class Interactions(NamedTuple):
+    """Those that show interest."""
+
     sequences: Sequences
     weights: np.ndarray
-    ratings: np.ndarray
 
     def implicit(self) -> Feedback:
         return Feedback(owners_of(self.sequences.bounds), self.sequences.items, self.weights)
 
-    def explicit(self) -> Feedback:
-        rated = ~np.isnan(self.ratings)
-        return Feedback(owners_of(self.sequences.bounds)[rated], self.sequences.items[rated], self.ratings[rated])
-
 
 @kernel
-def _fill(logs: Logs, event_weights: EventWeights, slots: np.ndarray, most: int, out: Interactions) -> None:
-    (items, times, bounds, _), weights, ratings = out
-    size = bounds[0]
+def _cells(logs: Logs, event_weights: EventWeights, slots: np.ndarray, most: int) -> np.ndarray:
+    cells, size = np.empty(len(logs.events), _CELL), 0
     for user in range(len(logs.groups)):
-        own = history_of(logs.events[logs.bounds[user] : logs.bounds[user + 1]], event_weights, flag(False))
+        log = logs.events[logs.bounds[user] : logs.bounds[user + 1]]
+        own = items_of(log, event_weights, flag(False), event_weights.low_rating)
         for item in own[: len(own) * (len(own) <= most)]:
-            items[size], times[size], weights[size], ratings[size] = (
-                row_of(slots, item.key),
-                item.first,
-                item.weight,
-                item.rating,
-            )
-            size += items[size] >= 0
-        bounds[user + 1] = size
+            cell = cells[size]
+            cell.user, cell.item, cell.time = user, row_of(slots, item.key), item.first
+            cell.weight, cell.rating = item.weight, item.rating
+            size += cell.item >= 0
+    return cells[:size]
 
 
 def interactions_of(
     pieces: Iterable[Logs], whole: Logs, event_weights: EventWeights, table: KeyTable, most_items: int
-) -> Interactions:
-    """`pieces` hold the users of `whole`, in order, with all of their events or fewer.
+) -> tuple[Interactions, Feedback]:
+    """The interactions, and the ratings, low ones included. `pieces` hold the users of `whole`, in order, with all of their events or fewer.
 
     Bots, with more than `most_items`, are left out, and so are items that `table` lacks.
     """
-    items, times, weights, ratings = (np.empty(len(whole.events), kind) for kind in ("i4", "u4", "f4", "f4"))
-    bounds, user = np.zeros_like(whole.bounds), 0
+    parts, users = [np.zeros(0, _CELL)], 0
     for piece in pieces:
-        sequences = Sequences(items, times, bounds[user:], whole.groups)
-        _fill(piece, event_weights, table.slots, most_items, Interactions(sequences, weights, ratings))
-        user += len(piece.groups)
-    used = slice(bounds[-1])
-    return Interactions(Sequences(items[used], times[used], bounds, whole.groups), weights[used], ratings[used])
+        parts.append(_cells(piece, event_weights, table.slots, most_items))
+        parts[-1]["user"] += users
+        users += len(piece.groups)
+
+    def column(name: str, rated: bool) -> np.ndarray:
+        return np.concatenate(
+            [part[name][~np.isnan(part["rating"]) if rated else part["weight"] > 0] for part in parts]
+        )
+
+    bounds = bounds_of(np.bincount(column("user", False), minlength=len(whole.groups)))
+    sequences = Sequences(column("item", False), column("time", False), bounds, whole.groups)
+    ratings = Feedback(*(column(name, True) for name in ("user", "item", "rating")))
+    return Interactions(sequences, column("weight", False)), ratings

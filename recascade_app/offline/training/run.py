@@ -13,6 +13,7 @@ from recascade.contracts.errors import DataLoss, FailedPrecondition, NotFound, U
 from recascade.interactions.actions import infer_scale
 from recascade.interactions.logs import Logs
 from recascade.interactions.repository import ERASURES
+from recascade.interactions.rules import are_counts
 from recascade.registry import array_file
 from recascade.registry.models import TRAINING_LEASE, ModelRecord, TaskResult, file_name, read_models
 from recascade.serving.background import at_once
@@ -23,8 +24,8 @@ from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.maintenance.upkeep import drop_old_events
 from recascade_app.offline.distributed.cluster import WorkerLost
 from recascade_app.offline.distributed.counting import read_on_ray
+from recascade_app.offline.training.datasets import Champion
 from recascade_app.offline.training.fitting import Fitted, fit
-from recascade_app.offline.training.lessons import Champion
 from recascade_app.offline.training.publishing import publish_model
 from recascade_app.offline.training.sampling import TrainingLog, read_here
 from recascade_app.runtime.settings import Settings
@@ -100,9 +101,6 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
             raise FailedPrecondition("the store is empty; run `recascade import` first, or name another with --store")
         live = (models := read_models(store)).record(models.live)
         fitted = _fit(log, catalogue, settings, _champion(store, live, catalogue, settings) if live else None)
-    bundle = fitted.embeddings.bundle()
-    bundle.arrays.update(fitted.ranker.bundle())
-
     record = _record(fitted, log, catalogue, time.monotonic() - started, erasures)
     if record.reason and live and live.erasures != erasures:
         record.promoted, record.reason = True, f"a deleted user had to be forgotten, although {record.reason}"
@@ -111,7 +109,7 @@ def train_under(lease: Lease, store: Store, settings: Settings, ray: str | None 
     with step("Saving the model"):
         snapshot = CountsSnapshot(fitted.counts, log.offsets, generation)
         Checkpoints(store, settings.neighbours, settings.rules).publish(snapshot)
-        publish_model(store, record, bundle, settings.training.kept_models)
+        publish_model(store, record, fitted.bundle(), settings.training.kept_models)
         with suppress(Unavailable):  # It only makes the next start quicker.
             catalogue.save_snapshot()
     return TrainingReport(record)
@@ -130,13 +128,17 @@ def _settle_rating_scale(store: Store, settings: Settings, logs: Logs) -> None:
     A stored scale refuses what lies outside it, so none is stored on the word of a handful.
     """
     rated = np.flatnonzero(~np.isnan(logs.events["rating"]))
-    if settings.events.rating_scale or len(rated) < _SCALE_RATINGS:
+    if len(rated) < _SCALE_RATINGS:
         return
     if np.count_nonzero(np.diff(np.searchsorted(rated, logs.bounds))) < _SCALE_RATERS:
         return
     editor, ratings = Editor(store, settings.catalogue), logs.events["rating"][rated]
     ends = (float(ratings.min()), float(ratings.max()), *(editor.update_facts().rating_scale or ()))
-    editor.update_facts(rating_scale=infer_scale(min(ends), max(ends)))
+    scale = settings.events.rating_scale or infer_scale(min(ends), max(ends))
+    editor.update_facts(
+        ratings_are_counts=are_counts(ratings, scale),
+        **({} if settings.events.rating_scale else {"rating_scale": scale}),
+    )
 
 
 def _champion(store: Store, live: ModelRecord, catalogue: Catalogue, settings: Settings) -> Champion | None:
@@ -152,7 +154,6 @@ def _champion(store: Store, live: ModelRecord, catalogue: Catalogue, settings: S
 
 def _record(fitted: Fitted, log: TrainingLog, catalogue: Catalogue, seconds: float, erasures: str) -> ModelRecord:
     created = time.time() - seconds
-    metrics, champion, rejection_reason = fitted.judgement
     return ModelRecord(
         version=time.strftime("%Y%m%d-%H%M%S-", time.gmtime(created)) + secrets.token_hex(2),
         created=created,
@@ -164,10 +165,10 @@ def _record(fitted: Fitted, log: TrainingLog, catalogue: Catalogue, seconds: flo
         catalogue_version=catalogue.version,
         latest_event=int(log.sample.events["time"].max(initial=0)),
         erasures=erasures,
-        tasks={"recommend": TaskResult(metrics, champion, learned=len(fitted.ranker.weights.network.first) > 0)},
-        ordered=fitted.ordered,
+        tasks=fitted.tasks,
+        ordered=fitted.embeddings.ordered,
         rmse=fitted.ratings.rmse,
         biases_rmse=fitted.ratings.biases_rmse,
-        promoted=not rejection_reason,
-        reason=rejection_reason,
+        promoted=not fitted.rejection_reason,
+        reason=fitted.rejection_reason,
     )

@@ -4,19 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recascade.contracts.cascade import RankQuery
 from recascade.interactions.logs import owners_of
 from recascade_candidates.encoders.content import unit
 from recascade_candidates.encoders.encoder import Sequences
-from recascade_ranking.als import Factors, Feedback, fit_explicit
+from recascade_ranking.als import Factors, Feedback, fit_explicit, no_factors
 from recascade_ranking.config import FactorsConfig
-from recascade_ranking.mmr import diversify, variety, weight_of
-from recascade_ranking.ranker import Ranker, no_factors
 
 _LEAST_RATINGS, _MOST_RATINGS, _FOLDS = 200, 1_000_000, 10
 _NO_FACTORS = 1e9
-_DIVERSITY, _VARIETY_GAIN, _RELEVANCE_COST = 0.2, 0.15, 0.015
-"""This diversity should make lists this much more varied, unless that costs more than this share of their gain."""
 
 
 class RatingModel(NamedTuple):
@@ -71,29 +66,3 @@ def order_matters(sequences: Sequences, factors: Factors) -> bool:
     before, earlier = vectors[items[steps - 1]], vectors[items[random.integers(firsts[steps], steps - 1)]]
     gains = np.einsum("ij,ij->i", vectors[items[steps]], before - earlier)
     return bool(gains.mean() > 4 * gains.std() / np.sqrt(len(gains)))
-
-
-def variety_scale(ranker: Ranker, queries: list[RankQuery]) -> float:
-    """Scale the diversity dial to this data. Catalogues differ tenfold in how much variety a given penalty buys."""
-    lists = [
-        (ranker.relevance(query), query.candidates.diversity_embeddings)
-        for query in queries[:: len(queries) // 300 + 1]
-    ]
-    discounts = 1 / np.log2(np.arange(2, 12))
-
-    def outcome(scale: float) -> np.ndarray:
-        totals = np.zeros(2)
-        for relevance, diversity_embeddings in lists:
-            order, _ = diversify(relevance, diversity_embeddings, scale * weight_of(_DIVERSITY), len(discounts))
-            totals += (
-                variety(diversity_embeddings[order]),
-                (relevance[order] / relevance.sum()) @ discounts[: len(order)],
-            )
-        return totals
-
-    plain, low, high = outcome(0.0), 1 / 16, 16.0
-    for _ in range(7):
-        varied, gain = outcome(middle := (low * high) ** 0.5)
-        enough = varied > (1 + _VARIETY_GAIN) * plain[0] or gain < (1 - _RELEVANCE_COST) * plain[1]
-        low, high = (low, middle) if enough else (middle, high)
-    return low
