@@ -13,6 +13,8 @@ import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.features import ITEM
+from recascade.contracts.measures import ndcg
+from recascade.contracts.tasks import Task
 from recascade.interactions.changes import changes_between
 from recascade.interactions.groups import GroupsConfig
 from recascade.interactions.logs import Logs, bounds_of, in_pieces, owners_of
@@ -21,8 +23,7 @@ from recascade.interactions.rules import EventWeights
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
 from recascade_app.maintenance.rebuild import synced_catalogue
-from recascade_app.offline.training.judging import gain_of
-from recascade_app.offline.training.replay import Replay, Split, split_latest
+from recascade_app.offline.training.replay import Replay, Split, System, split_latest
 from recascade_app.runtime.settings import Settings
 from recascade_app.runtime.stores import opened
 from recascade_candidates.config import NeighboursConfig
@@ -75,12 +76,12 @@ def group_signal_ndcg(split: Split, catalogue: Catalogue, settings: Settings) ->
         split, counts_of(split.past, event_weights, settings.neighbours, settings.rules), catalogue, settings
     )
     embeddings, gains = EmbeddingStore.untrained(catalogue, "", settings.retrieval.exact_up_to), []
-    wanted = np.random.default_rng(0).random(len(split.future)) * len(split.future) < QUESTIONS
-    for question in replay.questions(wanted, lambda share: None):
-        if question.visitor.known:
-            found = replay.ask(question.visitor, embeddings).candidates
+    system, task = System(replay, embeddings, None, settings), Task.RECOMMEND
+    for _, _, question in replay.questions({task: replay.draw(task, QUESTIONS)}, len(split.future), lambda share: None):
+        if question.judges and len(question.past):
+            found = system.ask(task, question).query.candidates
             best = np.argsort(-found.features[ITEM.group_neighbours], kind="stable")[:10]
-            gains.append(gain_of(found.keys[best], question.answer))
+            gains.append(ndcg(found.keys[best], question.answers, question.gains, 10))
     return np.array(gains)
 
 

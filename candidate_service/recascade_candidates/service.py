@@ -58,7 +58,6 @@ class CandidateReplica:
         self._follow_feed: Batcher[None, None] = Batcher(self._apply_feed, most=1 << 30)
         self._retrieve: Batcher[Query, Candidates] = Batcher(self.retrieve_many, most=64)
         self._follow_items: Batcher[None, None] = Batcher(self._apply_items, most=1 << 30)
-        self._head, self._head_at = np.zeros(0, np.int64), -1
 
     def _event_weights(self) -> EventWeights:
         return self._config.rules.event_weights(self._catalogue)
@@ -143,12 +142,8 @@ class CandidateReplica:
 
     async def status(self) -> CandidateStatus:
         counts = self.snapshot.counts
-        tick, totals = int(counts.popularity.clock["tick"][0]), counts.totals[0]
-        if self._head_at < 0 or tick > 1.01 * self._head_at:
-            self._head, self._head_at = counts.head(), tick
+        totals = counts.totals[0]
         hot = counts.popularity.lists[GROUP_HORIZON]
         hottest = counts.table.keys[hot["row"][hot["score"] > 0]]
         lag = time.monotonic() - self._level_at
-        return CandidateStatus(
-            self.embeddings.version, hottest, self._head, int(totals["saved"]), int(totals["skipped"]), lag
-        )
+        return CandidateStatus(self.embeddings.version, hottest, int(totals["saved"]), int(totals["skipped"]), lag)

@@ -41,7 +41,9 @@ class Scorer(NamedTuple):
     network: Network = no_network()
     dial: np.ndarray = USUAL_DIAL
     bestseller_penalty: float = 0.0
-    """Taken from the logarithm of a bestseller's relevance."""
+    """Taken from the logarithm of a bestseller's relevance beside one seed."""
+    cart_penalty: float = 0.0
+    """Likewise beside several."""
     knows_new_items: bool = False
     """Whether enough of the network's answers were newly published items for it to judge those."""
 
@@ -98,7 +100,8 @@ def _relevance(
     user_features: np.ndarray, embeddings: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     _complete(model, stage, history, keys, features, user_features)
-    network, _, penalty, knows_new_items = model.scorer
+    network, _, single_penalty, cart_penalty, knows_new_items = model.scorer
+    penalty = cart_penalty if len(history) > 1 else single_penalty
     if len(network.first):
         relevance = network_scores(network, inputs_of(features, model.inputs), context_of(user_features))
         if not knows_new_items:

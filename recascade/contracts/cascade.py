@@ -105,8 +105,6 @@ class CandidateStatus(NamedTuple):
     model_version: str
     hot: np.ndarray
     """The hottest keys, which the gateway keeps for when the service is out of reach."""
-    head: np.ndarray
-    """The keys of the most popular 1% of items."""
     saved_writes: int
     skipped_updates: int
     lag_seconds: float

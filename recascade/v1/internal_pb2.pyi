@@ -163,20 +163,18 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class CandidateStatusResponse(_message.Message):
-    __slots__ = ("model_version", "hot", "head", "saved_writes", "skipped_updates", "lag_seconds")
+    __slots__ = ("model_version", "hot", "saved_writes", "skipped_updates", "lag_seconds")
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     HOT_FIELD_NUMBER: _ClassVar[int]
-    HEAD_FIELD_NUMBER: _ClassVar[int]
     SAVED_WRITES_FIELD_NUMBER: _ClassVar[int]
     SKIPPED_UPDATES_FIELD_NUMBER: _ClassVar[int]
     LAG_SECONDS_FIELD_NUMBER: _ClassVar[int]
     model_version: str
     hot: bytes
-    head: bytes
     saved_writes: int
     skipped_updates: int
     lag_seconds: float
-    def __init__(self, model_version: _Optional[str] = ..., hot: _Optional[bytes] = ..., head: _Optional[bytes] = ..., saved_writes: _Optional[int] = ..., skipped_updates: _Optional[int] = ..., lag_seconds: _Optional[float] = ...) -> None: ...
+    def __init__(self, model_version: _Optional[str] = ..., hot: _Optional[bytes] = ..., saved_writes: _Optional[int] = ..., skipped_updates: _Optional[int] = ..., lag_seconds: _Optional[float] = ...) -> None: ...
 
 class RankingStatusResponse(_message.Message):
     __slots__ = ("model_version",)

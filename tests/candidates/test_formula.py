@@ -165,5 +165,4 @@ def test_an_empty_store_has_empty_counts_that_survive_a_checkpoint(new_world):
     world.checkpoints.publish(world.checkpoints.rebuild(world.event_weights))
     world.snapshot = world.checkpoints.latest(world.event_weights)
     assert neighbours(world.snapshot.counts, "a", "") == {}
-    assert len(world.snapshot.counts.head()) == 0
     assert neighbours(world.stream(baskets("ab"), 1), "a", "ab") == {"b": (pytest.approx(1), 1)}

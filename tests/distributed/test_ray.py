@@ -90,7 +90,7 @@ def test_joined_shards_keep_to_the_budget_and_take_live_events(shop, address):
     with read_on_ray(address, store, settings) as log:
         counts = log.counts_with(lambda: [log.sample], event_weights)
     assert counts.totals["cap"] < 120 and counts.totals["used"] * CELL_BYTES <= 0.1 * 2**20
-    (key,) = local.counts.head()
+    key = local.counts.table.keys[local.counts.rows.items["users"].argmax()]
     (strongest, *_), _, (co_users, *_) = local.counts.neighbours(key)
     counts.apply(contribution(log.sample, event_weights, settings.links))
     assert [part[0] for part in counts.neighbours(key)[::2]] == [strongest, 2 * co_users]

@@ -6,13 +6,15 @@ from recascade.contracts.features import ITEM, USER
 from recascade_gateway.routes.config import StagingConfig
 from recascade_ranking.config import BlendTrainingConfig
 from recascade_ranking.heuristic import fixed_blend
-from recascade_ranking.mlp import CONTEXT, INPUTS, Network, inputs_of, learned
-from recascade_ranking.mlp_training import BlendTrainer, RankingDataset, _gradients
+from recascade_ranking.mlp import CONTEXT, Network, network_scores
+from recascade_ranking.mlp_training import NetworkTrainer, RankingDataset, _gradients
 from tests.candidates.support import baskets
 from tests.harness import in_process
 
+INPUTS = 40
 
-def lessons_of(questions, candidates=9):
+
+def dataset_of(questions, candidates=9):
     """The answer has the highest first feature, or the lowest where the context says so. The second never varies."""
     random = np.random.default_rng(0)
     features, contexts = random.normal(size=(questions, candidates, INPUTS)), np.zeros((questions, CONTEXT), "f4")
@@ -20,12 +22,15 @@ def lessons_of(questions, candidates=9):
     features[:, :, 0] = 50 + 10 * contexts[:, :1] * -np.sort(-features[:, :, 0])
     features[:, :, 1] = 3
     return RankingDataset(
-        features.astype(np.float16), random.integers(5, candidates + 1, questions, np.int32), contexts
+        features.astype(np.float16),
+        np.eye(1, candidates, dtype="f4").repeat(questions, 0),
+        random.integers(5, candidates + 1, questions, np.int32),
+        contexts,
     )
 
 
 def random_network(**config):
-    return BlendTrainer(lessons_of(20), BlendTrainingConfig(**config))._weights
+    return NetworkTrainer(dataset_of(20), BlendTrainingConfig(**config))._weights
 
 
 def logits_of(network, features, context):
@@ -40,18 +45,20 @@ def test_the_compiled_network_equals_numpy(config, count):
     features, context = random.standard_normal((count, INPUTS), "f4"), random.standard_normal(CONTEXT, "f4")
     logits = logits_of(network, features, context)
     expected = np.exp(logits - logits.max(initial=-np.inf))
-    assert learned(network, features.T.copy(), context) == pytest.approx(expected, 2e-3)
+    assert network_scores(network, features.T.copy(), context) == pytest.approx(expected, 2e-3)
 
 
 def test_the_gradients_match_finite_differences():
     random, network = np.random.default_rng(0), Network(*(part.astype(float) for part in random_network()))
     features, contexts, sizes = random.normal(size=(3, 6, INPUTS)), random.normal(size=(3, CONTEXT)), [6, 2, 4]
 
+    labels = random.random((3, 6)) * (np.arange(6) < 2)
+
     def loss(weights):
         logits = [logits_of(weights, features[q, :size], contexts[q]) for q, size in enumerate(sizes)]
-        return np.mean([np.logaddexp.reduce(own) - own[0] for own in logits])
+        return np.mean([(np.logaddexp.reduce(own) - own[:2]) @ labels[q, :2] for q, own in enumerate(logits)])
 
-    gradients = _gradients(network, features, np.arange(6) >= np.array(sizes)[:, None], contexts)
+    gradients = _gradients(network, features, labels, np.arange(6) >= np.array(sizes)[:, None], contexts)
     for name, part in network._asdict().items():
         nudge = 1e-6 * random.normal(size=part.shape)
         slope = (loss(network._replace(**{name: part + nudge})) - loss(network._replace(**{name: part - nudge}))) / 2
@@ -59,14 +66,14 @@ def test_the_gradients_match_finite_differences():
 
 
 def test_training_finds_a_rule_that_depends_on_the_context():
-    lessons = lessons_of(2200)
-    trainer = BlendTrainer(lessons, BlendTrainingConfig())
+    dataset = dataset_of(2200)
+    trainer = NetworkTrainer(dataset, BlendTrainingConfig())
     trainer.fit(np.arange(2000), 1, lambda share: None)
-    features = lessons.features[2000:].astype(np.float32)
+    features = dataset.inputs[2000:].astype(np.float32)
     features[:, :, 1] = np.arange(9) * 100
     best = [
-        learned(trainer.network(), f.T.copy(), c).argmax()
-        for f, c in zip(features, lessons.contexts[2000:], strict=True)
+        network_scores(trainer.network(), f.T.copy(), c).argmax()
+        for f, c in zip(features, dataset.contexts[2000:], strict=True)
     ]
     assert np.mean(np.array(best) == 0) > 0.75
 
@@ -77,9 +84,7 @@ def test_the_fixed_blend_trusts_neighbours_as_co_users_grow(co_users, winner):
     features[[ITEM.neighbours, ITEM.group_neighbours, ITEM.co_users], 0] = 1, 1, co_users
     features[[ITEM.content, ITEM.recent_content], 1] = 0.8
     user_features = np.zeros(len(USER), np.float32)
-    assert (
-        fixed_blend(inputs_of(features), features, user_features, int(Task.RECOMMEND), SPARSE, 2.0).argmax() == winner
-    )
+    assert fixed_blend(features, user_features, int(Task.RECOMMEND), SPARSE, 2.0).argmax() == winner
 
 
 async def test_both_sides_of_each_stage_threshold(new_world):

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from recascade.interactions.history import HISTORY_ITEM
-from recascade_ranking.als import Feedback, fit_explicit, fit_implicit, fold_in
+from recascade_ranking.als import Feedback, fit_explicit, fit_implicit, fold_in, no_factors
 from recascade_ranking.config import BlendConfig, FactorsConfig
-from recascade_ranking.mlp import no_network
-from recascade_ranking.ranker import Ranker, no_factors
+from recascade_ranking.ranker import Ranker
 
 
 def planted(users, items, density=0.5):
@@ -71,7 +70,7 @@ def test_implicit_feedback_ranks_when_every_value_is_the_same():
 def test_a_new_user_or_item_falls_back_on_the_biases():
     factors = fit_explicit(planted(40, 5)[0], FactorsConfig()).factors
     ranker, (mean, spread, _) = (
-        Ranker(np.arange(1, 6), no_factors(), factors, no_network(), BlendConfig()),
+        Ranker(np.arange(1, 6), no_factors(), factors, BlendConfig()),
         factors.terms,
     )
     history, asked = np.zeros(3, HISTORY_ITEM), np.array([2, 99])

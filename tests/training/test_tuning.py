@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+from recascade.contracts.measures import ndcg
+from recascade.contracts.tasks import Task
 from recascade.interactions.logs import owners_of
 from recascade_app.offline.training.config import TrainingConfig
-from recascade_app.offline.training.judging import Showing, gain_of, rejection_reason
+from recascade_app.offline.training.judging import ScoredLists, rejection_reason
 from recascade_app.offline.training.tuning import fit_ratings, order_matters
 from recascade_candidates.encoders.encoder import Sequences
 from recascade_ranking.als import Feedback, fit_implicit
@@ -31,12 +33,16 @@ def test_the_penalty_is_loosened_for_structure_and_tightened_for_noise():
 
 
 def test_the_gain_of_a_list_falls_with_the_answers_place():
-    assert [gain_of(np.array([7, 8, 9]), answer) for answer in (7, 9, 1)] == [1, 0.5, 0]
+    listed, one = np.array([7, 8, 9]), np.ones(1)
+    assert [ndcg(listed, np.array([answer]), one, 3) for answer in (7, 9, 1)] == [1, 0.5, 0]
+    # The list earns 0.5 + 1 / 2, where the best one would earn 1 + 0.5 / log2(3).
+    assert ndcg(listed, np.array([9, 7]), np.array([1, 0.5]), 3) == pytest.approx(1 / 1.3155, 1e-3)
 
 
-def showing(hits, from_head, questions=1000):
-    """Lists of ten with so many of the head's items, of which this share is right."""
-    return Showing([np.arange(10) + 10 - from_head] * questions, (np.arange(questions) < hits * questions) * 1.0)
+def showing(hits, always, questions=1000):
+    """Lists of ten, of which this share is right. Their first so many items are the same in all of them."""
+    lists = [np.r_[:always, 10 * n + 10 + always : 10 * n + 20] for n in range(questions)]
+    return ScoredLists(lists, (np.arange(questions) < hits * questions) * 1.0)
 
 
 @pytest.mark.parametrize(
@@ -50,9 +56,9 @@ def showing(hits, from_head, questions=1000):
     ],
 )
 def test_the_judge_objects_to_a_clear_loss_or_an_unearned_jump(ours, expected):
-    said = rejection_reason(ours, showing(0.3, 1), np.arange(10), TrainingConfig())
+    said = rejection_reason(Task.ALIKE, ours, showing(0.3, 1), 1000, TrainingConfig())
     assert expected in said and bool(said) == bool(expected)
 
 
 def test_the_judge_needs_enough_questions():
-    assert not rejection_reason(showing(0, 9, 50), showing(0.9, 0, 50), np.arange(10), TrainingConfig())
+    assert not rejection_reason(Task.ALIKE, showing(0, 9, 50), showing(0.9, 0, 50), 1000, TrainingConfig())

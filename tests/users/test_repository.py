@@ -9,7 +9,7 @@ from recascade.contracts.ids import item_key
 from recascade.interactions.actions import infer_scale
 from recascade.interactions.changes import unpack
 from recascade.interactions.groups import GroupsConfig, band, groups_of
-from recascade.interactions.history import history_of
+from recascade.interactions.history import DISLIKED, items_of
 from recascade.interactions.profiles import parse_profile, unpack_attributes
 from recascade.interactions.records import unpack_log
 from tests.candidates.support import Event, baskets, neighbours, records_of, tasteful
@@ -29,13 +29,13 @@ def test_a_profile_gives_the_history_that_its_log_does(new_world):
     actions, ratings = random.choice(["view", "cart", "like"], 200), random.choice([np.nan, np.nan, 1, 5], 200)
     events = [Event("a", str(random.integers(30)), n, actions[n], ratings[n]) for n in range(200)]
     world.repository.set_attributes({"u:a": {"age": 31}})
-    world.add([*events, Event("a", "3", 5, "dislike"), Event("a", "new", 7, "rating", 2)])
+    world.add([*events, Event("a", "3", 500, "dislike"), Event("a", "new", 7, "rating", 2)])
     record = world.store.read_users(["u:a"])[0]
     summary = parse_profile(record.profile).interactions
-    short, long = (history_of(source, world.event_weights, True) for source in (summary, unpack_log(record.log)))
-    for field in ("key", "last", "weight", "rating", "bought"):
+    short, long = (items_of(source, world.event_weights, True, 0.4) for source in (summary, unpack_log(record.log)))
+    for field in ("key", "last", "weight", "rating", "aversion"):
         assert np.array_equal(short[field], long[field], equal_nan=True)
-    assert item_key("3") not in short["key"]
+    assert short["aversion"][short["key"] == item_key("3")] == DISLIKED
     assert unpack_attributes(record.profile) == {"age": 31}
 
 

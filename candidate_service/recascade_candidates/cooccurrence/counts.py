@@ -283,9 +283,3 @@ class Counts:
         means = np.empty(len(keys), np.float32)
         _neighbour_means(self.rows, self.table.keys, self.table.find(keys), known.slots, values, means)
         return means
-
-    def head(self) -> np.ndarray:
-        """The keys of the 1% of items that the most users had, of those that any had."""
-        items = self.rows.items[: len(self.table)]
-        rows = np.flatnonzero((items["users"] > 0) & (items["grouped"] == 0))
-        return self.table.keys[rows[np.argsort(-items["users"][rows], kind="stable")[: max(len(rows) // 100, 1)]]]

@@ -94,7 +94,7 @@ class RemoteCandidates:
     async def status(self) -> CandidateStatus:
         told = await self.peer.call(self._stub.GetCandidateStatus, pb.StatusRequest())
         counters = told.saved_writes, told.skipped_updates, told.lag_seconds
-        return CandidateStatus(told.model_version, keys_of(told.hot), keys_of(told.head), *counters)
+        return CandidateStatus(told.model_version, keys_of(told.hot), *counters)
 
 
 class RemoteRanking:

@@ -62,7 +62,7 @@ def candidates_mount(
 
     async def status(request: pb.StatusRequest) -> pb.CandidateStatusResponse:
         told = await service.status()
-        fields: dict[str, Any] = told._asdict() | {"hot": told.hot.tobytes(), "head": told.head.tobytes()}
+        fields: dict[str, Any] = told._asdict() | {"hot": told.hot.tobytes()}
         return pb.CandidateStatusResponse(**fields)
 
     return _mount(

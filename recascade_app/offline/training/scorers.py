@@ -75,13 +75,18 @@ def _calibrated(
     )
     if not TASKS[task].seeded or not len(bestsellers):
         return scorer
-    due = np.mean([np.isin(example.question.answers, bestsellers).mean() for example in examples])
-    for penalty in _PENALTIES:
-        ranker = plain.with_scorers({task: (scorer := scorer._replace(bestseller_penalty=penalty))})
-        shown = np.concatenate([query.candidates.keys[ranker.rank(query).order] for query in queries[::2]])
-        if np.isin(shown, bestsellers).mean() <= _BESTSELLER_RATIO * due + _BESTSELLER_SLACK:
-            break
-    return scorer
+
+    def least_penalty(own: list[ValidationExample]) -> float:
+        due = sum(np.isin(example.question.answers, bestsellers).mean() for example in own) / max(len(own), 1)
+        for penalty in _PENALTIES if len(own) >= _LEAST_EXAMPLES else ():
+            ranker = plain.with_scorers({task: scorer._replace(bestseller_penalty=penalty, cart_penalty=penalty)})
+            shown = np.concatenate([one.query.candidates.keys[ranker.rank(one.query).order] for one in own])
+            if np.isin(shown, bestsellers).mean() <= _BESTSELLER_RATIO * due + _BESTSELLER_SLACK:
+                return penalty
+        return _PENALTIES[-1] * (len(own) >= _LEAST_EXAMPLES)
+
+    single, carts = ([one for one in examples if (len(one.question.seeds) > 1) == cart] for cart in (False, True))
+    return scorer._replace(bestseller_penalty=least_penalty(single), cart_penalty=least_penalty(carts))
 
 
 def _judged(
