@@ -63,7 +63,7 @@ def reasons_for(request: Request) -> np.ndarray:
     for i in range(size if len(history) else 0):
         bar = max(_LEAST_SHARE * strengths[:, i].max(), 1e-9)
         for rank in range(_REASONS):
-            step = strengths[:, i].argmax()
-            if strengths[step, i] >= bar:
-                reasons[i, rank], strengths[step, i] = history[step].key, 0
+            best = strengths[:, i].argmax()
+            if strengths[best, i] >= bar:
+                reasons[i, rank], strengths[best, i] = history[best].key, 0
     return reasons

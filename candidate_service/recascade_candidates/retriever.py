@@ -130,7 +130,7 @@ class Retriever:
         for measure in self._measures:
             measure(request)
         reasons = reasons_for(request) if query.explain else NO_KEYS
-        return Candidates(*self._results(request), version, reasons)
+        return Candidates._make((*self._results(request), version, reasons))
 
     def _with_boosted(
         self, found: Candidates, query: Query, catalogue: Catalogue, counts: Counts, embeddings: EmbeddingStore

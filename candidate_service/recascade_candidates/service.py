@@ -126,7 +126,7 @@ class CandidateReplica:
     async def retrieve(self, query: Query) -> Candidates:
         return await self._retrieve.soonest(query)
 
-    async def retrieve_many(self, queries: list[Query]) -> list[Candidates | Exception]:
+    async def retrieve_many(self, queries: list[Query]) -> list[Candidates]:
         if (version := max([query.catalogue_version for query in queries])) > self.embeddings.catalogue_version:
             await self._catalogue.catch_up(version)
             await self.follow_items()

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 class Services:
     def __init__(self, candidates: CandidateService, ranking: RankingService) -> None:
         self.candidates, self.ranking = candidates, ranking
-        self.status = CandidateStatus("", NO_KEYS, NO_KEYS, 0, 0, 0.0)
+        self.status = CandidateStatus("", NO_KEYS, 0, 0, 0.0)
         """The last that the candidate service told."""
         self.health = {"candidates": True, "ranking": True}
 

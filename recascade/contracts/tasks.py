@@ -62,6 +62,7 @@ TASKS = {
     ),
     Task.TRENDING: TaskSpec(_FILLERS, NextStretch(), 0.03, ("hot_2",)),
     Task.AGAIN: TaskSpec(
-        {Source.HABIT: 0.7, Source.NEIGHBOURS: 0.15, Source.TOWERS: 0.05, Source.CONTENT: 0} | _FILLERS, NextVisit(), 0.1, ("habit_slow",)
+        {Source.HABIT: 0.7, Source.NEIGHBOURS: 0.15, Source.TOWERS: 0.05, Source.CONTENT: 0} | _FILLERS,
+        NextVisit(), 0.1, ("habit_slow",),
     ),
 }  # fmt: skip

@@ -67,7 +67,7 @@ class Future:
         self.users = np.searchsorted(logs.bounds, indexes, side="right") - 1
         self.keys, self.gains = np.zeros(count, np.int64), np.zeros(count, np.float32)
         self.novel, self.order_starts = np.zeros(count, bool), np.zeros(count, bool)
-        """By index: the listed key, the gain, whether it is the user's first on its item, and whether an order begins."""
+        """By index: the listed key, the gain, whether the item is new to its user, and whether an order begins."""
         _describe(logs, np.unique(self.users), event_weights, self.keys, self.gains, self.novel, self.order_starts)
         times = logs.events["time"]
         self.lengths = indexes - logs.bounds[self.users]
@@ -138,7 +138,7 @@ class RestOfOrder:
 
 
 class NextVisit:
-    """Given a returning visitor's history, what they buy on this visit, or if they have never bought, what they open."""
+    """Given a returning visitor's history, what they buy on this visit or, if they never have, what they open."""
 
     def places(self, future: Future) -> np.ndarray:
         return (future.lengths > 0) & ~future.in_visit

@@ -9,6 +9,8 @@ import pytest
 
 from recascade.catalogue.item import Item
 from recascade.contracts.ids import item_key, short_hash
+from recascade.kernels.key_table import mix
+from recascade_candidates.cooccurrence.layout import ORDERS
 from tests.candidates.support import EXACT, Event, baskets, neighbours
 
 WEIGHTS = {"view": 1, "like": 3, "cart": 4, "purchase": 5, "rating": 0, "dislike": 0}
@@ -25,9 +27,14 @@ def history(events):
     found = []
     for item, own in by_item.items():
         # On the default scale of 1 to 5 a rating weighs its own value, and the latest stands.
-        latest_rating = [event.rating for event in own if not math.isnan(event.rating)][-1:]
-        if all(event.action != "dislike" for event in own):
-            found.append((item, own[0].time, max([WEIGHTS[event.action] for event in own] + latest_rating)))
+        rated, rating = max([(e.time, e.rating) for e in own if not math.isnan(e.rating)], default=(-1, 0))
+        approved = max([e.time for e in own if e.action in ("like", "purchase")], default=-2)
+        disliked = max([e.time for e in own if e.action == "dislike"], default=-3)
+        low = 0 < rating <= 2.6
+        if disliked < max(approved, rated if rating >= 3.8 else -2) + (disliked == rated and rating >= 3.8) and not (
+            low and rated >= approved
+        ):
+            found.append((item, own[0].time, max([WEIGHTS[event.action] for event in own] + [rating * (not low)])))
     return found
 
 
@@ -166,3 +173,27 @@ def test_an_empty_store_has_empty_counts_that_survive_a_checkpoint(new_world):
     world.snapshot = world.checkpoints.latest(world.event_weights)
     assert neighbours(world.snapshot.counts, "a", "") == {}
     assert neighbours(world.stream(baskets("ab"), 1), "a", "ab") == {"b": (pytest.approx(1), 1)}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_orders_are_counted_alike_however_their_lines_arrive(new_world, seed):
+    world, chance = new_world(neighbours=EXACT), random.Random(seed)
+    orders = {(user, day): chance.sample(ITEMS, chance.randint(1, 5)) for user in USERS for day in range(6)}
+    lines = [
+        Event(user, item, 86_400 * day + 60 * line, "purchase")
+        for (user, day), items in orders.items()
+        for line, item in enumerate(items)
+    ]
+    chance.shuffle(lines)
+    world.stream(lines, 7)
+    world.repository.delete_user("u:user0")
+    expected = Counter(
+        pair for (user, _), items in orders.items() if user != "user0" for pair in permutations(items, 2)
+    )
+    name_of = {item_key(item): item for item in ITEMS}
+    for counts in (world.streamed(), world.rebuilt()):
+        found = {}
+        for item in ITEMS:
+            keys, _, shared = counts.neighbours(mix(item_key(item), ORDERS))
+            found |= {(item, name_of[key]): times for key, times in zip(keys, shared, strict=True)}
+        assert found == expected

@@ -218,5 +218,5 @@ def latest_time(popularity: Popularity) -> int:
 
 @kernel
 def least_users(popularity: Popularity) -> int:
-    """An item with fewer users is not popular at all, so an editor's preview moves nothing. A young log has no choice."""
+    """An item with fewer users is not popular at all, so a preview moves nothing. A young log has no choice."""
     return 2 if popularity.clock[0].tick >= _YOUNG_LOG else 0

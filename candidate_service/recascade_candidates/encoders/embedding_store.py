@@ -77,7 +77,8 @@ class EmbeddingStore:
     ) -> None:
         self.version, self._described, self.catalogue_version = version, described, described.catalogue_version
         self.content_index, self.encoder_index = content_index, encoder_index
-        self.encoder, self.ordered = (encoded.encoder, encoded.ordered) if encoded else (None, True)
+        self.encoder: Encoder | None = encoded.encoder if encoded else None
+        self.ordered = not encoded or encoded.ordered
         vectors = encoded.vectors if encoded else _no_vectors(len(described.keys))
         self._table, self._followed = KeyTable(described.keys), False
         self.items = ItemEmbeddings(self._table.slots, self._table.keys, *described.content, vectors)

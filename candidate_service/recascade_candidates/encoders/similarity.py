@@ -123,7 +123,7 @@ def mean_vector(items: ItemEmbeddings, history: np.ndarray) -> np.ndarray:
 
 @kernel
 def likeness(items: ItemEmbeddings, key: int, rows: np.ndarray, out: np.ndarray) -> None:
-    """How like one item each of the rows is, up to 1: the content's cosine, or the square of the encoder's if larger."""
+    """How like one item each row is, up to 1: the content's cosine, or the square of the encoder's if larger."""
     content, encoded, own = items.content, items.encoded, row_of(items.slots, key)
     for i in range(len(rows)):
         by_content, by_encoder, row = np.int32(0), np.float32(0), np.uint32(rows[i])

@@ -38,7 +38,7 @@ def _mount(name: str, security: SecurityConfig, **handlers: Callable[[Any], Awai
 
 def candidates_mount(
     service: CandidateService,
-    retrieve_many: Callable[[list[Query]], Awaitable[list[Candidates | Exception]]],
+    retrieve_many: Callable[[list[Query]], Awaitable[list[Candidates]]],
     security: SecurityConfig,
 ) -> Mount:
     def packed(found: Candidates) -> dict[str, Any]:

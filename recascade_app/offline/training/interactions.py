@@ -43,7 +43,9 @@ def _cells(logs: Logs, event_weights: EventWeights, slots: np.ndarray, most: int
 def interactions_of(
     pieces: Iterable[Logs], whole: Logs, event_weights: EventWeights, table: KeyTable, most_items: int
 ) -> tuple[Interactions, Feedback]:
-    """The interactions, and the ratings, low ones included. `pieces` hold the users of `whole`, in order, with all of their events or fewer.
+    """The interactions, and the ratings, low ones included.
+
+    `pieces` hold the users of `whole`, in order, with all of their events or fewer.
 
     Bots, with more than `most_items`, are left out, and so are items that `table` lacks.
     """
