@@ -11,6 +11,7 @@ from recascade.kernels.jit import kernel
 
 _FRESH_LIFETIMES = 3.0
 """An item this many times as old as those that are popular now keeps half of its score."""
+_TELLING_EVENTS = 20
 
 
 @kernel
@@ -24,6 +25,13 @@ def _shares(features: np.ndarray) -> np.ndarray:
         for i in range(features.shape[1]):
             shares[row, i] = max(features[row, i], np.float32(0)) / best
     return shares
+
+
+@kernel
+def _evidence(hot: np.ndarray) -> float:
+    """How far a short horizon is trusted over a longer one, by the events of its hottest item."""
+    most = hot.max() if len(hot) else 0.0
+    return most / (most + _TELLING_EVENTS)
 
 
 @kernel
@@ -65,13 +73,17 @@ def _again(own: np.ndarray) -> float:
 @kernel
 def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stage: int, doubt: float) -> np.ndarray:
     shares, relevance = _shares(features), np.empty(features.shape[1], np.float32)
-    grouped, most_content = 0.2 + 0.7 * user_features[USER.group_trust], 0.1
+    quickest, quick = (_evidence(features[ITEM.hot_0]), _evidence(features[ITEM.hot_1]))
+    grouped, most_content = 0.05 + 0.85 * user_features[USER.group_trust], 0.1
     seed_trust = user_features[USER.confidence] / (user_features[USER.confidence] + 2 * doubt)
     for i in range(len(relevance)):
         most_content = max(most_content, features[ITEM.recent_content, i] + features[ITEM.content, i])
     for i in range(len(relevance)):
         own, share = features[:, i], shares[:, i]
-        hot = (1 - grouped) * (0.4 * share[ITEM.hot_1] + 0.6 * share[ITEM.hot_2]) + grouped * share[ITEM.group_hot]
+        hot = quickest * share[ITEM.hot_0] + (1 - quickest) * (
+            quick * share[ITEM.hot_1] + (1 - quick) * share[ITEM.hot_2]
+        )
+        hot = (1 - grouped) * hot + grouped * share[ITEM.group_hot]
         content = max(own[ITEM.recent_content] + own[ITEM.content], 0) / most_content
         if task == Task.ALIKE.value:
             score = _alike(own, share, content, hot, seed_trust)
@@ -83,7 +95,7 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
             score = _for_you(own, share, content, hot, stage == DENSE, doubt)
         if task == Task.AGAIN.value:
             score = math.sqrt(_again(own)) if own[ITEM.habit_days] else 0.15 * min(score, 1)
-        elif task != Task.TRENDING.value and stage != COLD:
+        else:
             score /= 1 + (own[ITEM.staleness] / _FRESH_LIFETIMES) ** 2
         # Among items with nothing else for them, the newest come first.
         relevance[i] = score * score + 1e-9 / (1 + i * (own[ITEM.published_hours] < 1e5)) ** 2

@@ -23,11 +23,13 @@ class Network(NamedTuple):
     second: np.ndarray
     second_bias: np.ndarray
     output: np.ndarray
+    bounds: np.ndarray
+    """The lowest and highest value in training of each input, and then of each user feature. Others are clipped."""
 
 
 def no_network() -> Network:
     matrix, vector = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
-    return Network(matrix, matrix, vector, matrix, vector, vector)
+    return Network(matrix, matrix, vector, matrix, vector, vector, matrix)
 
 
 @kernel
@@ -91,14 +93,20 @@ def _layer(weights: np.ndarray, biases: np.ndarray, inputs: np.ndarray) -> np.nd
 
 
 @kernel
-def network_scores(network: Network, features: np.ndarray, context: np.ndarray) -> np.ndarray:
-    """Each candidate's chance of being the next item, relative to the best one's."""
-    biases = network.bias.copy()
+def network_scores(network: Network, inputs: np.ndarray, context: np.ndarray) -> np.ndarray:
+    """Each candidate's chance of being the next item, relative to the best one's. It clips its arguments."""
+    biases, (lows, highs) = network.bias.copy(), network.bounds
+    for row in range(len(inputs)):
+        low, high = lows[row], highs[row]
+        for i in range(inputs.shape[1]):
+            inputs[row, i] = min(max(inputs[row, i], low), high)
+    for i in range(CONTEXT):
+        context[i] = min(max(context[i], lows[len(inputs) + i]), highs[len(inputs) + i])
     for unit in range(len(biases)):
         for i in range(CONTEXT):
             biases[unit] += network.context[unit, i] * context[i]
-    hidden = _layer(network.second, network.second_bias, _layer(network.first, biases, features))
-    logits, best = np.zeros(features.shape[1], np.float32), np.float32(-1e30)
+    hidden = _layer(network.second, network.second_bias, _layer(network.first, biases, inputs))
+    logits, best = np.zeros(inputs.shape[1], np.float32), np.float32(-1e30)
     for unit in range(len(hidden)):
         for i in range(len(logits)):
             logits[i] += network.output[unit] * hidden[unit, i]

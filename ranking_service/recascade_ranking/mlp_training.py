@@ -67,6 +67,7 @@ def _gradients(
         to_second.T @ first,
         to_second_bias,
         error @ second,
+        weights.bounds,
     )
 
 
@@ -77,7 +78,9 @@ class NetworkTrainer:
         self._dataset, self._config, self._random = dataset, config, np.random.default_rng(0)
         self._absent = np.arange(dataset.inputs.shape[1]) >= dataset.sizes[:, None]
         sample = slice(None, None, len(dataset.sizes) // 1000 + 1)
-        self._features = _scaling(dataset.inputs[sample][~self._absent[sample]])
+        inputs = dataset.inputs[sample][~self._absent[sample]]
+        self._features = _scaling(inputs)
+        bounds = [np.r_[end(inputs, axis=0), end(dataset.contexts, axis=0)] for end in (np.min, np.max)]
         self._contexts = _scaling(dataset.contexts)
         units, half = config.units, config.units // 2
 
@@ -92,8 +95,9 @@ class NetworkTrainer:
             noise(half, units),
             biases[:half].copy(),
             noise(half),
+            np.array(bounds, np.float32),
         )
-        self._moments = [(np.zeros_like(part), np.zeros_like(part)) for part in self._weights]
+        self._moments = [(np.zeros_like(part), np.zeros_like(part)) for part in self._weights[:-1]]
         self._steps = 0
 
     def fit(self, questions: np.ndarray, share: float, advance: Callable[[float], None]) -> None:
@@ -114,7 +118,7 @@ class NetworkTrainer:
     def _adam(self, gradients: Network, rate: float) -> None:
         self._steps += 1
         size = rate * math.sqrt(1 - 0.99**self._steps) / (1 - 0.9**self._steps)
-        for weights, gradient, (mean, square) in zip(self._weights, gradients, self._moments, strict=True):
+        for weights, gradient, (mean, square) in zip(self._weights[:-1], gradients[:-1], self._moments, strict=True):
             mean += 0.1 * (gradient - mean + 1e-20)
             square += 0.01 * (gradient * gradient - square + 1e-20)
             weights *= 1 - rate * self._config.weight_decay

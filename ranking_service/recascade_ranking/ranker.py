@@ -26,7 +26,7 @@ from recascade_ranking.als import Factors, no_factors, score_items
 from recascade_ranking.config import BlendConfig
 from recascade_ranking.heuristic import fixed_blend
 from recascade_ranking.mlp import Network, context_of, inputs_of, network_scores, no_network
-from recascade_ranking.mmr import USUAL_DIAL, diversify
+from recascade_ranking.mmr import USUAL_DIAL, diversify, weight_at
 
 _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
@@ -127,11 +127,7 @@ def _ranked(
         floor = max(floor, np.float32(_BOOST_FLOOR) * relevance[i])
     for i in range(len(boosts)):
         relevance[i] = (relevance[i] + floor) * boosts[i]
-    (diversities, weights), step = model.scorer.dial, 1
-    while step < len(diversities) - 1 and diversities[step] < diversity:
-        step += 1
-    along = (diversity - diversities[step - 1]) / (diversities[step] - diversities[step - 1])
-    return diversify(relevance, embeddings, math.expm1(weights[step - 1] * (1 - along) + weights[step] * along), limit)
+    return diversify(relevance, embeddings, weight_at(model.scorer.dial, diversity), limit)
 
 
 class Ranker:

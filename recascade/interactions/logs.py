@@ -10,7 +10,6 @@ import numpy as np
 from recascade.interactions.groups import USER_GROUPS, GroupsConfig, groups_of
 from recascade.interactions.profiles import NO_ATTRIBUTES, extras_of, unpack_attributes
 from recascade.interactions.records import EVENT, unpack_log
-from recascade.interactions.summaries import last_interactions_of as last_interactions_of
 from recascade.kernels.jit import kernel
 from recascade.kernels.key_table import is_new, mix, scratch_slots
 from recascade.store.protocol import UserRecord

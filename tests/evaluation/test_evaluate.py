@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument
-from recascade.contracts.ids import item_keys
 from recascade.interactions.reading import read_logs
 from recascade_app.demo.shop import generate_shop
 from recascade_app.importing.command import import_files
@@ -17,6 +16,7 @@ from recascade_app.offline.evaluation.past import past_of, split_share
 from recascade_app.offline.evaluation.plan import Plan
 from recascade_app.offline.evaluation.run import evaluate
 from recascade_app.offline.evaluation.text import as_text
+from recascade_app.offline.training.replay import PastCatalogue, arrivals
 from recascade_app.runtime.stores import opened
 from tests.harness import settings_for
 
@@ -125,13 +125,14 @@ def test_the_past_knows_neither_later_items_nor_later_ratings(tmp_path):
     with opened(settings) as store:
         catalogue = synced_catalogue(store, settings)
         assert catalogue.facts.rating_scale == (1, 10)
-        past = past_of(split_share(read_logs(store, settings.groups)[0], 0.2), catalogue)
+        past = past_of(split := split_share(read_logs(store, settings.groups)[0], 0.2), catalogue)
     assert past.catalogue.facts.rating_scale == (1, 5)
     assert set(past.catalogue.ids) == {"old", "stray", "idle"}
     assert len(past.logs.groups) == 16
-    assert set(past.unborn(1)) == set(item_keys(["stray", "soon", "later", "no"]))
-    assert set(past.unborn(2)) == set(item_keys(["stray", "later", "no"]))
-    assert set(past.unborn(3)) == set(item_keys(["stray", "no"]))
+    then = PastCatalogue(catalogue, arrivals(split, catalogue, past.popular))
+    for place, listed in enumerate((["old", "idle"], ["old", "idle", "soon"], ["old", "idle", "soon", "later"]), 1):
+        then.advance(place)
+        assert {catalogue.ids[row] for row in then.allowed().rows} == {*listed}
 
 
 def test_the_command_prints_json_and_planted_ratings_beat_biases(tmp_path, capsys, monkeypatch):

@@ -94,7 +94,7 @@ async def test_sessions_teach_the_model_and_merge_at_log_in(shop):
     assert len(both) == 238 and not {"tea1", "bike1"} & set(both)
     assert await shop.merge_users(from_session_id="me", to_user_id="me") == {"moved": 1}
     assert set(ids(await shop.recommend(user_id="me", limit=1000))) == set(both)
-    assert (await shop.recommend(session_id="me"))["stage"] == "COLD"
+    assert (await shop.recommend(session_id="me"))["stage"] == "SPARSE"
     assert (await shop.neighbours(item_id="tea1"))["neighbours"][0]["co_users"] == 5
 
 

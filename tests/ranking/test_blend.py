@@ -30,7 +30,8 @@ def dataset_of(questions, candidates=9):
 
 
 def random_network(**config):
-    return NetworkTrainer(dataset_of(20), BlendTrainingConfig(**config))._weights
+    network = NetworkTrainer(dataset_of(20), BlendTrainingConfig(**config))._weights
+    return network._replace(bounds=np.array([[-9], [9]], "f4").repeat(INPUTS + CONTEXT, 1))
 
 
 def logits_of(network, features, context):
@@ -48,6 +49,13 @@ def test_the_compiled_network_equals_numpy(config, count):
     assert network_scores(network, features.T.copy(), context) == pytest.approx(expected, 2e-3)
 
 
+def test_an_input_beyond_those_of_training_counts_as_their_end():
+    network, context = random_network(), np.zeros(CONTEXT, "f4")
+    inputs = np.array([[9, 1e6, 8]], "f4").repeat(INPUTS, 0)
+    at_the_end, beyond, within = network_scores(network, inputs, context)
+    assert at_the_end == beyond != within
+
+
 def test_the_gradients_match_finite_differences():
     random, network = np.random.default_rng(0), Network(*(part.astype(float) for part in random_network()))
     features, contexts, sizes = random.normal(size=(3, 6, INPUTS)), random.normal(size=(3, CONTEXT)), [6, 2, 4]
@@ -59,7 +67,7 @@ def test_the_gradients_match_finite_differences():
         return np.mean([(np.logaddexp.reduce(own) - own[:2]) @ labels[q, :2] for q, own in enumerate(logits)])
 
     gradients = _gradients(network, features, labels, np.arange(6) >= np.array(sizes)[:, None], contexts)
-    for name, part in network._asdict().items():
+    for name, part in list(network._asdict().items())[:-1]:
         nudge = 1e-6 * random.normal(size=part.shape)
         slope = (loss(network._replace(**{name: part + nudge})) - loss(network._replace(**{name: part - nudge}))) / 2
         assert np.vdot(getattr(gradients, name), nudge) == pytest.approx(slope, 1e-3), name

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from recascade.contracts.features import EMBEDDING_WIDTH
-from recascade_ranking.mmr import diversify
+from recascade.contracts.measures import discounts
+from recascade_ranking.mmr import dial_for, diversify, weight_at
 
 
 def picks(relevance, kinds, weight, limit):
@@ -14,19 +15,35 @@ def picks(relevance, kinds, weight, limit):
 
 
 def test_a_duplicate_yields_to_a_weaker_but_different_item():
-    # Second pick: item 1 earns 0.9 / 2.6 - 10 * 1 / 100 = 0.246; item 2 earns 0.7 / 2.6 - 0 = 0.269.
-    assert picks([1, 0.9, 0.7], [0, 0, 1], 10, 3) == [0, 2, 1]
-    # At a weight of 7, item 1 earns 0.276.
-    assert picks([1, 0.9, 0.7], [0, 0, 1], 7, 3) == [0, 1, 2]
+    # Second pick: item 1 earns log(0.9) - 3 * 1 / 10 = -0.405; item 2 earns log(0.7) - 0 = -0.357.
+    assert picks([1, 0.9, 0.7], [0, 0, 1], 3, 3) == [0, 2, 1]
+    # At a weight of 2, item 1 earns -0.305.
+    assert picks([1, 0.9, 0.7], [0, 0, 1], 2, 3) == [0, 1, 2]
 
 
-def test_variety_brings_in_nothing_irrelevant():
-    # The sum would soon outweigh a duplicate's relevance, but it keeps 1 / (1 + 16 * 0.5) = 0.11 of it.
-    assert picks([1] * 40 + [0.1], [0] * 40 + [1], 0.5, 10) == list(range(10))
+def test_the_default_brings_in_nothing_irrelevant_however_little_else_it_costs():
+    relevance, kinds = [1] * 40 + [0.01], [0] * 40 + [1]
+    dial = dial_for([(np.array(relevance, "f4"), 127 * np.eye(EMBEDDING_WIDTH, dtype=np.int8)[kinds])])
+    assert picks(relevance, kinds, weight_at(dial, 0.2), 10) == list(range(10))
+    assert 40 in picks(relevance, kinds, weight_at(dial, 0.6), 10)
 
 
-def test_a_little_diversity_does_not_outweigh_much_relevance():
-    assert picks([1, 0.9, 0.1], [0, 0, 1], 0.02, 2) == [0, 1]
+def test_a_dial_makes_diversity_cost_its_share_of_the_gain():
+    random = np.random.default_rng(0)
+    lists = [
+        (
+            random.lognormal(0, 1, 60).astype("f4"),
+            127 * np.eye(EMBEDDING_WIDTH, dtype="i1")[random.integers(3, size=60)],
+        )
+        for _ in range(200)
+    ]
+    dial = dial_for(lists)
+
+    def gain(diversity):
+        orders = [diversify(*one, weight_at(dial, diversity), 10)[0] for one in lists]
+        return sum(rel[order] @ discounts(10) / rel.sum() for (rel, _), order in zip(lists, orders, strict=True))
+
+    assert [1 - gain(diversity) / gain(0) for diversity in (0.2, 0.4)] == pytest.approx([0.01, 0.04], 0.25)
 
 
 def test_an_item_is_compared_with_every_earlier_pick():

@@ -6,6 +6,7 @@ import numpy as np
 
 from recascade.contracts.features import ITEM, USER
 from recascade.contracts.tasks import Task
+from recascade.interactions.changes import UNIT
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade_candidates.cooccurrence.layout import FRESH_HORIZON
 from recascade_candidates.cooccurrence.orders import PRIOR, order_row
@@ -25,8 +26,10 @@ def measure(request: Request) -> None:
     for i, key in enumerate(request.keys):
         row = order_row(slots, key)
         if row >= 0 and rows[i] >= 0:
-            orders, users = max(items[row].users, 0), max(items[rows[i]].users, 0)
-            out[ITEM.orders, i], out[ITEM.repeat_rate, i] = orders, max(orders - users, 0) / (users + 3)
+            # Buyers are not counted apart, but a purchase weighs four more than a view.
+            orders, everyone = max(items[row].users, 0), items[rows[i]]
+            buyers = max(min((everyone.count / UNIT - everyone.users) / 4, orders), 0)
+            out[ITEM.orders, i], out[ITEM.repeat_rate, i] = orders, (orders - buyers) / (buyers + 3)
             counts[i] += max(items[row].count, 0)
     if request.task == Task.TOGETHER.value:
         _shared_orders(request, counts)

@@ -11,7 +11,7 @@ from recascade_candidates.request import Request, place_of
 _LATEST = 12
 _DISLIKE_PENALTY, _LIKED_EXCUSE, _UNRELATED = 4.0, 0.7, 0.2
 """An item loses so much for each unit of its nearness to a dislike, past this share of that to a like, or this bar."""
-_TASTE_BONUS = 1.5
+_TASTE_BONUS = 2.5
 
 
 @kernel

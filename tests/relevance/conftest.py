@@ -1,0 +1,3 @@
+from tests.candidates.conftest import new_world, one_thread
+
+__all__ = ["new_world", "one_thread"]
