@@ -64,10 +64,10 @@ def _rows(source: SourceFile, plan: CataloguePlan, now: int) -> Rows:
     if "tags" in cells and not source.layout.lists.get("tags") and not cells["tags"].str.contains(r"^\[|\|").any():
         cells = cells.with_columns(pl.col("tags").str.replace_all(",", "|"))
     source.report.taken = cells.height
-    rows = _as_given(source, shops.with_derived(source, cells.drop(names), changes))
+    rows = shops.with_derived(source, cells.drop(names), changes)
     if source.layout.rows_are == "stock":
         return shops.as_stock(source, rows, plan.after)
-    return shops.as_variants(source, rows) if source.layout.rows_are == "variants" else rows
+    return shops.as_variants(source, rows) if source.layout.rows_are == "variants" else _as_given(source, rows)
 
 
 def _name_parents(patches: dict[str, ItemPatch], names: dict[str, str | None], plan: CataloguePlan) -> None:

@@ -65,7 +65,7 @@ def location_columns(source: SourceFile) -> list[str]:
     if source.layout.rows_are != "stock" or "stock" in source.fields:
         return []
     described = max(at for at, header in enumerate(source.headers) if spelling(header) in ("coo", "location"))
-    return [str(at) for at in source.others() if at > described]
+    return [str(at) for at in source.others() if at > described and str(at) not in option_columns(source)]
 
 
 def with_texts(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
