@@ -6,7 +6,6 @@ at checkout.
 
 import secrets
 import threading
-import zlib
 from collections.abc import Mapping
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +19,7 @@ import polars as pl
 
 from recascade.client import Client, Event
 from recascade.contracts.errors import RecascadeError
+from recascade_app.demo.shop import DEPARTMENTS
 
 HOME, PRODUCT_PAGE, CART = "home", "product_page", "cart"
 """The scenarios that its lists name."""
@@ -75,7 +75,8 @@ def _filled(template: str, item: Mapping[str, Any]) -> str:
 def _picture(item: Mapping[str, Any]) -> str:
     department, product = item["categories"]
     initials = "".join(word[0] for word in product.split())
-    return _PICTURE.format(hue=zlib.crc32(department.encode()) % 360, initials=initials, department=department)
+    hue = 360 * list(DEPARTMENTS).index(department) // len(DEPARTMENTS)
+    return _PICTURE.format(hue=hue, initials=initials, department=department)
 
 
 class Storefront(ThreadingHTTPServer):

@@ -164,12 +164,12 @@ function itemSections({ itemOf, seed, listed }) {
     {
       field: "blocked_pairs",
       title: "Never together",
-      hint: "Keeps one item off one product's lists.",
+      hint: "Keeps an item off the lists of the product in the preview.",
       noun: "Pair",
       draw: (pair) => [name(pair.item_id), "never beside", name(pair.seed_id)],
       adder: (add) =>
         seed
-          ? itemPicker("Find an item to keep from this product", (id) => add({ seed_id: seed, item_id: id }))
+          ? itemPicker("Find an item to block here", (id) => add({ seed_id: seed, item_id: id }))
           : quiet("To add a pair, preview a product's list."),
     },
   ];
@@ -186,7 +186,7 @@ function basics(options) {
     setting("Newer than, in hours", numberInput, "max_age_hours", { placeholder: "any age" }),
     setting("Items already seen", choice, "include_seen", YES_OR_NO),
     setting("Sold-out items", choice, "include_out_of_stock", YES_OR_NO),
-    setting("Least orders together", numberInput, "min_support", { placeholder: "any", step: 1 }),
+    setting("Least shared orders", numberInput, "min_support", { placeholder: "any", step: 1 }),
   );
 }
 

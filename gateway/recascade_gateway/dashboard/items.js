@@ -51,9 +51,9 @@ export function itemRow(item, details, { href, onclick, after } = {}) {
 
 export const itemList = (rows, otherwise) => (rows.length ? html("ol", { class: "items" }, rows) : quiet(otherwise));
 
-/** Its categories and price, which is what a merchandiser's rules are mostly about. */
+/** Its price and categories, which is what a merchandiser's rules are mostly about. */
 export const summary = ({ categories = [], attributes = {} }) =>
-  [categories.slice(0, 4).join(", "), attributes.price].filter((part) => part || part === 0).join(" · ");
+  [attributes.price, categories.slice(0, 4).join(", ")].filter((part) => part || part === 0).join(" · ");
 
 /** The lines that say why a list holds an item. */
 export function reasons({ sources, because_item_ids: ids }, itemOf) {

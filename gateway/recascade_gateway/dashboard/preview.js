@@ -15,6 +15,11 @@ const LISTS = {
   history: { text: "Recently viewed", route: "history" },
 };
 
+const needsProduct = ({ filters = [], boosts = [], blocked_pairs: pairs = [] }) =>
+  [...filters, ...boosts.map(({ filter }) => filter), ...pairs]
+    .flatMap(Object.keys)
+    .some((field) => field.includes("seed"));
+
 const adjust = (fields) => go(changed(fields), { replace: true });
 
 function movement(id, place, others) {
@@ -46,7 +51,8 @@ function columns(before, after) {
 
 /** The preview's `node`, its `seed` product, the ids `listed` under the draft, and `itemOf`, which finds an item. */
 export function preview(query, saved, draft) {
-  const name = Object.hasOwn(LISTS, query.get("list")) ? query.get("list") : query.has("item") ? "alike" : "recommend";
+  const usual = query.has("item") || needsProduct(draft) ? "alike" : "recommend";
+  const name = Object.hasOwn(LISTS, query.get("list")) ? query.get("list") : usual;
   const { route, kind } = LISTS[name];
   const userId = query.get("user") ?? "";
   const bestseller = () =>
