@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import card, refresh, signed_in, titles
+from tests.browser.support import MARKUP, card, refresh, signed_in, titles
 from tests.harness import ids
 
 
@@ -48,6 +48,8 @@ def test_same_category_a_little_dearer_with_a_pin_and_a_blocked_pair(page, shop)
     page.get_by_label("Filter 2 attribute").select_option("price")
     page.get_by_label("Filter 2 test").select_option("is near the product's")
     page.get_by_label("Filter 2 least multiple").clear()
+    page.get_by_label("Filter 2 most multiple").clear()
+    page.get_by_label("Filter 2 most multiple").fill("1.5")
     page.get_by_label("Filter 2 least multiple").press_sequentially("1.05")
     after = titles(card(page, "After"))
     expect(after).to_have_text([re.compile("Tent number 1[1-5]")] * 5)
@@ -108,6 +110,25 @@ def test_a_draft_outlasts_a_refresh_and_never_overwrites_another_editor(page, sh
     press(page, "Discard changes")
     expect(limit).to_have_value("5")
     assert stored(shop, "home")["limit"] == 5
+
+
+def test_an_odd_name_stays_text_and_an_impossible_rule_is_explained(page, shop):
+    signed_in(page, shop.url, "rules")
+    page.get_by_label("Name of a new scenario").fill(name := f"50%/é?#&{MARKUP}")
+    page.keyboard.press("Enter")
+    press(page, "Add a filter")
+    page.get_by_label("Filter 1 attribute").select_option("price")
+    page.get_by_label("Filter 1 test").select_option("is between")
+    page.get_by_label("Filter 1 least").fill("cheap")
+    expect(card(page, "After")).to_contain_text("cheap")
+    expect(titles(card(page, "After"))).to_have_count(0)
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("cheap")
+    page.get_by_label("Filter 1 least").fill("295")
+    save(page)
+    expect(page.get_by_role("alert")).to_be_hidden()
+    assert sorted(ids(shop.get("/v1/trending", scenario=name))) == ["kettle-30", "tent-30"]
+    assert page.evaluate("window.ran") is None
 
 
 def test_a_configured_scenario_is_read_only_but_can_be_copied(page, shop):

@@ -7,10 +7,8 @@ import { badge, button, loaded, select } from "./widgets.js";
 
 const FOUND = 6;
 
-/** Sets a field, or with undefined removes it. */
 export function set(owner, field, value) {
-  if (value === undefined) delete owner[field];
-  else owner[field] = value;
+  owner[field] = value;
   redraw();
 }
 

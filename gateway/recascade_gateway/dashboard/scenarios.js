@@ -8,7 +8,7 @@ const REMEMBERED = 20;
 /** By a scenario's name, {options, etag, base}: what is being edited, and what it started from. */
 const drafts = new Map();
 
-const isUnset = (value) => value == null || value.length === 0;
+const isUnset = (value) => value == null || (Array.isArray(value) && value.length === 0);
 
 /** A scenario's own options, without what the server adds or fills in. */
 export function optionsOf({ name, etag, read_only: readOnly, warnings, ...options } = {}) {
