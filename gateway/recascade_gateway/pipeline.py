@@ -104,7 +104,7 @@ class Pipeline:
         if options.boosts or len(activity.impressions):
             query = widened(query, activity.impressions)
         slate = (GivenSlate if route == "rank" else Slate)(catalogue, options, query, taken)
-        slate.degraded = activity.missing
+        slate.degraded = activity.degraded
         if route == "history":
             slate.queue(activity.history(options, catalogue.variants), Source.HISTORY)
             return slate

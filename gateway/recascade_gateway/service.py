@@ -50,7 +50,7 @@ class Gateway:
         )  # fmt: skip
         editor = Editor(store, catalogue.config)
         self._writer: Writer = Writer(store, catalogue, config.rules, editor, applied, recorder.tracker)
-        profiles = ProfileReader(store, catalogue, config.rules.groups)
+        profiles = ProfileReader(store, config.rules.groups)
         options = OptionReader(catalogue, book, config.lists, config.rules, frozenset(config.public_attributes))
 
         def lists(explorer: Explorer | None = None, recorder: Recorder | None = None) -> ListHandlers:

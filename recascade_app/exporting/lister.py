@@ -77,7 +77,7 @@ class Lister:
         book, rules = RuleBook(store, settings.scenarios, settings.experiments), settings.rules
         self._job, self._options = job, OptionReader(catalogue, book, settings.lists, rules)
         self._preset = self._options.preset(job.scenario) if job.scenario else None
-        self._profiles = ProfileReader(store, catalogue, rules.groups)
+        self._profiles = ProfileReader(store, rules.groups)
         self._candidates = candidate_replica(store, catalogue, settings)
         ranking = RankingReplica(store, settings.blend)
         self._pipeline = Pipeline(catalogue, self._candidates, ranking, rules, settings.staging)
@@ -93,7 +93,8 @@ class Lister:
     async def _slates(self, owners: list[str]) -> tuple[list[Slate], int]:
         """They are made side by side, so that they share the candidate service's batches."""
         job, read, run = self._job, self._options.read, self._pipeline.run
-        profiles = await self._profiles.read([] if job.similar else [user_name(owner) for owner in owners])
+        profiles = [] if job.similar else await self._profiles.read([user_name(owner) for owner in owners])
+        await self._catalogue.refresh()
         if job.similar:
             requests = (pb.SimilarRequest(item_ids=[seed], kind=job.similar.name, limit=job.limit) for seed in owners)
             slates = [run(read(request, self._preset), NO_ACTIVITY) for request in requests]

@@ -3,11 +3,16 @@
 import asyncio
 import signal
 import time
+from contextlib import closing
 
 import pytest
 
+from recascade.catalogue.item import Item, encode
+from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.errors import Unavailable
+from recascade.contracts.ids import item_key
 from recascade.serving import caller
+from recascade.store import open_store
 from recascade_candidates.service import CandidateReplica
 from recascade_gateway.waiting import in_time, run_offline
 from recascade_ranking.service import RankingReplica
@@ -64,6 +69,17 @@ async def test_a_hung_service_gives_a_full_degraded_list_by_the_callers_deadline
             caller.deadline.set(time.monotonic() + 0.05)
             found = await asyncio.wait_for(ask(api, route, NAMES, max_per=[{"attribute": "brand", "count": 1}]), 20)
             assert found["degraded"] and len(ids(found)) == 5
+
+
+async def test_a_catalogue_that_is_slow_to_catch_up_costs_no_list_its_history(folder, monkeypatch):
+    async with in_process(folder, lists={"deadline_seconds": 0.1}) as api:
+        await api.put_items(items=numbered(3))
+        await api.write_events(events=events("me", ["i0"]))
+        monkeypatch.setattr(Catalogue, "refresh", hang)
+        with closing(open_store(str(folder))) as store:
+            store.write_items({item_key("new"): encode(Item("new"))}, store.catalogue_version())
+        found = await api.recommend(user_id="me")
+        assert found["degraded"] and sorted(ids(found)) == ["i1", "i2"]
 
 
 async def test_a_hung_redis_gives_lists_without_the_history_until_it_is_back(tmp_path):

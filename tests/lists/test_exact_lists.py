@@ -160,7 +160,7 @@ async def test_a_large_catalogue_still_fills_narrow_lists(api):
 async def test_long_exclusions_large_limits_and_a_user_who_has_seen_everything(api, route):
     names = [f"i{n}" for n in range(7)]
     await api.put_items(items=numbered(7))
-    await api.write_events(events=events("all", names))
+    await api.write_events(events=events("all", names, action="like"))
     assert sorted(ids(await ask(api, route, names, limit=1000))) == names
     strangers = [f"x{n}" for n in range(5000)]
     assert sorted(ids(await ask(api, route, names, exclude_item_ids=[*strangers, "i0", "i0", ""]))) == names[1:]

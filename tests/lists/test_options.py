@@ -62,6 +62,13 @@ async def test_seen_can_be_narrowed_by_action_and_age(api):
         assert sorted(ids(await api.recommend(user_id="me", **options))) == [f"i{n}" for n in expected], options
 
 
+async def test_beside_a_product_a_stored_view_makes_nothing_seen_unless_asked(api):
+    await api.put_items(items=numbered(4))
+    await api.write_events(events=events("me", ["i1"]) + events("me", ["i2"], action="cart"))
+    for options, expected in [({}, "13"), ({"include_seen": False}, "3"), ({"recent_item_ids": ["i3"]}, "1")]:
+        assert sorted(ids(await api.similar(item_ids=["i0"], user_id="me", **options))) == [f"i{n}" for n in expected]
+
+
 @pytest.fixture
 async def ladder(api):
     """300 items on three topics, of which the first 20 are popular in that order."""

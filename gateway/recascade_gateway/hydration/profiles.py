@@ -1,11 +1,11 @@
 """The one read of a request: the visitor's profile, and with it the catalogue's revision."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from recascade.catalogue.item import now_ms
-from recascade.catalogue.mirror import Catalogue
 from recascade.interactions.actions import PURCHASE, RATING, VIEW
 from recascade.interactions.groups import GroupsConfig
 from recascade.interactions.logs import GroupFinder
@@ -30,12 +30,12 @@ class Activity(NamedTuple):
     """LAST_INTERACTION records in time order. Offline, EVENT records will do if no option lets seen items return."""
     groups: np.ndarray = _NO_GROUPS
     impressions: np.ndarray = NO_IMPRESSIONS
-    trackings: list[bytes] = []  # noqa: RUF012
+    trackings: Sequence[bytes] = ()
     """What analytics keeps in each profile, in the order of the names."""
     own: np.ndarray | None = None
     """For a merged session, whose other fields are its user's: the interactions of the session itself."""
-    missing: bool = False
-    """Whether the store was out of reach."""
+    degraded: bool = False
+    """Whether the store was too slow to give this, or the latest catalogue."""
 
     def visible_to_page(self) -> np.ndarray:
         """The interactions that a page key may be told of: the session's own, less its orders and ratings."""
@@ -74,17 +74,16 @@ def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 class ProfileReader:
-    def __init__(self, store: Store, catalogue: Catalogue, groups: GroupsConfig) -> None:
-        self._store, self._catalogue, self._groups = store, catalogue, GroupFinder(groups)
-        self._batcher: Batcher[list[str], Profiles] = Batcher(self._read_many, most=256)
-        self.read = self._batcher.soonest
-        """The stored profiles under some names. It also brings the catalogue up to date, and raises `Unavailable`."""
+    def __init__(self, store: Store, groups: GroupsConfig) -> None:
+        self._store, self._groups = store, GroupFinder(groups)
+        self.read = Batcher(self._read_many, most=256).soonest
+        """The stored profiles under some names. Raises `Unavailable`."""
+        self.revision = 0
+        """The catalogue's, as of the latest read."""
 
     async def _read_many(self, requests: list[list[str]]) -> list[Profiles]:
         names = requests[0] if len(requests) == 1 else [name for names in requests for name in names]
-        profiles, revision = await ask(self._store, self._store.read_profiles, names)
-        if revision != self._catalogue.revision:
-            await self._catalogue.refresh()
+        profiles, self.revision = await ask(self._store, self._store.read_profiles, names)
         if len(requests) == 1:
             return [profiles]
         found = iter(profiles)

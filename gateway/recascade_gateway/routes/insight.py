@@ -36,6 +36,7 @@ class InsightHandlers:
     async def predict(self, request: pb.PredictRequest) -> dict[str, Any]:
         check_id(request.user_id, "user_id")
         keys = checked_keys(request.item_ids, limits.BATCH_LENGTH, "item_ids")
+        await self._catalogue.refresh()
         activity = await self._profiles.activity([user_name(request.user_id)])
         event_weights = self._rules.event_weights(self._catalogue)
         history = items_of(activity.interactions, event_weights, True, -1.0)
@@ -61,7 +62,7 @@ class InsightHandlers:
         if not 0 <= request.limit <= limits.LIST_LENGTH:
             raise InvalidArgument(f"limit must be from 1 to {limits.LIST_LENGTH}")
         catalogue, limit = self._catalogue, request.limit or 10
-        await self._profiles.read([])
+        await self._catalogue.refresh()
         key = listed_key(catalogue.variants, item_key(request.item_id))
         keys, similarities, co_users = await self._services.candidates.neighbours(key, limits.BATCH_LENGTH)
         rows = catalogue.table.find(keys)
@@ -76,7 +77,7 @@ class InsightHandlers:
         }
 
     async def stats(self, request: pb.StatsRequest) -> dict[str, Any]:
-        await self._profiles.read([])
+        await self._catalogue.refresh()
         totals = await asyncio.to_thread(self._store.totals)
         await self._services.check()
         status, counted = self._services.status, await self._recorder.stats()

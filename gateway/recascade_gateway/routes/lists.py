@@ -11,7 +11,7 @@ from recascade.contracts.errors import InvalidArgument, PermissionDenied, Unavai
 from recascade.contracts.ids import SESSION, user_name
 from recascade.serving import caller, telemetry
 from recascade.v1 import recommender_pb2 as pb
-from recascade_gateway.hydration.profiles import Activity, ProfileReader
+from recascade_gateway.hydration.profiles import NO_ACTIVITY, Activity, ProfileReader
 from recascade_gateway.pipeline import Pipeline
 from recascade_gateway.routes.answers import Answer, answer_of
 from recascade_gateway.routes.option_fields import Fields
@@ -23,7 +23,9 @@ _MOST_LISTS = 20
 _LIGHT_WORK, _LIGHT_BYTES = 300, 64 * 1024
 """A page that asks for more than this lets other requests in between all the steps of its lists."""
 
-_no_store = telemetry.counter("fallbacks_to_known_catalogue", "Lists made without the store, so without the history.")
+_no_store = telemetry.counter(
+    "fallbacks_to_known_catalogue", "Lists made without the store's latest catalogue or history."
+)
 
 
 def _work_of(options: Options) -> int:
@@ -81,7 +83,7 @@ class ListHandlers:
         return {"lists": answers}
 
     async def _visitor(self, request: ListRequest | pb.ListsRequest) -> tuple[list[str], Activity]:
-        """Their stored names, the user's first, and what is stored under those."""
+        """Their stored names, the user's first, and what is stored under those. The catalogue catches up too."""
         user_id, session_id, names = request.user_id, request.session_id, []
         if caller.from_page.get():
             caller.check_page_visitor(user_id, session_id)
@@ -91,11 +93,15 @@ class ListHandlers:
         if session_id:
             check_id(session_id, "session_id")
             names.append(SESSION + session_id)
+        activity = NO_ACTIVITY
         try:
-            return names, await in_time(self._profiles.activity(names))
+            activity = await in_time(self._profiles.activity(names))
+            if self._profiles.revision != self._catalogue.revision:
+                await in_time(self._catalogue.refresh())
         except Unavailable:
             _no_store.add()
-            return names, Activity(missing=True)
+            activity = activity._replace(degraded=True)
+        return names, activity
 
     def _read(
         self, request: ListRequest, names: list[str], activity: Activity, preset: Fields | None = None,
