@@ -194,7 +194,7 @@ def as_variants(source: SourceFile, rows: Rows) -> Rows:
         variants = [member for member in members if member[0] != product]
         _, first, _ = members[0]
         every: dict[str, list[Any]] = {
-            name: [own[name] for _, _, own in members if own[name] is not None] for name in members[0][2]
+            name: [own[name] for _, _, own in members if own.get(name) is not None] for name in members[0][2]
         }
         whole: Changes = {name: next(iter(found), None) for name, found in every.items()}
         whole["url"] = f"/products/{product}"

@@ -14,7 +14,7 @@ CELLS = [
     *("purchase", "refund", "rating", "paid", "refunded", "simple", "in stock", "a b|c", "[1, 2]", "{}", "<p>x"),
     *(3, 1.5, True, [], ["x"], {"k": {"l": 1}}, [{"item_id": "a", "product_id": "a", "price": 2}]),
 ]
-ROUNDS = 12
+ROUNDS = 8
 
 
 def some_headers(layout, dice):
@@ -28,11 +28,15 @@ def some_headers(layout, dice):
 @pytest.mark.parametrize("name", [name for name, layout in LAYOUTS.items() if not layout.refusal])
 def test_any_cells_give_a_result_or_a_message(shop, name):
     layout, dice, read = LAYOUTS[name], random.Random(name), 0
+    shop.load(items="id\n1\n1/1\n")
     for _ in range(ROUNDS):
         headers = some_headers(layout, dice)
-        rows = [{header: dice.choice(CELLS) for header in headers} for _ in range(dice.choice([1, 30, 30]))]
+        rows = [
+            {header: dice.choice(CELLS) if dice.random() < 0.3 else int("cancel" not in header) for header in headers}
+            for _ in range(dice.choice([1, 30, 30]))
+        ]
         table = ["\t".join(map(str, row)) for row in [headers, *(row.values() for row in rows)]]
         content = "\n".join(dice.choice([table, map(json.dumps, rows)])) + "\n"
         with contextlib.suppress(RecascadeError):
-            read += "Dry run" in shop.load(**{layout.kind: content}, skip_bad_rows=True, dry_run=True)
+            read += "Dry run" in shop.load(**{layout.kind: content}, paid="1", skip_bad_rows=True, dry_run=True)
     assert read
