@@ -75,7 +75,7 @@ class ListHandlers:
             slates = await self._pipeline.run_page(page, activity, light)
         finally:
             caller.deadline.reset(deadline)
-        answers = []
+        answers: list[Answer] = []
         for slate in slates:
             answers.append({"omitted": []} | answer_of(slate, activity, self._catalogue, self._options.public))
             if not light:
