@@ -14,7 +14,7 @@ from recascade_app.offline.training.fitting import fit
 from recascade_app.offline.training.run import train
 from recascade_app.runtime.stores import opened
 from recascade_candidates.config import NeighboursConfig
-from recascade_candidates.cooccurrence.checkpoints import Checkpoints
+from recascade_candidates.cooccurrence.checkpoints import Checkpoints, CountsSnapshot, next_generation
 from recascade_candidates.cooccurrence.layout import CELL_BYTES
 from tests.exporting.shop import assert_same_file, lists_in, trained_shop
 from tests.training.support import assert_same, sampling
@@ -56,12 +56,14 @@ def test_ray_gives_the_counts_of_one_machine_and_the_driver_holds_only_the_sampl
     assert ours["length"].any() and np.array_equal(ours["users"], local.counts.rows.items["users"][grouped])
 
 
-def test_training_on_ray_serves_the_lists_of_one_machine(shop, address, tmp_path):
+def test_counts_from_ray_serve_the_lists_of_one_machine(shop, address, tmp_path):
     store, settings, event_weights, local = shop
-    export(settings, Job(), tmp_path / "local.parquet")
-    assert train(store, settings, ray=address).record.promoted
-    assert_same(Checkpoints(store, settings.neighbours, settings.rules).latest(event_weights).counts, local.counts)
-    export(settings, Job(), tmp_path / "ray.parquet")
+    with read_on_ray(address, store, settings) as log:
+        spread = log.counts_with(lambda: [log.sample], event_weights)
+    for name, counts in (("local", local.counts), ("ray", spread)):
+        snapshot = CountsSnapshot(counts, local.offsets, next_generation(store))
+        Checkpoints(store, settings.neighbours, settings.rules).publish(snapshot)
+        export(settings, Job(), tmp_path / f"{name}.parquet")
     before, after = (lists_in(tmp_path / f"{name}.parquet") for name in ("local", "ray"))
     # Neighbours of nearly equal strength may lie in another order within a row, and a request reads only its front.
     assert np.mean([len(dict(before[user]).keys() & dict(after[user])) for user in before]) > 9.5

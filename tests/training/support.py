@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recascade_candidates.cooccurrence.layout import HORIZONS
+from recascade_candidates.cooccurrence.layout import HORIZONS, IN_GROUP
 
 
 def sampling(settings, events=1000):
@@ -10,9 +10,9 @@ def sampling(settings, events=1000):
 
 
 def assert_same(ours, theirs):
-    """Every item's totals and pairs. Decayed counts and groups' rows depend a little on the users' order."""
+    """Every item's totals and pairs, in orders too. Decayed counts and groups' rows depend on the users' order."""
     items = theirs.rows.items[: len(theirs.table)]
-    keys = theirs.table.keys[: len(items)][items["grouped"] == 0]
+    keys = theirs.table.keys[: len(items)][items["grouped"] != IN_GROUP]
     mine, expected = (counts.rows.items[counts.table.find(keys)] for counts in (ours, theirs))
     assert expected["length"].any()
     for field in ("count", "users", "length"):
