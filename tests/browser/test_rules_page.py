@@ -157,11 +157,12 @@ def test_an_experiment_is_started_read_and_stopped(page, shop):
     assert {(one["arm"], len(one["items"])) for one in lists.values()} == {("home", 4), ("fixed", 3)}
     buyers = [user for user, one in lists.items() if one["arm"] == "fixed"]
     shop.get("/v1/admin/experiments")
-    shop.post("/v1/events", events=[{"user_id": buyers[0], "item_id": "tent-30", "action": "purchase", "value": 90}])
+    value = 7 * len(buyers)
+    shop.post("/v1/events", events=[{"user_id": buyers[0], "item_id": "tent-30", "action": "purchase", "value": value}])
     refresh(page)
     cells = card(page, "shorter").get_by_role("row").last.get_by_role("cell")
     expect(cells.nth(0)).to_have_text(str(len(buyers)))
-    expect(cells.nth(3)).to_have_text(f"90.00{90 / len(buyers):.2f} each")
+    expect(cells.nth(3)).to_have_text(f"{value}.007.00 each")
 
     page.go_back()
     page.once("dialog", lambda dialog: dialog.accept())
@@ -169,7 +170,7 @@ def test_an_experiment_is_started_read_and_stopped(page, shop):
     expect(page.get_by_role("button", name="Start")).to_be_visible()
     assert not shop.get("/v1/recommend", scenario="home", user_id=buyers[0])["arm"]
     page.get_by_role("link", name="Experiments").click()
-    expect(card(page, "shorter (ended)")).to_contain_text("90.00")
+    expect(card(page, "shorter (ended)")).to_contain_text(f"{value}.00")
 
 
 def test_arms_of_the_wrong_size_are_warned_of(page, shop):

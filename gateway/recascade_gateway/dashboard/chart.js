@@ -18,7 +18,9 @@ function runsOf(values, x, y) {
   return runs.filter((run) => run.length);
 }
 
-function drawn(runs, place) {
+/** The line to a step that is still filling is dotted, so that it does not read as a drop. */
+function drawn(runs, place, isFilling) {
+  const tail = isFilling && runs.at(-1).length >= FEW_POINTS && [runs.at(-1).at(-2), runs.at(-1).pop()];
   const line = runs.map((run) => `M${run.join("L")}h0`).join("");
   const area = runs.map((run) => `M${run[0][0]},100L${run.join("L")}V100z`).join("");
   const dots = runs.flatMap((run) => (run.length < FEW_POINTS ? run : [])).map((point) => `M${point}h0`);
@@ -27,6 +29,7 @@ function drawn(runs, place) {
     { class: `series-${place}` },
     place === 0 && svg("path", { class: "area", d: area }),
     svg("path", { class: "line", d: line }),
+    tail && svg("path", { class: "line filling", d: `M${tail.join("L")}` }),
     svg("path", { class: "line dot", d: dots.join("") }),
   );
 }
@@ -58,9 +61,10 @@ function controls(spec, chosen) {
 /**
  * Each of `steps` is {id, label}, and each of `series` is {name, values}, with null for a gap.
  * Each of `marks` is {place, title, flagged}, where the place is in steps and may lie between two.
+ * With `endsNow`, the last step is still filling.
  */
 export function chart(spec) {
-  const { title, steps, series, format, marks = [] } = spec;
+  const { title, steps, series, format, marks = [], endsNow = false } = spec;
   const known = series.flatMap(({ values }) => values).filter((value) => value != null);
   if (!known.length) return html("div", { class: "chart empty" }, "Nothing yet");
   const [highest, last] = [Math.max(...known), steps.length - 1];
@@ -91,7 +95,7 @@ export function chart(spec) {
       "svg",
       { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
       svg("path", { class: "grid", d: "M0,0H100M0,50H100M0,100H100" }),
-      series.map(({ values }, place) => drawn(runsOf(values, x, y), place)),
+      series.map(({ values }, place) => drawn(runsOf(values, x, y), place, endsNow && values[last] != null)),
       marks.map(({ place, title, flagged }) =>
         svg("path", { class: flagged ? "mark flagged" : "mark", d: `M${x(place)},0V100` }, svg("title", {}, title)),
       ),

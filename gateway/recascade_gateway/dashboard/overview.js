@@ -40,7 +40,7 @@ function tilesOverTime({ steps: all, step_seconds: seconds, model_changes: chang
   return (title, value, detail, format, readers) => {
     const valuesOf = (read) => periods.map((period) => (period.seconds > 0 ? read(period) : null));
     const series = Object.entries(readers).map(([name, read]) => ({ name, values: valuesOf(read) }));
-    return tile(value, detail, { title, steps, series, format, marks });
+    return tile(value, detail, { title, steps, series, format, marks, endsNow: true });
   };
 }
 
