@@ -45,12 +45,15 @@ def _for_you(own: np.ndarray, share: np.ndarray, content: float, hot: float, den
 
 
 @kernel
-def _alike(own: np.ndarray, share: np.ndarray, content: float, hot: float, trust: float) -> float:
-    """`trust` grows with the seeds' users, so content leads only where co-use is thin."""
+def _alike(own: np.ndarray, share: np.ndarray, content: float, hot: float, trust: float, ordered: float) -> float:
+    """`trust` grows with the seeds' users, so content leads only where co-use is thin.
+
+    `ordered` is the share of those users who bought. Their other items are complements, unless they look alike too.
+    """
     users = own[ITEM.co_users] / (own[ITEM.co_users] + 1)
     linked = 0.4 * share[ITEM.forward] + 0.25 * share[ITEM.backward] + 0.35 * users * share[ITEM.neighbours]
-    linked += 0.15 * share[ITEM.fresh_pairs]
-    return trust * linked * (1 + content) + (1 - trust + 0.05) * content + 0.3 * share[ITEM.cosine] ** 4 + 0.02 * hot
+    linked = trust * (linked + 0.15 * share[ITEM.fresh_pairs]) + 0.3 * share[ITEM.cosine] ** 4
+    return linked * (content + 1 - 0.9 * ordered) + (1.05 - trust + 0.4 * ordered) * content + 0.02 * hot
 
 
 @kernel
@@ -64,10 +67,10 @@ def _together(own: np.ndarray, share: np.ndarray, hot: float) -> float:
 @kernel
 def _again(own: np.ndarray) -> float:
     """About the chance that the next visit holds one of the visitor's own items."""
-    often = 0.5 * own[ITEM.habit_slow] + 0.5 * own[ITEM.habit_medium] + 0.05 * own[ITEM.habit_share]
+    often = 0.6 * own[ITEM.habit_slow] + 0.4 * own[ITEM.habit_medium] + 0.05 * own[ITEM.habit_share]
     if own[ITEM.habit_days] > 1:
         return often * min(0.5 + own[ITEM.habit_due], 1) * (1 + 0.2 * min(own[ITEM.repeat_rate], 1))
-    return often * min(0.05 + own[ITEM.repeat_rate], 0.7)
+    return often * min(0.05 + own[ITEM.repeat_rate], 0.8)
 
 
 @kernel
@@ -76,6 +79,7 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
     quickest, quick = (_evidence(features[ITEM.hot_0]), _evidence(features[ITEM.hot_1]))
     grouped, most_content = 0.05 + 0.85 * user_features[USER.group_trust], 0.1
     seed_trust = user_features[USER.confidence] / (user_features[USER.confidence] + 2 * doubt)
+    ordered = min(user_features[USER.seed_orders] / (user_features[USER.confidence] + 1), 1)
     for i in range(len(relevance)):
         most_content = max(most_content, features[ITEM.recent_content, i] + features[ITEM.content, i])
     for i in range(len(relevance)):
@@ -86,7 +90,7 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
         hot = (1 - grouped) * hot + grouped * share[ITEM.group_hot]
         content = max(own[ITEM.recent_content] + own[ITEM.content], 0) / most_content
         if task == Task.ALIKE.value:
-            score = _alike(own, share, content, hot, seed_trust)
+            score = _alike(own, share, content, hot, seed_trust, ordered)
         elif task == Task.TOGETHER.value:
             score = _together(own, share, hot)
         elif task == Task.TRENDING.value or stage == COLD:
@@ -94,7 +98,11 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
         else:
             score = _for_you(own, share, content, hot, stage == DENSE, doubt)
         if task == Task.AGAIN.value:
-            score = math.sqrt(_again(own)) if own[ITEM.habit_days] else 0.15 * min(score, 1)
+            score = (
+                math.sqrt(_again(own) * (1 + 0.5 * math.sqrt(share[ITEM.hot_2])))
+                if own[ITEM.habit_days]
+                else 0.1 * min(score, 1)
+            )
         else:
             score /= 1 + (own[ITEM.staleness] / _FRESH_LIFETIMES) ** 2
         # Among items with nothing else for them, the newest come first.

@@ -11,7 +11,7 @@ from recascade.kernels.jit import kernel
 
 _COMPARED = 100
 """Items are compared with so many of the first picks, which bounds the work for a long list."""
-USUAL_DIAL = np.array([0, 1.0, 3, 7, 18, 10_000])
+USUAL_DIAL = np.array([0, 1.0, 3, 6, 12, 10_000])
 """A dial is the weight at a diversity of 0, 0.2... 1. This one is for a task that has had no questions."""
 _COSTS = 0.25 * np.array([0.2, 0.4, 0.6, 0.8]) ** 2
 """The shares of a list's expected gain that those diversities should cost: 1% at 0.2, 4% at 0.4 and 16% at 0.8."""

@@ -17,7 +17,7 @@ from recascade.contracts.features import (
     USER,
     check_model_schema,
 )
-from recascade.contracts.tasks import Task
+from recascade.contracts.tasks import TASKS, Task
 from recascade.kernels.box import boxed
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import KeyTable
@@ -32,6 +32,12 @@ _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
 _BOOST_FLOOR = 0.02
 """Beside boosts every item has this share of the best one's relevance, so that a factor of 100 lifts any to the top."""
+_FIXED_SHARE = 0.15
+"""The fixed blend keeps this share of the relevance, and all of it for seeds with no other users. It covers what the
+few questions of the lesser tasks may never have shown, such as a surge or an unknown seed."""
+_MOST_CREDITED = 64
+_NARROW_VARIETY = 0.4
+"""Lists beside seeds and of habits are narrow by intent, so there diversification has this share of its weight."""
 _OFFSETS = np.flatnonzero(ITEM_SCALINGS == OFFSET)
 
 
@@ -55,6 +61,7 @@ class Scorer(NamedTuple):
 @dataclass
 class _TaskModel:
     task: int
+    seeded: bool
     doubt: float
     slots: np.ndarray
     implicit: Factors
@@ -83,13 +90,13 @@ def _complete(
 @kernel
 def _credit_new_items(relevance: np.ndarray, is_new: np.ndarray, embeddings: np.ndarray) -> None:
     """A new item's counts are unknown, not zero, so it scores at least as its established lookalikes do on average."""
-    for i in np.flatnonzero(is_new)[:64]:
-        credit, total = 0.0, 0.5**8
+    for i in np.flatnonzero(is_new)[:_MOST_CREDITED]:
+        credit, total = 0.0, 0.3**4
         for j in range(len(relevance)):
             dot = np.int32(0)
             for d in range(EMBEDDING_WIDTH):
                 dot = np.int32(dot + np.int32(embeddings[i, d]) * np.int32(embeddings[j, d]))
-            weight = max(dot / 127**2, 0) ** 8 * (1 - is_new[j])
+            weight = max(dot / 127**2, 0) ** 4 * (1 - is_new[j])
             credit, total = credit + weight * relevance[j], total + weight
         relevance[i] = max(relevance[i], credit / total)
 
@@ -102,12 +109,18 @@ def _relevance(
     _complete(model, stage, history, keys, features, user_features)
     network, _, single_penalty, cart_penalty, knows_new_items = model.scorer
     penalty = cart_penalty if len(history) > 1 else single_penalty
-    if len(network.first):
-        relevance = network_scores(network, inputs_of(features, model.inputs), context_of(user_features))
-        if not knows_new_items:
-            _credit_new_items(relevance, features[ITEM.new], embeddings)
-    else:
+    if not len(network.first):
         relevance = fixed_blend(features, user_features, model.task, stage, model.doubt)
+    else:
+        relevance = network_scores(network, inputs_of(features, model.inputs), context_of(user_features))
+        if model.task != Task.RECOMMEND.value and len(keys):
+            fixed = fixed_blend(features, user_features, model.task, stage, model.doubt)
+            share = _FIXED_SHARE + (model.seeded / (1 + user_features[USER.confidence]) ** 2) * (1 - _FIXED_SHARE)
+            learned_part, fixed_part = (1 - share) / relevance.sum(), share / fixed.sum()
+            for i in range(len(keys)):
+                relevance[i] = learned_part * relevance[i] + fixed_part * fixed[i]
+    if len(history) and not knows_new_items:
+        _credit_new_items(relevance, features[ITEM.new], embeddings)
     for i in range(len(keys)):
         offset = -penalty * features[ITEM.bestseller, i]
         for feature in _OFFSETS:
@@ -127,7 +140,9 @@ def _ranked(
         floor = max(floor, np.float32(_BOOST_FLOOR) * relevance[i])
     for i in range(len(boosts)):
         relevance[i] = (relevance[i] + floor) * boosts[i]
-    return diversify(relevance, embeddings, weight_at(model.scorer.dial, diversity), limit)
+    narrow = model.seeded or model.task == Task.AGAIN.value
+    weight = weight_at(model.scorer.dial, diversity) * (_NARROW_VARIETY if narrow else 1)
+    return diversify(relevance, embeddings, weight, limit)
 
 
 class Ranker:
@@ -143,7 +158,16 @@ class Ranker:
         self.scorers = {task: (scorers or {}).get(task, Scorer()) for task in Task}
         self._models = [
             boxed(
-                _TaskModel(int(task), config.doubt, self._table.slots, implicit, explicit, INPUT_FEATURES[task], scorer)
+                _TaskModel(
+                    int(task),
+                    TASKS[task].seeded,
+                    config.doubt,
+                    self._table.slots,
+                    implicit,
+                    explicit,
+                    INPUT_FEATURES[task],
+                    scorer,
+                )
             )
             for task, scorer in self.scorers.items()
         ]

@@ -53,8 +53,8 @@ TASKS = {
         {Source.NEIGHBOURS: None, Source.TOWERS: None, Source.CONTENT: None} | _FILLERS, NextItem(), 1, ("neighbours",)
     ),
     Task.ALIKE: TaskSpec(
-        {Source.NEIGHBOURS: 0.45, Source.TOWERS: 0.25, Source.CONTENT: 0.15} | _FILLERS,
-        NextInVisit(), 0.4, ("forward", "backward"), seeded=True,
+        {Source.NEIGHBOURS: 0.45, Source.TOWERS: 0.22, Source.CONTENT: 0.2} | _FILLERS,
+        NextInVisit(), 0.3, ("forward", "backward"), seeded=True,
     ),
     Task.TOGETHER: TaskSpec(
         {Source.ORDERS: 0.6, Source.NEIGHBOURS: 0.15, Source.TOWERS: 0.05, Source.CONTENT: 0.08} | _FILLERS,

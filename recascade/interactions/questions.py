@@ -111,7 +111,10 @@ class NextInVisit:
     """Given only the item that a visitor is on, the new item that they turn to next."""
 
     def places(self, future: Future) -> np.ndarray:
-        return NextItem().places(future) & future.in_visit & (future.gains[future.indexes - 1] > 0)
+        # The next line of an order is a complement, and no alternative.
+        bought, indexes = future.logs.events["action"] == PURCHASE, future.indexes
+        one_order = bought[indexes] & bought[indexes - 1]
+        return NextItem().places(future) & future.in_visit & (future.gains[indexes - 1] > 0) & ~one_order
 
     def ask(self, future: Future, place: int) -> Iterator[Question]:
         start, index, _, groups = future.at(place)

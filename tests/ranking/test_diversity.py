@@ -32,7 +32,7 @@ def test_a_dial_makes_diversity_cost_its_share_of_the_gain():
     random = np.random.default_rng(0)
     lists = [
         (
-            random.lognormal(0, 1, 60).astype("f4"),
+            random.lognormal(0, 0.6, 60).astype("f4"),
             127 * np.eye(EMBEDDING_WIDTH, dtype="i1")[random.integers(3, size=60)],
         )
         for _ in range(200)

@@ -9,7 +9,7 @@ from recascade.contracts.tasks import Task
 from recascade.interactions.changes import UNIT
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade_candidates.cooccurrence.layout import FRESH_HORIZON
-from recascade_candidates.cooccurrence.orders import PRIOR, order_row
+from recascade_candidates.cooccurrence.orders import MOST_SEEDS, PRIOR, order_row
 from recascade_candidates.encoders.similarity import content_cosines
 from recascade_candidates.request import Request, place_of
 from recascade_candidates.sources.orders import order_rows
@@ -19,9 +19,12 @@ _VOUCHING_ORDERS, _SUBSTITUTE_PENALTY, _UNRELATED = 3, 20, 0.05
 
 @request_kernel
 def measure(request: Request) -> None:
+    slots, items, rows, out = request.state.count_slots, request.state.rows.items, request.count_rows, request.features
+    for seed in request.history[: MOST_SEEDS * request.seeded]:
+        row = order_row(slots, seed.key)
+        request.user_features[USER.seed_orders] += max(items[row].users, 0) / len(request.history) if row >= 0 else 0
     if request.task != Task.TOGETHER.value and request.task != Task.AGAIN.value:
         return
-    slots, items, rows, out = request.state.count_slots, request.state.rows.items, request.count_rows, request.features
     counts = np.full(len(rows), PRIOR, np.float32)
     for i, key in enumerate(request.keys):
         row = order_row(slots, key)
@@ -43,7 +46,6 @@ def _shared_orders(request: Request, counts: np.ndarray) -> None:
     for index, owner in enumerate(owners):
         item = items[owner]
         count, to_now = max(item.count, 0) + PRIOR, math.exp2(max((item.stamp - now) * rate, -30))
-        request.user_features[USER.seed_orders] += (index < own) * max(item.users, 0) / len(request.history)
         for i in range(item.start, item.start + item.length):
             place = place_of(places, rows, i64(columns[np.uint64(i)]))
             if place < 0:

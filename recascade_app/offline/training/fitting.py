@@ -37,6 +37,8 @@ _LEAST_EVENTS = 1000
 """A smaller log has too little to hold any out."""
 _STRETCH = 0.1
 """The models catch up after each such share of the log."""
+_LAG, _EVENTS_PER_LAG = 3, 40_000
+"""The replay counts events a few at a time: about a twentieth of the hot lists' shortest half-life."""
 
 
 class Fitted(NamedTuple):
@@ -124,7 +126,10 @@ def fit(
     if not held:
         return Fitted(embeddings, ranker, counts, learner.ratings, {"recommend": TaskResult()})
 
-    replay, stretches = Replay(split, counts, catalogue, settings), max(math.ceil(held / events / _STRETCH - 0.01), 1)
+    replay, stretches = (
+        Replay(split, counts, catalogue, settings, _LAG + events // _EVENTS_PER_LAG),
+        max(math.ceil(held / events / _STRETCH - 0.01), 1),
+    )
     builder, judged = DatasetBuilder(replay, settings, champion), {}
     for stretch in range(1, stretches + 1):
         end = held * stretch // stretches

@@ -143,7 +143,9 @@ class System:
 class Replay:
     """`counts` start as those of the split's past, and end as those of the whole log."""
 
-    def __init__(self, split: Split, counts: Counts, catalogue: Catalogue, settings: Settings) -> None:
+    def __init__(self, split: Split, counts: Counts, catalogue: Catalogue, settings: Settings, lag: int = 1) -> None:
+        """Events are counted once `lag` have gathered, which is quicker than one by one."""
+        self._lag = lag
         self._logs, self.counts, self._links, self._done = split.logs, counts, settings.links, 0
         self._event_weights = settings.rules.event_weights(catalogue)
         self.future = Future(split.logs, split.future, self._event_weights)
@@ -166,8 +168,10 @@ class Replay:
         masks = [(task, mask[self._done : end].tolist(), TASKS[task].questions.ask) for task, mask in wanted.items()]
         start = self._done
         for place in (start + np.flatnonzero(np.any([mask for _, mask, _ in masks], axis=0))).tolist():
-            advance(place - self._done)
-            self._count_until(place)
+            if place - self._done >= self._lag:
+                advance(place - self._done)
+                self._count_until(place)
+            self.catalogue.advance(place)
             for task, mask, ask in masks:
                 for question in ask(self.future, place) if mask[place - start] else ():
                     yield task, place, question
@@ -181,7 +185,6 @@ class Replay:
         for user, index in zip(self.future.users[news].tolist(), self.future.indexes[news].tolist(), strict=True):
             pending.setdefault(user, [index, index])[1] = index + 1
         self._done = end
-        self.catalogue.advance(end)
         if not pending:
             return
         sides, own_groups = [], groups[list(pending)]

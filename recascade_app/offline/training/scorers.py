@@ -17,7 +17,7 @@ from recascade_ranking.ranker import Ranker, Scorer
 
 _LEAST_EXAMPLES, _DIAL_EXAMPLES = 30, 150
 _LEAST_NEW_ANSWERS = 100
-_BESTSELLER_RATIO, _BESTSELLER_SLACK = 1.3, 0.03
+_BESTSELLER_RATIO, _BESTSELLER_SLACK = 1.25, 0.025
 """Beside seeds, bestsellers may have so many times their share of the right answers, and this much more."""
 _PENALTIES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
 
@@ -68,11 +68,13 @@ def _calibrated(
     task: Task, scorer: Scorer, plain: Ranker, examples: Sequence[ValidationExample], bestsellers: np.ndarray
 ) -> Scorer:
     """Set the diversity dial for this data and, beside seeds, the least penalty that keeps bestsellers in bounds."""
-    ranker, queries = plain.with_scorers({task: scorer}), [example.query for example in examples]
-    sample = [query for query in queries[:: len(queries) // _DIAL_EXAMPLES + 1] if len(query.candidates.keys)]
-    scorer = scorer._replace(
-        dial=dial_for([(ranker.relevance(one), one.candidates.diversity_embeddings) for one in sample])
-    )
+    if scorer.learned:  # Only a network's relevance is a chance, in which the cost of variety can be told.
+        ranker = plain.with_scorers({task: scorer})
+        queries = [example.query for example in examples[:: len(examples) // _DIAL_EXAMPLES + 1]]
+        lists = [
+            (ranker.relevance(one), one.candidates.diversity_embeddings) for one in queries if len(one.candidates.keys)
+        ]
+        scorer = scorer._replace(dial=dial_for(lists))
     if not TASKS[task].seeded or not len(bestsellers):
         return scorer
 
