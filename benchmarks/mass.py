@@ -23,7 +23,7 @@ from recascade.interactions.rules import EventWeights
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
 from recascade_app.maintenance.rebuild import synced_catalogue
-from recascade_app.offline.training.replay import Replay, Split, System, split_latest
+from recascade_app.offline.training.replay import Replay, System, TimeSplit, split_latest
 from recascade_app.runtime.settings import Settings
 from recascade_app.runtime.stores import opened
 from recascade_candidates.config import NeighboursConfig
@@ -69,7 +69,7 @@ def mass_kept(counts: Counts, exact: Counts, keys: np.ndarray) -> float:
     return kept / whole
 
 
-def group_signal_ndcg(split: Split, catalogue: Catalogue, settings: Settings) -> np.ndarray:
+def group_signal_ndcg(split: TimeSplit, catalogue: Catalogue, settings: Settings) -> np.ndarray:
     """NDCG@10 for each next item of a user with a history, when candidates are ranked by group neighbours alone."""
     event_weights = settings.rules.event_weights(catalogue)
     replay = Replay(

@@ -37,13 +37,13 @@ LIBRARY_ITERATIONS = 15
 COHORT_EVENTS, EVENTS_PER_USER = 3_000_000, 20
 
 
-class Split(NamedTuple):
+class TimeSplit(NamedTuple):
     train: Feedback
     heldout: Feedback
     shape: tuple[int, int]
 
     @classmethod
-    def read(cls, folder: Path) -> "Split":
+    def read(cls, folder: Path) -> "TimeSplit":
         frames = [pl.read_parquet(folder / f"{name}.parquet") for name in ("events", "heldout")]
         users, items = (sorted({name for frame in frames for name in frame[ids]}) for ids in ("user_id", "item_id"))
 
@@ -84,7 +84,7 @@ def _timed(work: Callable[[], T]) -> tuple[T, float]:
 
 def mf_implicit(bench: Bench) -> Iterator[Result]:
     """MF on holdout/gowalla against implicit's ALS."""
-    split, config = Split.read(bench.data / "holdout" / "gowalla"), FactorsConfig(factors=FACTORS)
+    split, config = TimeSplit.read(bench.data / "holdout" / "gowalla"), FactorsConfig(factors=FACTORS)
     fit, seconds = split.ours(fit_implicit, config)
     recall, matrix = split.recall(fit.users, fit.factors.items), split.matrix(split.train)
     method = f"{FACTORS} factors and all cores on both sides, with our penalty and confidence."
@@ -104,7 +104,7 @@ def mf_implicit(bench: Bench) -> Iterator[Result]:
 def mf_explicit(bench: Bench) -> Iterator[Result]:
     """MF on each set under ratings/ against Surprise's SVD."""
     for folder in sorted((bench.data / "ratings").iterdir()):
-        train, heldout, _ = split = Split.read(folder)
+        train, heldout, _ = split = TimeSplit.read(folder)
         scale = train.values.min().item(), train.values.max().item()
         fit, seconds = split.ours(fit_explicit, FactorsConfig())
         cells = [(*cell, None) for cell in zip(*(part.tolist() for part in train), strict=True)]

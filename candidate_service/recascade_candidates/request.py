@@ -10,7 +10,7 @@ from recascade.interactions.history import HISTORY_ITEM
 from recascade.kernels.intrinsics import prefetch
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import SLOT, put, row_of, scratch_slots
-from recascade_candidates.cooccurrence.layout import Rows
+from recascade_candidates.cooccurrence.layout import NeighbourRows
 from recascade_candidates.cooccurrence.popularity import Popularity
 from recascade_candidates.cooccurrence.scan import Scan, clear, scan_neighbours
 from recascade_candidates.encoders.embedding_store import ItemEmbeddings
@@ -27,7 +27,7 @@ class RetrievalState:
 
     count_slots: np.ndarray
     count_keys: np.ndarray
-    rows: Rows
+    rows: NeighbourRows
     places: np.ndarray
     popularity: Popularity
     shrinkage: float

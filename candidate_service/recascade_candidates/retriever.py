@@ -37,7 +37,7 @@ _DECAYS = {True: np.array([0.96, 0.6], np.float32), False: np.array([0.995, 0.98
 """`RetrievalState.decays` for logs in which the order of events means something, and for the others."""
 
 
-class Plan(NamedTuple):
+class RetrievalPlan(NamedTuple):
     """How a kind of query is answered."""
 
     seeded: bool
@@ -101,7 +101,7 @@ class Retriever:
                 found[place] = self._with_boosted(found[place], query, catalogue, counts, embeddings)
         return found
 
-    def _search(self, batch: list[tuple[int, Query, Allowed]], plan: Plan, embeddings: EmbeddingStore) -> None:
+    def _search(self, batch: list[tuple[int, Query, Allowed]], plan: RetrievalPlan, embeddings: EmbeddingStore) -> None:
         """Turn each history into vectors, and search both indexes once for the whole batch."""
         users, encoded, (encoder_depth, content_depth) = self._users, embeddings.items.encoded, plan.depths
         for slot, (_, query, _) in enumerate(batch):
@@ -116,7 +116,7 @@ class Retriever:
         if content_depth:
             embeddings.content_index.search(users.content[: len(batch)], content_depth, users.found[CONTENT_INDEX])
 
-    def _candidates(self, slot: int, query: Query, plan: Plan, version: str) -> Candidates:
+    def _candidates(self, slot: int, query: Query, plan: RetrievalPlan, version: str) -> Candidates:
         request = self._request
         self._begin(
             request, slot, query.history, query.known, query.groups, query.blocked, query.dislikes, query.taste,
@@ -157,7 +157,7 @@ class Retriever:
         busy: bool,
         trained: bool,
         has_content: bool,
-    ) -> Plan:
+    ) -> RetrievalPlan:
         """One item in `thinning` is eligible, or with 0, so few that all are compared."""
         config, effort = self._config, min(max(limit / 10, 1), 2)
         count, cells = (
@@ -182,10 +182,10 @@ class Retriever:
             quota = quotas.get(source, 0)
             return min(quota * (3 + busy) * thinning, max(4 * quota, 1000), MOST_RESULTS)
 
-        return Plan(
+        return RetrievalPlan(
             TASKS[task].seeded,
             np.array([task, TASKS[task].seeded, count, 2 * limit, cells, not thinning, min_support], np.int64),
-            [(bound(source_of(source).retrieve, self._request, quota), quota) for source, quota in quotas.items()],
+            [(self._sources[source], quota) for source, quota in quotas.items()],
             (depth(Source.TOWERS), depth(Source.CONTENT)),
         )
 
@@ -206,6 +206,8 @@ class Retriever:
             request, history, groups = self._request, NO_HISTORY, np.zeros(0, np.uint32)
             self._embed_content = bound(_embed_content, request, 0, history, False)
             self._begin = bound(begin, request, 0, history, 0, groups, NO_KEYS, history, history, NO_HABITS, NO_KEYS)
+            used = {source for spec in TASKS.values() for source in spec.sources}
+            self._sources = {source: bound(source_of(source).retrieve, request, 0) for source in used}
             self._measures = [bound(step, request) for step in (locate, *(group.measure for group in feature_groups()))]
             self._results = bound(results, request)
         self._arrays = arrays

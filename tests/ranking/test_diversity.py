@@ -33,7 +33,7 @@ def test_a_dial_makes_diversity_cost_its_share_of_the_gain():
     lists = [
         (
             random.lognormal(0, 0.6, 60).astype("f4"),
-            127 * np.eye(EMBEDDING_WIDTH, dtype="i1")[random.integers(3, size=60)],
+            127 * np.eye(EMBEDDING_WIDTH, dtype="i1")[random.choice(4, 60, p=[0.85, 0.05, 0.05, 0.05])],
         )
         for _ in range(200)
     ]

@@ -33,7 +33,7 @@ from recascade_candidates.cooccurrence.layout import (
     ORDERS,
     TOTALS,
     Deltas,
-    Rows,
+    NeighbourRows,
 )
 from recascade_candidates.cooccurrence.popularity import (
     MEMBERS,
@@ -67,7 +67,7 @@ def _order_keys(keys: np.ndarray) -> np.ndarray:
 
 @kernel
 def _neighbour_means(
-    rows: Rows, keys: np.ndarray, asked: np.ndarray, known: np.ndarray, values: np.ndarray, out: np.ndarray
+    rows: NeighbourRows, keys: np.ndarray, asked: np.ndarray, known: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
     items, norms, columns, cells = rows
     for index, p in enumerate(asked):
@@ -92,7 +92,7 @@ class Counts:
         self.config, self._rules, (self._shard, self._shards) = config, rules, shard
         self._budget = int(config.memory_mb * 2**20) // CELL_BYTES
         self.table = KeyTable()
-        self.rows = Rows(np.zeros(0, ITEM), np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, CELL))
+        self.rows = NeighbourRows(np.zeros(0, ITEM), np.zeros(0, np.float32), np.zeros(0, np.int32), np.zeros(0, CELL))
         self.popularity, self._members = new_popularity(), np.zeros(1 << 16, MEMBERS)
         self.totals = np.zeros(1, TOTALS)
         self.totals["cap"] = config.row_cap
@@ -105,14 +105,14 @@ class Counts:
         at_once(self._compacting(int(self.totals["cap"][0])))
         size, room = len(self.table), int(self.totals["used"][0]) * 9 // 8
         items, norms, columns, cells = self.rows
-        rows = Rows(items[:size], norms[:size], columns[:room], cells[:room])
+        rows = NeighbourRows(items[:size], norms[:size], columns[:room], cells[:room])
         own = {"keys": self.table.keys[:size], "totals": self.totals, "pruned": self._pruned, "members": self._members}
         return rows._asdict() | self.popularity._asdict() | own
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], config: NeighboursConfig, rules: Rules) -> Self:
         counts = cls(config, rules)
-        counts.rows = Rows(*(arrays[name] for name in Rows._fields))
+        counts.rows = NeighbourRows(*(arrays[name] for name in NeighbourRows._fields))
         counts.popularity = Popularity(*(arrays[name] for name in Popularity._fields))
         counts.totals, counts._pruned, counts._members = arrays["totals"], arrays["pruned"], arrays["members"]
         counts.rows_of(arrays["keys"])

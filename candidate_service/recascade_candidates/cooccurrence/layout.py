@@ -53,7 +53,7 @@ TOTALS = np.dtype([(name, "<i8") for name in ("used", "cap", "pruned", "saved", 
 """Cells of the pool in use; the cap on a row now; pairs pruned; writes that the combiner saved; updates skipped."""
 
 
-class Rows(NamedTuple):
+class NeighbourRows(NamedTuple):
     """Each item's neighbours. Item p's are columns[start : start + length], roughly strongest first."""
 
     items: np.ndarray

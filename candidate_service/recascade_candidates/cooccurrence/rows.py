@@ -8,7 +8,7 @@ import numpy as np
 from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import is_new, mix, row_of
 from recascade.kernels.ordering import rough_order
-from recascade_candidates.cooccurrence.layout import CELL, GROUP_CAP_DIVISOR, IN_GROUP, Deltas, Rows
+from recascade_candidates.cooccurrence.layout import CELL, GROUP_CAP_DIVISOR, IN_GROUP, Deltas, NeighbourRows
 
 _MOST = 2**31 - 1
 _TAKEN = -(2**31)
@@ -44,7 +44,7 @@ def _pair_key(p: int, q: int) -> int:
 
 
 @kernel
-def _drop(rows: Rows, p: int, q: int) -> None:
+def _drop(rows: NeighbourRows, p: int, q: int) -> None:
     item = rows.items[p]
     for i in range(item.start, item.start + item.length):
         if rows.columns[i] == q:
@@ -57,7 +57,7 @@ def _drop(rows: Rows, p: int, q: int) -> None:
 
 
 @kernel
-def _is_hopeless(rows: Rows, p: int, q: int, cell: np.record, limits: Limits) -> bool:
+def _is_hopeless(rows: NeighbourRows, p: int, q: int, cell: np.record, limits: Limits) -> bool:
     """sqrt(ln(1 / delta) / 2n) < min(t_p, t_q) - sim, for the similarity in either direction  (Hoeffding 1963).
 
     The similarity of the counts so far stands for the mean of its n updates.
@@ -69,7 +69,7 @@ def _is_hopeless(rows: Rows, p: int, q: int, cell: np.record, limits: Limits) ->
 
 
 @kernel
-def _settle(rows: Rows, p: int, columns: np.ndarray, cells: np.ndarray, keep: int, limits: Limits) -> None:
+def _settle(rows: NeighbourRows, p: int, columns: np.ndarray, cells: np.ndarray, keep: int, limits: Limits) -> None:
     """Make the best `keep` of these cells p's row, in order. A fresh pair counts up to three times its similarity."""
     item, norms, count = rows.items[p], rows.norms, len(columns)
     merit, order = np.empty(count, np.float32), np.empty(count, np.int32)
@@ -89,7 +89,7 @@ def _settle(rows: Rows, p: int, columns: np.ndarray, cells: np.ndarray, keep: in
 
 @kernel
 def _update(
-    rows: Rows,
+    rows: NeighbourRows,
     p: int,
     deltas: Deltas,
     first: int,
@@ -133,7 +133,13 @@ def _update(
 
 @kernel
 def merge(
-    rows: Rows, deltas: Deltas, begin: int, places: np.ndarray, limits: Limits, pruned: np.ndarray, totals: np.ndarray
+    rows: NeighbourRows,
+    deltas: Deltas,
+    begin: int,
+    places: np.ndarray,
+    limits: Limits,
+    pruned: np.ndarray,
+    totals: np.ndarray,
 ) -> int:
     """Apply the deltas of owners[begin:]. Returns where it stopped, which is early if the pool needs more room."""
     items, _, columns, cells = rows
@@ -188,7 +194,7 @@ def merge(
 
 
 @kernel
-def compact(rows: Rows, order: np.ndarray, cap: int, used: int) -> int:
+def compact(rows: NeighbourRows, order: np.ndarray, cap: int, used: int) -> int:
     """Slide rows, given in pool order, up to the first `used` cells and cut them to `cap`. Returns the new end."""
     items, _, columns, cells = rows
     for p in order:

@@ -11,7 +11,7 @@ from recascade.kernels.intrinsics import LANES, add_products
 from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import mix, row_of
 from recascade_candidates.config import MOST_CELLS
-from recascade_candidates.cooccurrence.layout import FORWARD_UNIT, FRESH_HORIZON, Rows
+from recascade_candidates.cooccurrence.layout import FORWARD_UNIT, FRESH_HORIZON, NeighbourRows
 from recascade_candidates.cooccurrence.popularity import Popularity
 
 SumIndexes = namedtuple(
@@ -56,7 +56,7 @@ def clear(scan: Scan, met: int) -> None:
 def scan_neighbours(
     scan: Scan,
     slots: np.ndarray,
-    rows: Rows,
+    rows: NeighbourRows,
     places: np.ndarray,
     popularity: Popularity,
     history: np.ndarray,
@@ -125,7 +125,7 @@ def scan_neighbours(
 def _scan_groups(
     scan: Scan,
     slots: np.ndarray,
-    rows: Rows,
+    rows: NeighbourRows,
     lists: np.ndarray,
     history: np.ndarray,
     groups: np.ndarray,

@@ -14,7 +14,7 @@ from recascade_app.cli.progress import step
 from recascade_app.offline.evaluation.past import Past
 from recascade_app.offline.training.fitting import Fitted
 from recascade_app.offline.training.judging import counted_list
-from recascade_app.offline.training.replay import Replay, Split, System, listed_keys
+from recascade_app.offline.training.replay import Replay, System, TimeSplit, listed_keys
 from recascade_app.runtime.settings import Settings
 from recascade_candidates.config import Quotas
 
@@ -45,7 +45,7 @@ class Panel:
     """All the systems read the same live counts."""
 
     def __init__(
-        self, split: Split, past: Past, fitted: Fitted, catalogue: Catalogue, settings: Settings, limit: int
+        self, split: TimeSplit, past: Past, fitted: Fitted, catalogue: Catalogue, settings: Settings, limit: int
     ) -> None:
         self._catalogue, self._ranker, self._limit, self._default = (
             catalogue,

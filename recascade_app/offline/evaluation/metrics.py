@@ -32,7 +32,7 @@ def diversities_of(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return 1 - ((sums**2).sum(axis=1) - counts) / np.where(counts > 1, counts * (counts - 1), np.nan)
 
 
-class Scorer:
+class ListScorer:
     def __init__(self, answers: Answers, popular: np.ndarray, embeddings: EmbeddingStore) -> None:
         self._answers, self._embeddings, self._ranks = answers, embeddings, KeyTable(popular)
         self._vectors = diversity_embeddings(embeddings.items, np.arange(len(embeddings.items.content), dtype=np.int32))

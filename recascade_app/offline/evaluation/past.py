@@ -11,7 +11,7 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.interactions.actions import DISLIKE, infer_scale
 from recascade.interactions.logs import Logs, without
 from recascade.interactions.rules import are_counts
-from recascade_app.offline.training.replay import Split, arrivals, listed_keys, split_latest
+from recascade_app.offline.training.replay import TimeSplit, arrivals, listed_keys, split_latest
 
 
 class Past(NamedTuple):
@@ -22,16 +22,16 @@ class Past(NamedTuple):
     """The keys of the items that had events, most events first."""
 
 
-def split_share(logs: Logs, share: float) -> Split:
+def split_share(logs: Logs, share: float) -> TimeSplit:
     return split_latest(logs, math.ceil(round(len(logs.events) * share, 6)))
 
 
-def users_of(split: Split) -> np.ndarray:
+def users_of(split: TimeSplit) -> np.ndarray:
     """The user of each future event."""
     return np.searchsorted(split.logs.bounds, split.future, side="right") - 1
 
 
-def past_of(split: Split, catalogue: Catalogue) -> Past:
+def past_of(split: TimeSplit, catalogue: Catalogue) -> Past:
     """Also gives `catalogue`, in memory, the rating scale that the past implies."""
     held = np.zeros(len(split.logs.events), bool)
     held[split.future] = True
@@ -48,7 +48,7 @@ def past_of(split: Split, catalogue: Catalogue) -> Past:
     return Past(logs, known, _by_popularity(events, catalogue))
 
 
-def unlisted(split: Split, catalogue: Catalogue) -> int:
+def unlisted(split: TimeSplit, catalogue: Catalogue) -> int:
     """How many future events are on items that an imported catalogue lacks, and that no list may therefore hold."""
     if not catalogue.facts.catalogue_imported:
         return 0

@@ -11,7 +11,7 @@ from recascade_app.offline.evaluation.past import Past, users_of
 from recascade_app.offline.evaluation.report import Ratings
 from recascade_app.offline.training.fitting import Fitted
 from recascade_app.offline.training.interactions import interactions_of
-from recascade_app.offline.training.replay import Split
+from recascade_app.offline.training.replay import TimeSplit
 from recascade_app.runtime.settings import Settings
 from recascade_ranking.als import fit_explicit, no_factors
 from recascade_ranking.ranker import Ranker
@@ -20,7 +20,9 @@ _MOST_RATINGS = 10_000
 _BIASES_ALONE = {"factors": 3, "penalty": 1e9}
 
 
-def score_ratings(split: Split, past: Past, fitted: Fitted, catalogue: Catalogue, settings: Settings) -> Ratings | None:
+def score_ratings(
+    split: TimeSplit, past: Past, fitted: Fitted, catalogue: Catalogue, settings: Settings
+) -> Ratings | None:
     """None unless there are ratings on both sides of the split."""
     (events, bounds, _), most = split.logs, settings.links.max_user_items
     event_weights, users = settings.rules.event_weights(catalogue), users_of(split)

@@ -8,13 +8,13 @@ from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
 from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.offline.evaluation.asking import Panel
-from recascade_app.offline.evaluation.metrics import Scorer
+from recascade_app.offline.evaluation.metrics import ListScorer
 from recascade_app.offline.evaluation.past import past_of, split_share, unlisted
 from recascade_app.offline.evaluation.plan import LEAST_QUESTIONS, Plan
 from recascade_app.offline.evaluation.ratings import score_ratings
 from recascade_app.offline.evaluation.report import Report
 from recascade_app.offline.training.fitting import fit
-from recascade_app.offline.training.replay import Split
+from recascade_app.offline.training.replay import TimeSplit
 from recascade_app.runtime.settings import Settings
 
 _ITEMS_AT_ONCE = 4096
@@ -37,7 +37,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
     answers = Panel(split, past, fitted, catalogue, settings, plan.limit).answer(plan.questions)
     _need_enough(len(answers.users), split)
     with step("Scoring"):
-        scorer = Scorer(answers, past.popular, fitted.embeddings)
+        scorer = ListScorer(answers, past.popular, fitted.embeddings)
         return Report(
             past_events=len(past.logs.events),
             future_events=len(split.future),
@@ -54,7 +54,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
         )
 
 
-def _need_enough(questions: int, split: Split) -> None:
+def _need_enough(questions: int, split: TimeSplit) -> None:
     if questions < LEAST_QUESTIONS:
         raise FailedPrecondition(
             f"too little data to evaluate: {questions} of the latest {len(split.future):,} events bring their user a "

@@ -21,7 +21,7 @@ from recascade.registry.models import TaskResult
 from recascade_app.cli.progress import step
 from recascade_app.offline.training.datasets import Champion, DatasetBuilder
 from recascade_app.offline.training.interactions import interactions_of
-from recascade_app.offline.training.replay import Replay, Split, split_latest
+from recascade_app.offline.training.replay import Replay, TimeSplit, split_latest
 from recascade_app.offline.training.scorers import check_finite, learn_scorer
 from recascade_app.offline.training.tuning import RatingModel, fit_ratings, order_matters
 from recascade_app.runtime.settings import Settings
@@ -67,7 +67,7 @@ class _Learner:
         self._trainer: EncoderTrainer | None = None
         self.ordered, self.ratings = True, RatingModel(no_factors(), settings.factors)
 
-    def learn(self, split: Split) -> tuple[EmbeddingStore, Ranker]:
+    def learn(self, split: TimeSplit) -> tuple[EmbeddingStore, Ranker]:
         """Learn the split's past, and return the models as they then stand, with fixed blends."""
         settings, items = self._settings, len(self._table)
         past, rated = interactions_of(
@@ -109,7 +109,7 @@ def fit(
     catalogue: Catalogue,
     settings: Settings,
     champion: Champion | None = None,
-    count: Callable[[Split], Counts] | None = None,
+    count: Callable[[TimeSplit], Counts] | None = None,
 ) -> Fitted:
     """`count` may stand in for the local counting of a split's past."""
     config, events = settings.training, len(logs.events)
@@ -142,7 +142,7 @@ def fit(
                     judged[task] = learn_scorer(
                         task, builder.tasks.pop(task), ranker, bestsellers, items, settings, advance
                     )
-        embeddings, ranker = learner.learn(Split(logs, split.future[end:]))
+        embeddings, ranker = learner.learn(TimeSplit(logs, split.future[end:]))
     ranker = ranker.with_scorers({task: one.scorer for task, one in judged.items()})
     results = {task.name.lower(): one.result for task, one in judged.items() if one.result.metrics or not task}
     reason = next((one.rejection_reason for one in judged.values() if one.rejection_reason), "")

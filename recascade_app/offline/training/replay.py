@@ -30,7 +30,7 @@ from recascade_ranking.ranker import Ranker
 _ROUTES = {Task.RECOMMEND: "recommend", Task.AGAIN: "recommend", Task.TRENDING: "trending"}
 
 
-class Split(NamedTuple):
+class TimeSplit(NamedTuple):
     logs: Logs
     future: np.ndarray
     """The indexes of the latest events, in the order in which they came. They end their users' logs."""
@@ -44,16 +44,16 @@ class Split(NamedTuple):
             start += len(piece.events)
 
 
-def split_latest(logs: Logs, count: int) -> Split:
+def split_latest(logs: Logs, count: int) -> TimeSplit:
     """Hold out the latest `count` events. Users who share a time take turns at random, each in their own order."""
     times = logs.events["time"]
     if count == 0:
-        return Split(logs, np.zeros(0, np.int64))
+        return TimeSplit(logs, np.zeros(0, np.int64))
     late = np.flatnonzero(times >= np.partition(times, -count)[-count])
     users = np.searchsorted(logs.bounds, late, side="right")
     ties = np.cumsum((np.diff(users, prepend=-1) != 0) | (np.diff(times[late], prepend=0) != 0))
     turns = np.sort(ties + np.random.default_rng(0).random(len(late))) - ties
-    return Split(logs, late[np.lexsort((turns, times[late]))][-count:])
+    return TimeSplit(logs, late[np.lexsort((turns, times[late]))][-count:])
 
 
 def listed_keys(catalogue: Catalogue, keys: np.ndarray) -> np.ndarray:
@@ -63,7 +63,7 @@ def listed_keys(catalogue: Catalogue, keys: np.ndarray) -> np.ndarray:
     return np.array([listed_key(catalogue.variants, key) for key in distinct.tolist()], np.int64)[back]
 
 
-def arrivals(split: Split, catalogue: Catalogue, known: np.ndarray) -> np.ndarray:
+def arrivals(split: TimeSplit, catalogue: Catalogue, known: np.ndarray) -> np.ndarray:
     """For each row, the place among the future events at which its item was published or had had its first event.
 
     `known` are the keys that had events before.
@@ -143,7 +143,9 @@ class System:
 class Replay:
     """`counts` start as those of the split's past, and end as those of the whole log."""
 
-    def __init__(self, split: Split, counts: Counts, catalogue: Catalogue, settings: Settings, lag: int = 1) -> None:
+    def __init__(
+        self, split: TimeSplit, counts: Counts, catalogue: Catalogue, settings: Settings, lag: int = 1
+    ) -> None:
         """Events are counted once `lag` have gathered, which is quicker than one by one."""
         self._lag = lag
         self._logs, self.counts, self._links, self._done = split.logs, counts, settings.links, 0
