@@ -67,7 +67,7 @@ def _projection(width: int, salt: int) -> np.ndarray:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    """NeighbourRows scaled to length 1. A zero row stays zero."""
+    """Rows scaled to length 1. A zero row stays zero."""
     return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-20)[:, None]
 
 

@@ -18,7 +18,7 @@ _LOOKALIKES, _LEAST_COSINE, _MOST_COMPARED = 12, 0.15, 4096
 
 @kernel
 def order_rows(request: Request) -> tuple[np.ndarray, np.ndarray, int]:
-    """NeighbourRows of orders and their weights: first the seeds' own, and how many those are, and then their lookalikes'.
+    """Rows of orders and their weights: first the seeds' own, and how many those are, and then their lookalikes'.
 
     Lookalikes share the seeds' categories and words, so their orders tell which kinds of item go together.
     """
