@@ -1,6 +1,6 @@
 """Every write to the catalogue."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET
@@ -31,6 +31,9 @@ from recascade.store.protocol import Store
 
 _Mode = Literal["put", "patch", "describe", "upsert"]
 
+_INITIAL_LOAD_MS = 12 * 3_600_000
+"""Long enough for a day's work on the files, and too short to take in a nightly import."""
+
 _PLAIN_FIELDS = tuple(
     name for name in ItemPatch.__struct_fields__ if name not in ("item_id", "attributes", "hidden", "hider")
 )
@@ -58,9 +61,12 @@ class Editor:
         """As `patch_items`, but also for the items that are known only from events, which stay so."""
         self._write(patches, "describe")
 
-    def upsert_items(self, patches: Sequence[ItemPatch]) -> int:
-        """As `patch_items`, but adds the items that are missing or deleted. Returns the records written."""
-        return len(self._write(patches, "upsert")[0])
+    def upsert_items(self, patches: Sequence[ItemPatch], initial: bool = False) -> int:
+        """As `patch_items`, but adds the items that are missing or deleted. Returns the records written.
+
+        Items of the `initial` load are not taken for new ones.
+        """
+        return len(self._write(patches, "upsert", initial)[0])
 
     def delete_item(self, item_id: str) -> bool:
         """Returns whether there was such an item. The id is remembered either way, so no later event can list it."""
@@ -110,7 +116,9 @@ class Editor:
         """Apply `forget_after_days`, if it is set. This reads the whole catalogue, so it is for the background."""
         return forget_old(self._index, self._config)
 
-    def _write(self, given: Sequence[Item | ItemPatch], mode: _Mode) -> tuple[set[int], list[str]]:
+    def _write(
+        self, given: Sequence[Item | ItemPatch], mode: _Mode, initial: bool = False
+    ) -> tuple[set[int], list[str]]:
         for place, patch in enumerate(given):
             check_item(patch, f"items[{place}]")
         keys = item_keys(patch.item_id for patch in given)
@@ -120,7 +128,7 @@ class Editor:
             nonlocal regrouped
             draft.load(keys)
             now, not_found, written, joined = now_ms(), [], {}, {}
-            appeared = now if self._is_past_initial_load(draft, mode) else None
+            appeared = now if not initial and self._is_past_initial_load(draft, mode) else None
             for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
                 held = _held(draft, key, patch.item_id, f"items[{place}].item_id")
                 if _is_missing(held, mode, draft.facts):
@@ -163,10 +171,9 @@ class Editor:
             return
         width, stored = next(iter(widths.values())), draft.facts.embedding_width
         if stored not in (0, width):
-            records = (record for page in pages(self._store) for record in page if record.key != FACTS_KEY)
-            if stored in widths.values() or any(
-                r.key not in written and decode_item(r.data).embedding for r in records
-            ):
+            ids = {item.item_id for item, _ in written.values()}
+            others = (item for item in _stored_items(self._store) if item.item_id not in ids)
+            if stored in widths.values() or any(item.embedding for item in others):
                 width = stored
         for place, found in widths.items():
             if found != width:
@@ -175,6 +182,23 @@ class Editor:
                     "to change the width, first write every item without an embedding"
                 )
         draft.facts = replace(draft.facts, embedding_width=width)
+
+
+def continues_initial_load(store: Store, item_ids: Container[str]) -> bool:
+    """Whether an items file with these ids is another part of the first catalogue, and not a file of new items.
+
+    Such a part comes soon after the first and shares no item with it. If there are events, they name some of its items.
+    """
+    earliest, is_named = now_ms() - _INITIAL_LOAD_MS, False
+    for item in _stored_items(store):
+        if item.standing == Standing.CATALOGUED and (item.since < earliest or item.item_id in item_ids):
+            return False
+        is_named |= item.standing == Standing.EVENTS_ONLY and item.item_id in item_ids
+    return is_named or not store.totals().events
+
+
+def _stored_items(store: Store) -> Iterator[Item]:
+    return (decode_item(record.data) for page in pages(store) for record in page if record.key != FACTS_KEY)
 
 
 def would_change(held: Item | None, patch: ItemPatch) -> bool:

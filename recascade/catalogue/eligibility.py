@@ -15,7 +15,7 @@ from recascade.catalogue.config import NEVER
 from recascade.catalogue.families import Scope
 from recascade.catalogue.filters import ANY_STOCK, Filter
 from recascade.catalogue.item import Standing, now_ms
-from recascade.catalogue.rows import Rows
+from recascade.catalogue.rows import ItemRows
 from recascade.kernels.jit import kernel
 from recascade.kernels.key_table import grown
 
@@ -74,7 +74,7 @@ class Eligibility:
     again only for the families that were written, and only when it is next asked for.
     """
 
-    def __init__(self, rows: Rows, catalogue_imported: bool) -> None:
+    def __init__(self, rows: ItemRows, catalogue_imported: bool) -> None:
         self._rows, self._imported, self.valid_until = rows, catalogue_imported, math.inf
         self._available, self._in_stock, self._real, self._top = np.zeros((4, 0), bool)
         self._judge(slice(0, len(rows.ids)))

@@ -17,7 +17,7 @@ from recascade.catalogue.filters import ANY_STOCK, Filter
 from recascade.catalogue.following import Page, next_page
 from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, Standing, decode_facts, decode_item, encode
 from recascade.catalogue.reasons import why_unavailable
-from recascade.catalogue.rows import Rows
+from recascade.catalogue.rows import ItemRows
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
 from recascade.kernels.key_table import KeyTable, row_of
@@ -45,7 +45,7 @@ class Catalogue:
     """Empty until synced. One thread uses it. Rows and value codes may be renumbered by a sync, so by any `await`."""
 
     def __init__(self, store: Store, config: CatalogueConfig = CatalogueConfig()) -> None:  # noqa: B008
-        self._store, self.config, self._rows = store, config, Rows(config)
+        self._store, self.config, self._rows = store, config, ItemRows(config)
         self.version = 0
         """Every write up to this one has been applied."""
         self.revision = 0
@@ -204,7 +204,7 @@ class Catalogue:
         return msgspec.structs.replace(item, attributes=shown.attributes | item.attributes, **fields)
 
     def changed_since(self, version: int) -> np.ndarray:
-        """Rows that changed after that version, and the stand-ins that show them. int32, in rising order."""
+        """ItemRows that changed after that version, and the stand-ins that show them. int32, in rising order."""
         changed = self._rows.state["changed"] > version
         tops = self._rows.families.tops(np.flatnonzero(changed))
         tops = tops[tops >= 0]

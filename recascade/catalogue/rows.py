@@ -32,7 +32,7 @@ STATE = np.dtype(
 )
 
 
-class Rows:
+class ItemRows:
     def __init__(self, config: CatalogueConfig) -> None:
         self._config = config
         self.table, self.columns, self.families = KeyTable(), Columns(), Families(np.zeros(0, np.int32))

@@ -8,7 +8,7 @@ import msgspec
 
 from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.item import Facts
-from recascade.catalogue.rows import Rows
+from recascade.catalogue.rows import ItemRows
 from recascade.contracts.errors import DataLoss, NotFound, Unavailable
 from recascade.registry import array_file
 from recascade.store.documents import read_json
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class CatalogueSnapshot(NamedTuple):
-    rows: Rows
+    rows: ItemRows
     facts: Facts
     version: int
 
@@ -41,7 +41,7 @@ def load(store: Store, config: CatalogueConfig) -> CatalogueSnapshot | None:
     try:
         pointer = read_json(store, DOCUMENT, _Pointer)
         if pointer and pointer.lifetime_days == config.default_lifetime_days:
-            rows = Rows.load(array_file.load(store, pointer.file), config)
+            rows = ItemRows.load(array_file.load(store, pointer.file), config)
             return CatalogueSnapshot(rows, pointer.facts, pointer.version)
     except (NotFound, DataLoss) as error:
         log.warning("reading every item, since the catalogue's snapshot cannot be used: %s", error)

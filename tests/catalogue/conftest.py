@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from recascade.store import open_store
-from tests.catalogue.support import Clock
+from tests.catalogue.support import FakeClock
 
 
 @pytest.fixture
@@ -15,6 +15,6 @@ def embedded(tmp_path):
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = Clock()
+    clock = FakeClock()
     monkeypatch.setattr("time.time", lambda: clock.ms / 1000)
     return clock

@@ -8,7 +8,7 @@ DAY = 86_400_000
 ODD_IDS = ["0", "007", "7", "a/b", "a:b", "{x}", "a b", "50%", "🛒"]
 
 
-class Clock:
+class FakeClock:
     ms = 1_800_000_000_000
 
 
@@ -16,7 +16,7 @@ def vector(*numbers):
     return np.array(numbers, "<f4").tobytes()
 
 
-class Shop:
+class EditedCatalogue:
     """An editor, and a mirror that catches up before each question."""
 
     def __init__(self, store, *items, **config):

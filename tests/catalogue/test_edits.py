@@ -2,16 +2,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recascade.catalogue.edits import Editor, would_change
+from recascade.catalogue.edits import Editor, continues_initial_load, would_change
 from recascade.catalogue.item import Item, ItemPatch, Standing, encode
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
-from tests.catalogue.support import DAY, Shop, vector
+from recascade.store.protocol import Totals
+from tests.catalogue.support import DAY, EditedCatalogue, vector
 
 
 def test_put_replaces_all_but_hidden(store):
-    shop = Shop(store, Item("a", title="A", tags=["t"], attributes={"x": 1}, hidden=True))
+    shop = EditedCatalogue(store, Item("a", title="A", tags=["t"], attributes={"x": 1}, hidden=True))
     shop.editor.put_items([ItemPatch("a", title="B")])
     assert shop.item("a") == Item("a", title="B", hidden=True, since=shop.item("a").since)
     shop.editor.put_items([ItemPatch("a", hidden=False)])
@@ -19,7 +20,9 @@ def test_put_replaces_all_but_hidden(store):
 
 
 def test_patch_changes_only_what_is_given(store):
-    shop = Shop(store, Item("a", title="A", attributes={"x": 1, "y": 2, "z": 3}, expire_time=5), Item("gone"))
+    shop = EditedCatalogue(
+        store, Item("a", title="A", attributes={"x": 1, "y": 2, "z": 3}, expire_time=5), Item("gone")
+    )
     shop.editor.delete_item("gone")
     patches = [ItemPatch("a", attributes={"x": None, "y": 5}), ItemPatch("b"), ItemPatch("gone")]
     assert shop.editor.patch_items([*patches, ItemPatch("a", expire_time=None)]) == ["b", "gone"]
@@ -28,7 +31,7 @@ def test_patch_changes_only_what_is_given(store):
 
 
 def test_upsert_creates_and_catalogues(store):
-    shop = Shop(store, Item("a", title="A"))
+    shop = EditedCatalogue(store, Item("a", title="A"))
     shop.editor.note_event_items(["seen"])
     shop.editor.update_facts(catalogue_imported=True)
     assert shop.editor.patch_items([ItemPatch("seen", title="S")]) == ["seen"]
@@ -39,7 +42,7 @@ def test_upsert_creates_and_catalogues(store):
 
 def test_writing_the_same_again_bumps_nothing(store, clock):
     items = [Item(str(i), attributes={"b": i, "a": 1}, parent_id="p", embedding=vector(i)) for i in range(6000)]
-    shop = Shop(store, *items)
+    shop = EditedCatalogue(store, *items)
     version = shop.catalogue.version
     clock.ms += DAY
     editor = Editor(store)
@@ -51,7 +54,7 @@ def test_writing_the_same_again_bumps_nothing(store, clock):
 
 
 def test_a_patch_would_change_an_item_just_if_it_is_then_written(embedded):
-    shop = Shop(embedded, Item("a", title="A", attributes={"x": 1}))
+    shop = EditedCatalogue(embedded, Item("a", title="A", attributes={"x": 1}))
     shop.editor.note_event_items(["seen"])
     patches = [ItemPatch("a", "A"), ItemPatch("a", attributes={"x": 1, "y": None}), ItemPatch("seen")]
     patches += [ItemPatch("a", attributes={"x": True}), ItemPatch("a", hidden=True), ItemPatch("a", hidden=True)]
@@ -60,7 +63,7 @@ def test_a_patch_would_change_an_item_just_if_it_is_then_written(embedded):
 
 
 def test_an_item_is_new_when_it_first_appears_after_the_initial_import(embedded, clock):
-    shop, start = Shop(embedded), clock.ms
+    shop, start = EditedCatalogue(embedded), clock.ms
     first = [ItemPatch("a"), ItemPatch("b"), ItemPatch("c1", parent_id="c")]
     shop.editor.upsert_items(first)
     shop.editor.update_facts(catalogue_imported=True)
@@ -75,11 +78,24 @@ def test_an_item_is_new_when_it_first_appears_after_the_initial_import(embedded,
     published = {name: shop.item(name).published for name in shop.catalogue.ids if shop.item(name).published}
     assert published == dict.fromkeys(("new", "clicked", "d"), start + DAY) | {"dated": 5, "draft": start + 3 * DAY}
     clock.ms = start  # The default hides nothing from a process whose clock is behind.
-    assert Shop(embedded).listed() == {"a", "b", "c", "d", "new", "clicked", "dated", "draft"}
+    assert EditedCatalogue(embedded).listed() == {"a", "b", "c", "d", "new", "clicked", "dated", "draft"}
+
+
+def test_a_second_file_continues_the_initial_load_only_soon_and_with_other_items(embedded, clock, monkeypatch):
+    shop = EditedCatalogue(embedded, Item("a"))
+    shop.editor.update_facts(catalogue_imported=True)
+    assert [continues_initial_load(embedded, ids) for ids in ({"b"}, {"a", "b"})] == [True, False]
+    shop.editor.upsert_items([ItemPatch("b")], initial=True)
+    assert shop.item("b").published is None
+    shop.editor.note_event_items(["bought"])
+    monkeypatch.setattr(embedded, "totals", lambda: Totals(1, 0, 1))
+    assert [continues_initial_load(embedded, ids) for ids in ({"c", "bought"}, {"c"})] == [True, False]
+    clock.ms += DAY
+    assert not continues_initial_load(embedded, {"c", "bought"})
 
 
 def test_only_a_put_brings_a_deleted_item_back(store):
-    shop = Shop(store, Item("a", title="secret"))
+    shop = EditedCatalogue(store, Item("a", title="secret"))
     assert [shop.editor.delete_item(name) for name in ("a", "a", "never seen")] == [True, False, False]
     assert Editor(store).note_event_items(["a", "never seen"]) == 0
     assert (shop.listed(), shop.catalogue.count, shop.item("a").title) == (set(), 0, "")
@@ -107,7 +123,9 @@ def test_only_a_put_brings_a_deleted_item_back(store):
     ],
 )
 def test_a_refused_call_stores_nothing(embedded, bad, message):
-    shop = Shop(embedded, Item("mid", parent_id="top", embedding=vector(0, 0)), Item("leaf", parent_id="mid"))
+    shop = EditedCatalogue(
+        embedded, Item("mid", parent_id="top", embedding=vector(0, 0)), Item("leaf", parent_id="mid")
+    )
     version = shop.catalogue.version
     with pytest.raises(InvalidArgument) as refusal:
         shop.editor.put_items([Item("fine"), bad])
@@ -116,13 +134,13 @@ def test_a_refused_call_stores_nothing(embedded, bad, message):
 
 
 def test_patches_cannot_pile_attributes_past_the_limit(embedded):
-    shop = Shop(embedded, Item("a", attributes={str(i): i for i in range(limits.ATTRIBUTES)}))
+    shop = EditedCatalogue(embedded, Item("a", attributes={str(i): i for i in range(limits.ATTRIBUTES)}))
     with pytest.raises(InvalidArgument, match="would have more than"):
         shop.editor.patch_items([ItemPatch("a", attributes={"more": 1})])
 
 
 def test_the_width_of_vectors_can_change_once_none_of_the_old_is_left(embedded):
-    shop = Shop(embedded, Item("a", embedding=vector(1)), Item("b", embedding=vector(2)))
+    shop = EditedCatalogue(embedded, Item("a", embedding=vector(1)), Item("b", embedding=vector(2)))
     with pytest.raises(InvalidArgument, match="has 2 numbers"):
         shop.editor.put_items([Item("a", embedding=vector(1, 2))])
     shop.editor.put_items([Item("a", embedding=vector(1, 2)), Item("b")])
@@ -137,7 +155,7 @@ def test_two_ids_cannot_share_a_key(embedded):
 
 
 def test_concurrent_editors_lose_nothing(store):
-    shop = Shop(store, Item("shared"))
+    shop = EditedCatalogue(store, Item("shared"))
 
     def work(worker):
         editor = Editor(store)

@@ -13,13 +13,13 @@ from recascade.catalogue.warm import warm_catalogue
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
 from recascade.kernels.key_table import row_of
-from tests.catalogue.support import DAY, ODD_IDS, Shop
+from tests.catalogue.support import DAY, ODD_IDS, EditedCatalogue
 
 RED, IN_STOCK = Filter("colour", any_of=("red",)), Filter("stock", min=1)
 
 
 def hoodies(store, **config):
-    return Shop(
+    return EditedCatalogue(
         store,
         Item("hoodie", attributes={"brand": "acme", "stock": 9}),
         Item("red", title="Red hoodie", parent_id="hoodie", attributes={"colour": "red", "stock": 0}),
@@ -46,7 +46,7 @@ def test_a_parent_goes_with_its_last_variant(embedded):
 
 
 def test_a_missing_parent_has_a_stand_in_that_shows_an_available_variant(embedded):
-    shop = Shop(embedded, *(Item(name, title=name.upper(), parent_id="p", tags=[name]) for name in "ab"))
+    shop = EditedCatalogue(embedded, *(Item(name, title=name.upper(), parent_id="p", tags=[name]) for name in "ab"))
     shop.editor.update_facts(catalogue_imported=True)
     assert shop.listed(Filter("tags", any_of=("b",))) == {"p"}
     assert (shop.item("p").item_id, shop.item("p").title, shop.item("p").parent_id) == ("p", "A", "")
@@ -60,7 +60,7 @@ def test_a_missing_parent_has_a_stand_in_that_shows_an_available_variant(embedde
 
 def test_a_long_chain_leads_to_its_top(embedded):
     chain = [Item(str(i), parent_id=str(i - 1)) for i in range(1, 300)]
-    shop = Shop(embedded, *chain[::-1], Item("0", attributes={"colour": "red"}))
+    shop = EditedCatalogue(embedded, *chain[::-1], Item("0", attributes={"colour": "red"}))
     assert shop.listed(RED) == {"0"}
     assert row_of(shop.catalogue.variants, item_key("299")) == item_key("0")
     assert row_of(shop.catalogue.variants, item_key("0")) == -1
@@ -74,7 +74,7 @@ def test_a_long_chain_leads_to_its_top(embedded):
 def test_a_stored_cycle_is_unlisted_and_harms_nothing_else(embedded):
     items = [Item("a", parent_id="b"), Item("b", parent_id="a"), Item("c", parent_id="a"), Item("d", parent_id="d")]
     assert embedded.write_items({item_key(item.item_id): encode(item) for item in items}, 0)
-    shop = Shop(embedded, Item("fine"))
+    shop = EditedCatalogue(embedded, Item("fine"))
     assert shop.listed() == {"fine"}
     shop.editor.patch_items([ItemPatch("a", parent_id="")])
     assert shop.listed() == {"fine", "a"}
@@ -82,7 +82,7 @@ def test_a_stored_cycle_is_unlisted_and_harms_nothing_else(embedded):
 
 def test_the_clock_alone_publishes_and_expires(embedded, clock):
     now = clock.ms
-    shop = Shop(
+    shop = EditedCatalogue(
         embedded,
         Item("later", publish_time=now + 1000),
         Item("brief", expire_time=now + 2000),
@@ -103,7 +103,7 @@ def test_the_clock_alone_publishes_and_expires(embedded, clock):
 
 
 def test_items_age_out_of_a_filter_on_age(embedded, clock):
-    shop = Shop(
+    shop = EditedCatalogue(
         embedded,
         Item("old", publish_time=clock.ms - 9000),
         Item("new", publish_time=clock.ms - 1000),
@@ -123,7 +123,7 @@ def test_items_age_out_of_a_filter_on_age(embedded, clock):
 
 @pytest.mark.parametrize("no", [False, "false", "FALSE", 0, "no"])
 def test_what_is_sold_out_is_listed_only_on_request(embedded, no):
-    shop = Shop(
+    shop = EditedCatalogue(
         embedded,
         Item("cap", attributes={"in_stock": no}),
         Item("mug", attributes={"in_stock": True}),
@@ -173,7 +173,7 @@ def test_it_says_why_an_item_is_not_listed(embedded, clock):
         "None of its variants": Item("g"),
         "deleted": Item("h"),
     }
-    shop = Shop(
+    shop = EditedCatalogue(
         embedded, *items.values(), Item("f1", parent_id="f", **sold_out), Item("g1", parent_id="g", hidden=True)
     )
     shop.editor.delete_item("h")
@@ -186,7 +186,7 @@ def test_it_says_why_an_item_is_not_listed(embedded, clock):
 
 def test_a_write_costs_only_its_own_family(embedded, monkeypatch):
     items = [Item(str(i), parent_id=f"p{i // 2}", attributes={"colour": "red", "stock": 5}) for i in range(2000)]
-    shop = Shop(embedded, *items)
+    shop = EditedCatalogue(embedded, *items)
     before, blue = shop.catalogue.allowed((RED, IN_STOCK)), Filter("colour", any_of=("blue",))
     no_blue, variants = shop.catalogue.allowed((blue,)), shop.catalogue.variants
     monkeypatch.setattr(Families, "whole", property(lambda _: pytest.fail("it went through the whole catalogue")))
@@ -202,7 +202,7 @@ def test_a_write_costs_only_its_own_family(embedded, monkeypatch):
 
 
 def test_items_known_from_events_are_listed_until_a_catalogue_is_imported(store):
-    shop = Shop(store, Item("real"))
+    shop = EditedCatalogue(store, Item("real"))
     assert shop.editor.note_event_items([*ODD_IDS, "real", "7"]) == len(ODD_IDS)
     assert shop.listed() == {*ODD_IDS, "real"}
     shop.editor.update_facts(catalogue_imported=True)
@@ -304,7 +304,7 @@ def test_allowed_agrees_with_a_plain_loop_under_edits(embedded, clock, monkeypat
     monkeypatch.setattr("recascade.catalogue.columns._SLACK", 0)
     rng, names, lifetime = random.Random(seed), ODD_IDS + list("abcdefghijklmnop"), [None, 8][seed % 2]
     anchor = Item("anchor", attributes=dict.fromkeys("xyz", 1), expire_time=clock.ms + 999 * DAY)
-    shop = Shop(embedded, anchor, default_lifetime_days=lifetime, forget_after_days=2)
+    shop = EditedCatalogue(embedded, anchor, default_lifetime_days=lifetime, forget_after_days=2)
     filters = [
         Filter(name, **condition)
         for name in "xyz"
@@ -346,7 +346,7 @@ def test_a_copy_that_follows_or_starts_from_a_snapshot_agrees_with_one_read_afre
     monkeypatch.setattr("recascade.catalogue.snapshots.LEAST_WRITES", 1)
     monkeypatch.setattr("recascade.catalogue.eligibility._LOGGED_WRITES", 3)
     rng, names = random.Random(seed), list("abcdefghijklmnop")
-    shop = Shop(embedded, forget_after_days=2)
+    shop = EditedCatalogue(embedded, forget_after_days=2)
     questions = [(), (published_within(30),), (Filter("item_id", any_of=tuple("abcdef")), ANY_STOCK)]
     questions += [(Filter("x", min=2), Filter("item_id", none_of=("c", "d")))]
 

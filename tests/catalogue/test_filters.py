@@ -7,7 +7,7 @@ from recascade.catalogue.item import Item, ItemPatch
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.v1 import recommender_pb2 as pb
-from tests.catalogue.support import Shop
+from tests.catalogue.support import EditedCatalogue
 
 VALUES = {
     "int": 42,
@@ -53,7 +53,7 @@ def parsed(**fields):
 )
 def test_what_a_filter_passes(embedded, fields, expected):
     items = [Item(name, attributes={"a": value}) for name, value in VALUES.items()]
-    shop = Shop(embedded, *items, Item("none", categories=["y"], tags=["t"], publish_time=1000))
+    shop = EditedCatalogue(embedded, *items, Item("none", categories=["y"], tags=["t"], publish_time=1000))
     assert shop.listed(parsed(**fields)) == expected
 
 
@@ -82,7 +82,7 @@ def test_a_filter_crosses_the_wire_as_an_equal_key():
 
 
 def test_an_attribute_is_known_once_any_item_has_had_it(embedded):
-    shop = Shop(embedded)
+    shop = EditedCatalogue(embedded)
     shop.catalogue.check_attribute("Color")
     shop.editor.put_items([Item(name, attributes={name: "yes"}) for name in ("colour", "promo", "size", "weight")])
     with pytest.raises(InvalidArgument, match=r"'Color'; did you mean 'colour'\?"):
@@ -91,7 +91,7 @@ def test_an_attribute_is_known_once_any_item_has_had_it(embedded):
     shop.editor.delete_item("colour")
     shop.editor.patch_items([ItemPatch("promo", attributes={"promo": None})])
     shop.editor.put_items([Item("size")])
-    for restarted in (shop, Shop(embedded)):
+    for restarted in (shop, EditedCatalogue(embedded)):
         assert all(map(restarted.catalogue.knows, ("colour", "promo", "size", "weight", "tags", "item_id")))
         assert not restarted.catalogue.knows("Color")
         assert restarted.listed(Filter("promo", none_of=("yes",))) == {"promo", "size", "weight"}

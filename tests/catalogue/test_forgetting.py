@@ -1,6 +1,6 @@
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Item
-from tests.catalogue.support import DAY, Shop
+from tests.catalogue.support import DAY, EditedCatalogue
 
 
 def pass_days(shop, clock, days):
@@ -9,56 +9,56 @@ def pass_days(shop, clock, days):
 
 
 def test_by_default_nothing_is_forgotten(embedded, clock):
-    shop = Shop(embedded, Item("old", title="Old", expire_time=clock.ms))
+    shop = EditedCatalogue(embedded, Item("old", title="Old", expire_time=clock.ms))
     shop.editor.update_facts(catalogue_imported=True)
     assert pass_days(shop, clock, 9999) == (0, 0)
     assert shop.item("old").title == "Old"
 
 
 def test_a_late_event_never_lists_a_forgotten_item(store, clock):
-    shop = Shop(store, Item("old", expire_time=clock.ms), Item("kept"), forget_after_days=2)
+    shop = EditedCatalogue(store, Item("old", expire_time=clock.ms), Item("kept"), forget_after_days=2)
     assert [pass_days(shop, clock, days) for days in (1, 1, 9)] == [(0, 0), (1, 0), (0, 0)]
     shop.editor.note_event_items(["old"])
     assert shop.listed() == {"kept"}
     shop.editor.update_facts(catalogue_imported=True)
     assert pass_days(shop, clock, 0) == (0, 1)
     assert shop.catalogue.ids == ["kept"]
-    assert Shop(store).editor.note_event_items(["old"]) == 1
+    assert EditedCatalogue(store).editor.note_event_items(["old"]) == 1
     assert shop.listed() == {"kept"}
 
 
 def test_deletions_that_hold_a_family_back_are_kept(store, clock):
     items = [Item("p"), Item("p1", parent_id="p"), Item("q"), Item("q1", parent_id="q"), Item("r1", parent_id="r")]
-    shop = Shop(store, *items, forget_after_days=1)
+    shop = EditedCatalogue(store, *items, forget_after_days=1)
     shop.editor.update_facts(catalogue_imported=True)
     for name in ("p", "q1", "r1"):
         shop.editor.delete_item(name)
     assert pass_days(shop, clock, 2) == (0, 2)
-    for mirror in (shop, Shop(store)):
+    for mirror in (shop, EditedCatalogue(store)):
         assert mirror.listed() == set()
         assert set(mirror.catalogue.ids) == {"p", "p1", "q", "q1"}
 
 
 def test_a_variant_that_arrives_during_a_purge_keeps_its_parent(store, clock, monkeypatch):
-    shop = Shop(store, Item("old", parent_id="p"), forget_after_days=1)
+    shop = EditedCatalogue(store, Item("old", parent_id="p"), forget_after_days=1)
     shop.editor.update_facts(catalogue_imported=True)
     shop.editor.delete_item("old")
     write_items = store.write_items
 
     def overtaken(items, expected):
         monkeypatch.setattr(store, "write_items", write_items)
-        Shop(store, Item("new", parent_id="p"))
+        EditedCatalogue(store, Item("new", parent_id="p"))
         return write_items(items, expected)
 
     monkeypatch.setattr(store, "write_items", overtaken)
     assert pass_days(shop, clock, 2) == (0, 0)
-    assert Shop(store).listed() == {"p"}
+    assert EditedCatalogue(store).listed() == {"p"}
 
 
 def test_a_copy_that_slept_through_a_purge_recovers(store, clock):
-    shop = Shop(store, Item("a", tags=["x"]), Item("b", tags=["x"]), forget_after_days=1)
+    shop = EditedCatalogue(store, Item("a", tags=["x"]), Item("b", tags=["x"]), forget_after_days=1)
     shop.editor.update_facts(catalogue_imported=True)
-    sleeper = Shop(store)
+    sleeper = EditedCatalogue(store)
     assert sleeper.listed() == {"a", "b"}
     shop.editor.delete_item("a")
     assert pass_days(shop, clock, 2) == (0, 1)
@@ -67,7 +67,7 @@ def test_a_copy_that_slept_through_a_purge_recovers(store, clock):
 
 
 def test_a_turning_catalogue_levels_off(store, clock):
-    shop = Shop(store, default_lifetime_days=1, forget_after_days=1)
+    shop = EditedCatalogue(store, default_lifetime_days=1, forget_after_days=1)
     shop.editor.update_facts(catalogue_imported=True)
     sizes = set()
     for day in range(12):

@@ -11,7 +11,7 @@ from recascade.contracts.errors import DataLoss
 from recascade.contracts.ids import item_key
 from recascade.kernels.key_table import row_of
 from recascade.store import open_store
-from tests.catalogue.support import Shop
+from tests.catalogue.support import EditedCatalogue
 
 
 async def test_concurrent_callers_share_one_fetch(store, monkeypatch):
@@ -45,7 +45,7 @@ async def test_a_backlog_yields_and_shows_no_half_version(store):
 
 
 def test_variants_is_replaced_only_when_a_parent_changes(embedded):
-    shop = Shop(embedded, Item("v", parent_id="p"))
+    shop = EditedCatalogue(embedded, Item("v", parent_id="p"))
     variants = shop.catalogue.variants
     copy = variants.copy()
     shop.editor.upsert_items([ItemPatch("v", title="V"), ItemPatch("new")])
@@ -56,7 +56,7 @@ def test_variants_is_replaced_only_when_a_parent_changes(embedded):
 
 
 def test_rewritten_values_leave_the_dictionary(embedded):
-    shop = Shop(embedded)
+    shop = EditedCatalogue(embedded)
     for turn in range(20):
         shop.editor.put_items([Item(str(i), attributes={"stock": turn * 1000 + i}) for i in range(1000)])
         assert shop.listed(Filter("stock", max=turn * 1000 + 1)) == {"0", "1"}
@@ -67,7 +67,7 @@ def test_rewritten_values_leave_the_dictionary(embedded):
 def test_followers_and_editors_notice_a_step_back_however_far_the_store_goes_on(redis_url, redis_server, later_writes):
     with closing(open_store(redis_url)) as store:
         names = [f"i{n}" for n in range(12)]
-        shop = Shop(store, *map(Item, names))
+        shop = EditedCatalogue(store, *map(Item, names))
         client = redis_server.client
         saved = {key: client.dump(key) for key in client.scan_iter()}
         shop.editor.put_items([Item("i11", hidden=True), Item("a"), Item("b"), Item("c")])
@@ -89,7 +89,7 @@ def test_followers_and_editors_notice_a_step_back_however_far_the_store_goes_on(
 def test_a_start_from_a_snapshot_decodes_only_what_came_since(store, monkeypatch):
     monkeypatch.setattr("recascade.catalogue.snapshots.LEAST_WRITES", 100)
     items = [Item(str(i), parent_id=f"p{i // 2}", tags=[str(i % 3)], attributes={"a.b": i}) for i in range(100)]
-    shop = Shop(store, *items, Item("old", publish_time=1))
+    shop = EditedCatalogue(store, *items, Item("old", publish_time=1))
     shop.editor.update_facts(catalogue_imported=True)
     for _ in range(2):
         shop.editor.patch_items([ItemPatch(item.item_id, title=str(shop.catalogue.version)) for item in items])
@@ -100,14 +100,14 @@ def test_a_start_from_a_snapshot_decodes_only_what_came_since(store, monkeypatch
     shop.catalogue.sync()
     decoded = []
     monkeypatch.setattr("recascade.catalogue.rows.decode_item", lambda data: decoded.append(data) or decode_item(data))
-    started = Shop(store)
+    started = EditedCatalogue(store)
     for condition in (Filter("tags", any_of=("0", "new")), Filter("a.b", max=9), Filter("publish_time", max=1)):
         assert started.listed(condition) == shop.listed(condition) != set()
     assert (len(decoded), started.catalogue.facts, started.item("p7")) == (3, shop.catalogue.facts, shop.item("p7"))
     assert row_of(started.catalogue.variants, item_key("99")) == item_key("p49")
-    assert "old" not in Shop(store, default_lifetime_days=1).listed()
+    assert "old" not in EditedCatalogue(store, default_lifetime_days=1).listed()
     store.delete_file(name)
-    assert Shop(store).listed() == shop.listed()
+    assert EditedCatalogue(store).listed() == shop.listed()
 
 
 def test_a_corrupt_record_is_named_as_such(embedded):
