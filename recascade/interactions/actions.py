@@ -60,7 +60,7 @@ class EventsConfig(Section):
     session_idle_days: float = Field(default=30, gt=0)
     """An anonymous session is deleted this long after its last write. Imported sessions are kept."""
     sessions_per_address: int = Field(default=3, ge=0)
-    """Of the sessions that pages begin from one address in a week, so many count in other visitors' lists."""
+    """How many page sessions from one address count for any one item in a day. Of any more, very few do."""
     retention_days: float | None = Field(default=None, gt=0)
     """Events older than this are deleted before each training. Unset, named users' events are kept for ever."""
 

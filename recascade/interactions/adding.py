@@ -1,16 +1,18 @@
-"""One call's new events, on their way to the visitors whom they belong to."""
+"""Adds a batch of events to their visitors, following aliases and applying erasures and the bounds on pages."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from recascade.interactions.actions import BROWSING, IMPRESSED
-from recascade.interactions.admission import SessionAdmission
+from recascade.interactions.admission import Admission, PageVisit
 from recascade.interactions.appending import LONG_LOG, Appender
 from recascade.interactions.erasures import covered
+from recascade.interactions.history import listed_key
 from recascade.interactions.logs import bounds_of, owners_of, runs, without
 from recascade.interactions.rewriting import Rewriter, UserDrafts, WriteMode
 from recascade.store.protocol import UserRecord
@@ -45,12 +47,12 @@ def keep_latest_browsing(draft: UserDrafts, chosen: Collection[int]) -> None:
 
 @dataclass
 class Addition:
-    """Its methods take *places*, which are indexes of `events`."""
+    """One batch of events to add. Its methods take *places*, which are indexes of `events`."""
 
     rewriter: Rewriter
     events: np.ndarray
     mode: WriteMode
-    admission: SessionAdmission
+    admission: Admission
     appender: Appender | None = None
     recommendation_ids: Mapping[int, str] = field(default_factory=dict)
     """By place."""
@@ -127,25 +129,31 @@ class Addition:
                 self._aliased[name] = extras.notes.alias, places[own][kept[own]]
                 kept[own] &= is_browsing(events[own])
                 bounded.add(i)
-            elif extras.notes.unverified and name not in self.addresses:
-                draft.note(i, unverified=False)
+            elif name not in self.addresses:
+                draft.vouch_for(i)
         if not kept.all():
             places, events, bounds = places[kept], events[kept], bounds_of(kept)[bounds]
         self.outcomes[places] = stored = draft.add(events, bounds)
+        new, new_bounds = places[stored], bounds_of(stored)[bounds]
         if self.addresses:
             paged = [i for i, name in enumerate(names) if name in self.addresses and i not in bounded]
-            self._verify(draft, paged)
+            self._admit(draft, {i: self.events[new[new_bounds[i] : new_bounds[i + 1]]] for i in paged})
             bounded.update(paged)
         keep_latest_browsing(draft, bounded)
         if self.rewriter.tracker:
-            self._track_draft(draft, places[stored], bounds_of(stored)[bounds])
+            self._track_draft(draft, new, new_bounds)
 
-    def _verify(self, draft: UserDrafts, paged: list[int]) -> None:
-        """A session with nothing in the counts yet needs a place at its address, unless it has only impressions."""
-        asking = {record.user: i for i in paged if not (record := draft.records[i]).log and len(draft.log(i))}
-        admitted = self.admission.admit({session: self.addresses[session] for session in asking})
-        for session, i in asking.items():
-            draft.note(i, unverified=session not in admitted)
+    def _admit(self, draft: UserDrafts, added: Mapping[int, np.ndarray]) -> None:
+        """Mark those of the sessions' new events that may not count. Impressions never count anyway."""
+        events = {i: own[own["action"] != IMPRESSED] for i, own in added.items()}
+        variants, visits = self.rewriter.catalogue.variants, {}
+        for i, own in events.items():
+            name, keys = draft.records[i].user, own["key"].tolist()
+            visits[i] = [PageVisit(self.addresses[name], name, listed_key(variants, key)) for key in keys]
+        refused = self.admission.refused(chain.from_iterable(visits.values()))
+        for i, own in events.items():
+            if any(mask := [visit in refused for visit in visits[i]]):
+                draft.refused[i] = np.concatenate((draft.refused.get(i, own[:0]), own[mask]))
 
     def _track_draft(self, draft: UserDrafts, new: np.ndarray, bounds: np.ndarray) -> None:
         chosen = {i for i, extras in enumerate(draft.extras) if extras.notes.tracking}

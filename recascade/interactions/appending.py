@@ -1,7 +1,7 @@
 """Adds events to a visitor with a long log at a cost that does not grow with it.
 
 The events go to the end of the profile as pending ones, which the visitor's own lists see at once. They join the log,
-and with it the counts, when enough have gathered or enough time has passed to pay for rewriting it.
+and with it the counts, when enough have gathered to pay for rewriting it, or else at the next upkeep.
 """
 
 import threading
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recascade.catalogue.cache import BoundedCache
 from recascade.contracts.errors import DataLoss
 from recascade.contracts.ids import USER
 from recascade.interactions.actions import IMPRESSED
@@ -25,12 +26,10 @@ LONG_LOG = 1000
 """Events. Up to here, rewriting a visitor costs less than the flush to disk that follows it."""
 _LOGGED_PER_PENDING = 32
 """So each event pays for rewriting about this many."""
-_LOGGED_PER_SECOND, _LONGEST_WAIT_SECONDS = 100, 3600
-"""Pending events wait a second for every so many in the log."""
 _CACHE_BYTES = 64 * 1024 * 1024
 
 Track = Callable[[bytes, np.ndarray], tuple[bytes, Any] | None]
-"""From a visitor's tracking and the places of their new ones, to `Tracker.update`'s result if any."""
+"""From a visitor's tracking and the places of their new events, to `Tracker.update`'s result if any."""
 
 
 class _LongLog(NamedTuple):
@@ -47,16 +46,11 @@ class _LongLog(NamedTuple):
     tracking: bytes
 
 
-def _size(known: _LongLog) -> int:
-    return known.identities.nbytes * 5 // 4 + len(known.tracking)
-
-
 class Appender:
     def __init__(self, rewriter: Rewriter) -> None:
         self._rewriter, self._store = rewriter, rewriter.store
-        self._known: dict[str, _LongLog] = {}
-        """By stored name, the one read longest ago first."""
-        self._bytes, self._lock = 0, threading.Lock()
+        self._known: BoundedCache[str, _LongLog] = BoundedCache(_CACHE_BYTES)
+        self._lock = threading.Lock()
 
     def learn(self, record: UserRecord | None) -> _LongLog | None:
         """Keep what an append needs, if this visitor takes appends. An imported session has no expiry to replace."""
@@ -64,23 +58,17 @@ class Appender:
             return None
         if not record.expires_at and not record.user.startswith(USER):
             return None
-        at, tracking = offsets_of(record.profile), extras_of(record).notes.tracking
+        if (notes := extras_of(record).notes).unverified:
+            return None
+        at, tracking = offsets_of(record.profile), notes.tracking
         identities = np.sort(identities_of(np.frombuffer(record.log, EVENT)))
         known = _LongLog(record.version, record.profile[at.pending :], at.pending, at.checksum, identities, tracking)
-        self.forget(record.user)
         with self._lock:
-            self._known[record.user], self._bytes = known, self._bytes + _size(known)
-            while self._bytes > _CACHE_BYTES and len(self._known) > 1:
-                self._bytes -= _size(self._known.pop(next(iter(self._known))))
+            self._known.put(record.user, known, identities.nbytes * 5 // 4 + len(tracking))
         return known
 
     def knows(self, user: str) -> bool:
         return user in self._known
-
-    def forget(self, user: str) -> None:
-        with self._lock:
-            if known := self._known.pop(user, None):
-                self._bytes -= _size(known)
 
     def append(
         self, users: Sequence[str], places: Sequence[np.ndarray], events: np.ndarray, stored: np.ndarray, track: Track
@@ -106,9 +94,8 @@ class Appender:
             refused[i] = False
             if not len(new):
                 return None
-            wait = min(len(known.identities) // _LOGGED_PER_SECOND, _LONGEST_WAIT_SECONDS)
             data = pack_pending(events[new].tobytes(), known.pending, known.checksum)
-            return UserRecord(users[i], known.version, data, b"", 0 if known.pending else int(time.time()) + wait)
+            return UserRecord(users[i], known.version, data, b"", 0 if known.pending else int(time.time()))
 
         def plan(which: np.ndarray, partitions: np.ndarray) -> list[Commit]:
             appends = list(map(one, which.tolist(), self._current([users[i] for i in which.tolist()])))
@@ -134,7 +121,8 @@ class Appender:
         }
         if stale := [user for user in users if user not in current]:
             for user, record in zip(stale, self._store.read_users(stale), strict=True):
-                self.forget(user)
+                with self._lock:
+                    self._known.discard(user)
                 if known := self.learn(record):
                     current[user] = known
         return [current.get(user) for user in users]

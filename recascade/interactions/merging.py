@@ -25,24 +25,23 @@ def merge(rewriter: Rewriter, source: str, target: str) -> int:
     while source != target:
         old = rewriter.read(source)
         notes, log = old.extras[0].notes, old.log(0)
+        if notes.unverified:
+            rewriter.rewrite([source], lambda draft: draft.vouch_for(0))
+            continue
         if notes.alias:  # It holds only copies of its user's events.
             log = log[:0]
         if not is_session and not old.records[0].version:
             break
         if len(log) or not is_session:
             rewriter.erasures.add({source: erasures_of([0], int(log["time"].max(initial=now_ms())))})
-        # The hot lists have counted these events already, unless they were held back.
-        absorbing = WriteMode(popularity=notes.unverified)
-        moved += _absorb(rewriter, target, log, old.extras[0], (source,) if is_session else notes.sessions, absorbing)
+        moved += _absorb(rewriter, target, log, old.extras[0], (source,) if is_session else notes.sessions)
         _repoint(rewriter, notes.sessions, source, target)
         if _empty(rewriter, old, target):
             break
     return moved
 
 
-def _absorb(
-    rewriter: Rewriter, target: str, log: np.ndarray, theirs: Extras, sessions: tuple[str, ...], mode: WriteMode
-) -> int:
+def _absorb(rewriter: Rewriter, target: str, log: np.ndarray, theirs: Extras, sessions: tuple[str, ...]) -> int:
     gained, evicted = 0, tuple[str, ...]()
 
     def edit(draft: UserDrafts) -> None:
@@ -57,7 +56,7 @@ def _absorb(
         if rewriter.tracker and (own.notes.tracking or theirs.notes.tracking):
             draft.track(0, rewriter.tracker.update(own.notes.tracking, draft.log(0), absorbed=theirs.notes.tracking))
 
-    rewriter.rewrite([target], edit, mode)
+    rewriter.rewrite([target], edit, WriteMode(popularity=False))
     rewriter.drop_aliases(dict.fromkeys(evicted, target))
     return gained
 

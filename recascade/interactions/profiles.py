@@ -39,7 +39,7 @@ _NO_IMPRESSIONS = np.zeros(0, IMPRESSION)
 
 
 class Notes(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What only some visitors have. Every name is a stored name."""
+    """The fields that only some visitors have. Users and sessions are given by their stored names."""
 
     alias: str = ""
     """Of a merged session: its user."""
@@ -48,9 +48,9 @@ class Notes(msgspec.Struct, frozen=True, omit_defaults=True):
     sessions: tuple[str, ...] = ()
     """Of a user: the sessions that were made aliases of them, oldest first."""
     unverified: bool = False
-    """Of a session that only pages have written: its events stay pending."""
+    """Of a session: its pending events were refused by `Admission`, so they stay pending."""
     tracking: bytes = b""
-    """What a `Tracker` keeps."""
+    """Opaque bytes that belong to the `Tracker`."""
 
     @property
     def user(self) -> str:

@@ -1,4 +1,4 @@
-"""Every write of a visitor."""
+"""The one entry point for writing visitors: events, attributes, merges, deletions and expiry."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ from recascade.contracts.errors import DataLoss
 from recascade.contracts.ids import SESSION, is_visitor
 from recascade.interactions.actions import IMPRESSED, PURCHASE
 from recascade.interactions.adding import DUPLICATE, ERASED, STORED, Addition
-from recascade.interactions.admission import SessionAdmission
+from recascade.interactions.admission import Admission
 from recascade.interactions.appending import Appender
 from recascade.interactions.erasures import FOR_EVER, covered, erasures_of, is_total
 from recascade.interactions.logs import Logs, bounds_of, identities_of, without
@@ -49,7 +49,7 @@ class UserRepository:
     ) -> None:
         self._store, self._tracker, self._rewriter = store, tracker, Rewriter(store, catalogue, rules, tracker)
         self._appender, self._erasures = Appender(self._rewriter), self._rewriter.erasures
-        self._admission = SessionAdmission(store, rules.events.sessions_per_address)
+        self._admission = Admission(store, rules.events.sessions_per_address)
         self._importing = WriteMode(feed=feed_imports, imported=True)
 
     def add_events(
@@ -239,9 +239,9 @@ class UserRepository:
             return 0 < record.expires_at <= now
 
         def edit(draft: UserDrafts) -> None:
-            # Any rewrite takes in the pending events. A log beside them shows that they are what is due.
+            # A session with appended events is due only to have them moved into its log, which any rewrite does.
             due = [(i, old) for i, old in enumerate(draft.records) if is_due(old) and old.user.startswith(SESSION)]
-            draft.delete([i for i, old in due if not (old.log and extras_of(old).pending)])
+            draft.delete([i for i, old in due if i in draft.refused or not (old.log and extras_of(old).pending)])
             deleted.update(draft.records[i].user for i in draft.deleted)
 
         while names := self._store.expired_users(int(now), _EXPIRED_AT_ONCE):

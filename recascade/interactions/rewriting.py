@@ -14,7 +14,7 @@ from recascade.contracts.ids import SESSION
 from recascade.interactions.actions import IMPRESSED
 from recascade.interactions.changes import changes_between, pack, part_of
 from recascade.interactions.erasures import Erasures, erasures_of
-from recascade.interactions.logs import GroupFinder, bounds_of, logs_of, owners_of, with_events, without
+from recascade.interactions.logs import GroupFinder, bounds_of, identities_of, logs_of, owners_of, with_events, without
 from recascade.interactions.profiles import NO_EXTRAS, extras_of, pack_profile
 from recascade.interactions.records import EVENT, IMPRESSION
 from recascade.interactions.rules import Rules
@@ -30,8 +30,9 @@ class WriteMode(NamedTuple):
     popularity: bool = True
     """False for events that the hot lists have counted already."""
     imported: bool = False
-    """Sessions then never expire."""
+    """Imported sessions never expire, and erasures apply to imported events."""
     erasing: bool = False
+    """See `Commit.erasing`."""
 
 
 LIVE, ERASING = WriteMode(), WriteMode(erasing=True)
@@ -50,6 +51,10 @@ class UserDrafts:
         """Those who get a record even if there is nothing to store."""
         self.deltas: dict[int, Any] = {}
         """For the tracker, by place in the draft."""
+        self.refused = {
+            i: np.frombuffer(extras.pending, EVENT) for i, extras in enumerate(self.extras) if extras.notes.unverified
+        }
+        """By place in the draft: the events from pages that stay out of the counts."""
         if any(extras.pending for extras in self.extras):
             events = np.frombuffer(b"".join([extras.pending for extras in self.extras]), EVENT)
             bounds = bounds_of([len(extras.pending) // EVENT.itemsize for extras in self.extras])
@@ -85,6 +90,24 @@ class UserDrafts:
         self.clear(chosen)
         self.deleted.update(chosen)
 
+    def set_aside_uncounted(self) -> None:
+        """Move an alias's copies and a session's refused events from their logs back to pending."""
+        aliases = {i for i, extras in enumerate(self.extras) if extras.notes.alias}
+        if not (chosen := aliases | self.refused.keys()):
+            return
+        uncounted = np.zeros(len(self.logs.events), bool)
+        for i in chosen:
+            log, mask = self.log(i), uncounted[self.logs.bounds[i] : self.logs.bounds[i + 1]]
+            mask[:] = i in aliases or np.isin(identities_of(log), identities_of(self.refused[i]))
+            self.extras[i] = self.extras[i]._replace(pending=log[mask].tobytes())
+            self.note(i, unverified=i not in aliases and bool(mask.any()))
+        self.logs = without(self.logs, uncounted)
+
+    def vouch_for(self, i: int) -> None:
+        """Let a session's refused events count."""
+        if self.refused.pop(i, None) is not None:
+            self.note(i, unverified=False)
+
     def add(self, events: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         """Add each visitor's run of events, which is in time order. Returns False for each duplicate."""
         stored, shown = np.ones(len(events), bool), events["action"] == IMPRESSED
@@ -106,7 +129,7 @@ class UserDrafts:
 
 class Rewriter:
     def __init__(self, store: Store, catalogue: Catalogue, rules: Rules, tracker: Tracker | None) -> None:
-        self.store, self.tracker, self._catalogue, self._rules = store, tracker, catalogue, rules
+        self.store, self.tracker, self.catalogue, self._rules = store, tracker, catalogue, rules
         self.erasures, self._groups = Erasures(store), GroupFinder(rules.groups)
 
     def read(self, user: str) -> UserDrafts:
@@ -163,16 +186,14 @@ class Rewriter:
             self.erasures.add({draft.records[i].user: erasures_of([0], now_ms()) for i in aliases})
 
     def count(self, deltas: dict[int, Any], committed: list[int]) -> None:
+        """Give the tracker the deltas of the visitors whose writes have been committed."""
         for place in committed if deltas else ():
             if self.tracker and place in deltas:
                 self.tracker.count(deltas.pop(place))
 
     def _commits(self, draft: UserDrafts, partitions: np.ndarray, mode: WriteMode) -> list[Commit]:
         gained = bounds_of(draft.event_counts() - draft.counted)
-        if held := [i for i, extras in enumerate(draft.extras) if extras.notes.alias or extras.notes.unverified]:
-            for i in held:
-                draft.extras[i] = draft.extras[i]._replace(pending=draft.log(i).tobytes())
-            draft.logs = without(draft.logs, np.isin(owners_of(draft.logs.bounds), held))
+        draft.set_aside_uncounted()
         written = by_partition(partitions, self._records(draft, mode))
         starts, ends = (partitions.searchsorted(list(written), side) for side in ("left", "right"))
         entries = self._feed_entries(draft, starts, ends, mode) if mode.feed and written else [b""] * len(written)
@@ -185,7 +206,7 @@ class Rewriter:
     def _feed_entries(self, draft: UserDrafts, starts: np.ndarray, ends: np.ndarray, mode: WriteMode) -> list[bytes]:
         new = draft.logs._replace(groups=self._groups.table([extras.attributes for extras in draft.extras]))
         changes, shares = changes_between(
-            draft.stored, new, self._rules.event_weights(self._catalogue), self._rules.links
+            draft.stored, new, self._rules.event_weights(self.catalogue), self._rules.links
         )
         if not mode.popularity:
             changes = changes._replace(popularity_events=changes.popularity_events[:0])

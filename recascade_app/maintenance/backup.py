@@ -8,6 +8,7 @@ from typing import IO
 
 from recascade.catalogue import snapshots
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable
+from recascade.interactions.admission import ADDRESS_KEY
 from recascade.interactions.format_1 import convert_visitors, converted
 from recascade.interactions.profiles import event_count
 from recascade.registry.migration import retire_format_1
@@ -36,7 +37,7 @@ ITEMS_PER_CALL = 2000
 
 _DERIVED = ("checkpoint", snapshots.DOCUMENT, snapshots.FILE_PREFIX)
 """Documents and files that start so are made again from the users and items, and are tied to this store's offsets."""
-_LEFT_OUT = (LEASE_PREFIX, *_DERIVED)
+_LEFT_OUT = (LEASE_PREFIX, ADDRESS_KEY, *_DERIVED)
 
 
 def backup(store: Store, path: Path) -> str:

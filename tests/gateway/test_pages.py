@@ -2,14 +2,18 @@
 
 import time
 import uuid
+from collections import Counter
 
 import pytest
 
 from recascade.contracts.errors import InvalidArgument, PermissionDenied
 from recascade.contracts.ids import item_key
+from recascade.interactions.admission import ADDRESS_KEY
 from recascade.interactions.groups import GroupsConfig
 from recascade.interactions.reading import read_logs
+from recascade.interactions.repository import UserRepository
 from recascade.serving import caller
+from recascade_app.maintenance.backup import backup, restore
 from tests.gateway.write_support import PAGE, Routes
 from tests.harness import ids, in_process
 from tests.store.support import all_users
@@ -51,21 +55,48 @@ async def test_a_page_writes_only_browsing_for_a_random_session_on_known_items(r
     assert (answer["accepted"], len(answer["rejected"])) == (5, 1)
 
 
-async def test_an_address_has_a_few_places_at_any_gateway_until_they_lapse(routes, monkeypatch):
+async def test_an_address_adds_a_few_sessions_to_an_item_and_its_variants_in_a_day_at_any_gateway(routes, monkeypatch):
     sessions, other = [uuid.uuid4().hex for _ in range(7)], Routes(routes.store)
+    await routes("put_items", items=[{"item_id": "small", "parent_id": "a"}])
     await routes.from_page({"session_id": sessions[6], "action": "impression"}, address="2001:db8:1:7::/64")
     for number, session in enumerate(sessions[:5]):
-        await (routes, other)[number % 2].from_page({"session_id": session}, address=f"2001:db8:1:{number}::/64")
+        event = {"session_id": session, "item_id": ("a", "small")[number % 2]}
+        await (routes, other)[number % 2].from_page(event, address=f"2001:db8:1:{number}::/64")
     await routes.from_page({"session_id": sessions[5]}, address="2001:db8:2::/64")
     assert counted(routes.store) == {*sessions[:3], sessions[5]}
     assert routes.store.totals().events == 6
-    later = time.time() + 8 * 86_400
+    await routes.from_page({"session_id": sessions[0], "action": "cart"}, address="2001:db8:1::/64")
+    assert len(routes.log(f"s:{sessions[0]}")) == 2
+    later = time.time() + 86_401
     monkeypatch.setattr(time, "time", lambda: later)
-    await routes.from_page({"session_id": sessions[3]}, address="2001:db8:1::/64")
-    assert len(routes.log(f"s:{sessions[3]}")) == 2
+    for session in sessions[3::-1]:
+        await routes.from_page({"session_id": session}, address="2001:db8:1::/64")
+    # Yesterday's place is not kept, or a script would gain more of them every day.
+    assert [len(routes.log(f"s:{session}")) for session in sessions[:4]] == [2, 2, 2, 1]
 
 
-async def test_a_session_without_a_place_is_served_and_counts_once_the_back_end_knows_it(routes):
+async def test_visitors_who_share_an_address_are_learned_from_and_busy_items_keep_their_order(routes, caplog):
+    visits = {"a": 100, "b": 20} | dict.fromkeys(map(str, range(60)), 2)
+    await routes("put_items", items=[{"item_id": name} for name in visits])
+    await routes.from_page(*({"session_id": uuid.uuid4().hex, "item_id": name} for name in Counter(visits).elements()))
+    learned = Counter(read_logs(routes.store, GroupsConfig())[0].events["key"].tolist())
+    assert {name: learned[item_key(name)] for name in visits} == visits | {"a": 5, "b": 4}
+    assert caplog.text.count("security.trusted_proxies") == 1
+
+
+async def test_a_session_that_counts_on_one_item_and_not_another_can_be_edited_and_expires(routes):
+    await routes.from_page(*({"session_id": uuid.uuid4().hex} for _ in range(3)))
+    for item_id in "aba":
+        await routes.from_page({"item_id": item_id})
+    assert routes.log(f"s:{PAGE}")["key"].tolist() == [item_key("b")]
+    assert await routes("delete_events", session_id=PAGE, item_id="a") == {"deleted": 2}
+    await routes.from_page({})
+    assert (len(routes.log(f"s:{PAGE}")), routes.store.totals().events) == (1, 5)
+    assert UserRepository(routes.store, routes.catalogue, routes.writer.rules).expire(time.time() + 31 * 86_400) == 4
+    assert (routes.store.totals(), routes.store.expired_users(2**40, 1)) == ((0, 0, 0), [])
+
+
+async def test_a_session_past_the_bound_is_served_and_counts_once_the_back_end_knows_it(routes):
     sessions = [uuid.uuid4().hex for _ in range(5)]
     await routes.from_page(*({"session_id": session} for session in sessions))
     first, second = set(sessions) - counted(routes.store)
@@ -75,6 +106,14 @@ async def test_a_session_without_a_place_is_served_and_counts_once_the_back_end_
     await routes.write({"user_id": "", "session_id": first, "item_id": "b", "action": "purchase"})
     assert await routes("merge_users", from_session_id=second, to_user_id="u") == {"moved": 1}
     assert len(read_logs(routes.store, GroupsConfig())[0].events) == routes.store.totals().events == 6
+
+
+async def test_a_backup_keeps_refused_events_refused_and_lacks_the_key_to_addresses(routes, opener, tmp_path):
+    await routes.from_page(*({"session_id": uuid.uuid4().hex} for _ in range(5)))
+    backup(routes.store, tmp_path / "saved")
+    restore(restored := opener(tmp_path / "restored"), tmp_path / "saved")
+    assert (counted(restored), restored.totals()) == (counted(routes.store), (0, 5, 5))
+    assert [bool(store.read_document(ADDRESS_KEY)) for store in (routes.store, restored)] == [True, False]
 
 
 async def test_a_page_cannot_grow_its_session_without_end(routes):

@@ -86,7 +86,7 @@ async def test_appends_and_rewrites_end_in_the_same_profile_log_and_counts(store
         had_pending += len(routes.log()) < len(plain.log())
     assert had_pending > 10
     assert await routes.history() == await plain.history()
-    assert repository.expire(time.time() + 3600) == 0
+    assert repository.expire(time.time()) == 0
     assert store.expired_users(2**40, 1) == []
     log = routes.log().copy()
     assert log[["key", "time", "action"]].tolist() == plain.log()[["key", "time", "action"]].tolist()
