@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -13,6 +14,7 @@ from recascade.interactions.groups import GroupsConfig
 from recascade.interactions.reading import read_logs
 from recascade.interactions.repository import UserRepository
 from recascade.serving import caller
+from recascade.store import open_store
 from recascade_app.maintenance.backup import backup, restore
 from tests.gateway.write_support import PAGE, Routes
 from tests.harness import ids, in_process
@@ -108,12 +110,13 @@ async def test_a_session_past_the_bound_is_served_and_counts_once_the_back_end_k
     assert len(read_logs(routes.store, GroupsConfig())[0].events) == routes.store.totals().events == 6
 
 
-async def test_a_backup_keeps_refused_events_refused_and_lacks_the_key_to_addresses(routes, opener, tmp_path):
+async def test_a_backup_keeps_refused_events_refused_and_lacks_the_key_to_addresses(routes, tmp_path):
     await routes.from_page(*({"session_id": uuid.uuid4().hex} for _ in range(5)))
     backup(routes.store, tmp_path / "saved")
-    restore(restored := opener(tmp_path / "restored"), tmp_path / "saved")
-    assert (counted(restored), restored.totals()) == (counted(routes.store), (0, 5, 5))
-    assert [bool(store.read_document(ADDRESS_KEY)) for store in (routes.store, restored)] == [True, False]
+    with closing(open_store(str(tmp_path / "restored"))) as restored:
+        restore(restored, tmp_path / "saved")
+        assert (counted(restored), restored.totals()) == (counted(routes.store), (0, 5, 5))
+        assert [bool(store.read_document(ADDRESS_KEY)) for store in (routes.store, restored)] == [True, False]
 
 
 async def test_a_page_cannot_grow_its_session_without_end(routes):
