@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from recascade.interactions.actions import BROWSING, IMPRESSED
-from recascade.interactions.admission import Admission, PageVisit
+from recascade.interactions.admission import PageVisit, VisitLimiter
 from recascade.interactions.appending import LONG_LOG, Appender
 from recascade.interactions.erasures import covered
 from recascade.interactions.history import listed_key
@@ -52,7 +52,7 @@ class Addition:
     rewriter: Rewriter
     events: np.ndarray
     mode: WriteMode
-    admission: Admission
+    admission: VisitLimiter
     appender: Appender | None = None
     recommendation_ids: Mapping[int, str] = field(default_factory=dict)
     """By place."""

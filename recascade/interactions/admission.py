@@ -43,7 +43,7 @@ def _network(address: str) -> str:
     return str(ipaddress.ip_network((address.partition("/")[0], _IPV6_PREFIX), strict=False))
 
 
-class Admission:
+class VisitLimiter:
     """An address and an item have a record for a day: the number of visits, then the hashes of the counted sessions."""
 
     def __init__(self, store: Store, limit: int) -> None:

@@ -48,7 +48,7 @@ class Notes(msgspec.Struct, frozen=True, omit_defaults=True):
     sessions: tuple[str, ...] = ()
     """Of a user: the sessions that were made aliases of them, oldest first."""
     unverified: bool = False
-    """Of a session: its pending events were refused by `Admission`, so they stay pending."""
+    """Of a session: its pending events were refused by `VisitLimiter`, so they stay pending."""
     tracking: bytes = b""
     """Opaque bytes that belong to the `Tracker`."""
 

@@ -10,7 +10,7 @@ from recascade.contracts.errors import DataLoss
 from recascade.contracts.ids import SESSION, is_visitor
 from recascade.interactions.actions import IMPRESSED, PURCHASE
 from recascade.interactions.adding import DUPLICATE, ERASED, STORED, Addition
-from recascade.interactions.admission import Admission
+from recascade.interactions.admission import VisitLimiter
 from recascade.interactions.appending import Appender
 from recascade.interactions.erasures import FOR_EVER, covered, erasures_of, is_total
 from recascade.interactions.logs import Logs, bounds_of, identities_of, without
@@ -49,7 +49,7 @@ class UserRepository:
     ) -> None:
         self._store, self._tracker, self._rewriter = store, tracker, Rewriter(store, catalogue, rules, tracker)
         self._appender, self._erasures = Appender(self._rewriter), self._rewriter.erasures
-        self._admission = Admission(store, rules.events.sessions_per_address)
+        self._admission = VisitLimiter(store, rules.events.sessions_per_address)
         self._importing = WriteMode(feed=feed_imports, imported=True)
 
     def add_events(
