@@ -5,6 +5,7 @@ retrieval. A box holds them unpacked. It shares their memory, so it goes stale o
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -43,16 +44,21 @@ def _compile_filled(kind: Any, values: Any) -> Any:
     return scope["filled"]
 
 
-@kernel
 def _new_box(kind: Any, values: tuple[Any, ...]) -> Any:
     return _filled(kind, values)
+
+
+@cache
+def _constructor(module: str) -> Any:
+    """The cached code names the record's classes, so it is kept with their source."""
+    return kernel(_new_box, module)
 
 
 def boxed(record: Record) -> Record:
     """A dataclass as kernels take it. They read and set its fields by name; Python cannot."""
     fields = vars(record)
     kind = _BoxType([(name, numba.typeof(value)) for name, value in fields.items()])
-    return cast(Record, _new_box(kind, tuple(fields.values())))
+    return cast(Record, _constructor(type(record).__module__)(kind, tuple(fields.values())))
 
 
 def bound(function: Any, *example: object) -> Callable[..., Any]:

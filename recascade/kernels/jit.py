@@ -34,19 +34,18 @@ def _sources(module: str) -> bytes:
     return xxh3_64_digest(source + b"".join(_sources(name) for name in ours))
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` on first use. It lets go of the GIL."""
-    return _compiled(function, nogil=True)
+def kernel(function: Function, *callers: str) -> Function:
+    """Compile `function` on first use. It lets go of the GIL. `callers` are modules whose classes it is given."""
+    return _compiled(function, True, *callers)
 
 
 def request_kernel(function: Function) -> Function:
     """A kernel that a list waits for. It keeps the GIL, since winning that back could take longer than its work."""
-    return _compiled(function, nogil=False)
+    return _compiled(function, False)
 
 
 class _ForgivingCache(FunctionCache):
-    """Compiles again what it cannot read. A kernel's entries name its callers' classes, which an upgrade may rename
-    without touching the kernel's own source, and a crash may cut a file short."""
+    """Compiles again what it cannot read, such as a file that a crash cut short."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -56,13 +55,13 @@ class _ForgivingCache(FunctionCache):
             return None
 
 
-def _compiled(function: Function, nogil: bool) -> Function:
+def _compiled(function: Function, nogil: bool, *callers: str) -> Function:
     """Numba's cache notices edits only in a function's own file, and by default writes beside the code,
     which may be read-only. So each module gets a folder named after all the source that it can inline.
     """
     default = numba.config.CACHE_DIR
     root = Path(default or platformdirs.user_cache_dir("recascade"))
-    numba.config.CACHE_DIR = str(writable_cache(root / _sources(function.__module__).hex()))
+    numba.config.CACHE_DIR = str(writable_cache(root / b"".join(map(_sources, (function.__module__, *callers))).hex()))
     try:
         compiled = numba.njit(function, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy")
         compiled._cache = _ForgivingCache(function)

@@ -1,5 +1,6 @@
 """Learns one task's scorer from its data, and judges it."""
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -15,11 +16,11 @@ from recascade_ranking.mlp_training import NetworkTrainer
 from recascade_ranking.mmr import dial_for
 from recascade_ranking.ranker import Ranker, Scorer
 
-_LEAST_EXAMPLES, _DIAL_EXAMPLES = 30, 150
+_LEAST_EXAMPLES, _DIAL_EXAMPLES = 30, 100
 _LEAST_NEW_ANSWERS = 100
-_BESTSELLER_RATIO, _BESTSELLER_SLACK = 1.25, 0.025
+_BESTSELLER_RATIO, _BESTSELLER_SLACK = 1.15, 0.025
 """Beside seeds, bestsellers may have so many times their share of the right answers, and this much more."""
-_PENALTIES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+_PENALTIES = [step**2 / 75 for step in range(16)]
 
 
 class Judged(NamedTuple):
@@ -52,15 +53,16 @@ def learn_scorer(
         learned = Scorer(trainer.network(), knows_new_items=data.new_answers >= _LEAST_NEW_ANSWERS)
         if gain_interval(ranked_by(plain.with_scorers({task: learned}), examples), ranked_by(plain, examples))[1] >= 0:
             scorer = learned
-    if len(examples) >= _LEAST_EXAMPLES:
-        scorer = _calibrated(task, scorer, plain, examples, bestsellers)
+    scorer = _calibrated(task, scorer, plain, examples, bestsellers)
     judged = _judged(task, plain.with_scorers({task: scorer}), examples, items, settings)
     if trainer and scorer.learned:
         trainer.fit(
             np.arange(data.training_size // 2, len(data.dataset().sizes)), 0.25, lambda share: advance(0.2 * share)
         )
         check_finite(*trainer.network())
-        return judged._replace(scorer=scorer._replace(network=trainer.network()))
+        return judged._replace(
+            scorer=_calibrated(task, scorer._replace(network=trainer.network()), plain, examples, bestsellers)
+        )
     return judged
 
 
@@ -68,6 +70,8 @@ def _calibrated(
     task: Task, scorer: Scorer, plain: Ranker, examples: Sequence[ValidationExample], bestsellers: np.ndarray
 ) -> Scorer:
     """Set the diversity dial for this data and, beside seeds, the least penalty that keeps bestsellers in bounds."""
+    if len(examples) < _LEAST_EXAMPLES:
+        return scorer
     if scorer.learned:  # Only a network's relevance is a chance, in which the cost of variety can be told.
         ranker = plain.with_scorers({task: scorer})
         queries = [example.query for example in examples[:: len(examples) // _DIAL_EXAMPLES + 1]]
@@ -80,12 +84,13 @@ def _calibrated(
 
     def least_penalty(own: list[ValidationExample]) -> float:
         due = sum(np.isin(example.question.answers, bestsellers).mean() for example in own) / max(len(own), 1)
-        for penalty in _PENALTIES if len(own) >= _LEAST_EXAMPLES else ():
+
+        def is_enough(penalty: float) -> bool:
             ranker = plain.with_scorers({task: scorer._replace(bestseller_penalty=penalty, cart_penalty=penalty)})
             shown = np.concatenate([one.query.candidates.keys[ranker.rank(one.query).order] for one in own])
-            if np.isin(shown, bestsellers).mean() <= _BESTSELLER_RATIO * due + _BESTSELLER_SLACK:
-                return penalty
-        return _PENALTIES[-1] * (len(own) >= _LEAST_EXAMPLES)
+            return bool(np.isin(shown, bestsellers).mean() <= _BESTSELLER_RATIO * due + _BESTSELLER_SLACK)
+
+        return _PENALTIES[bisect(_PENALTIES[:-1], False, key=is_enough)] if len(own) >= _LEAST_EXAMPLES else 0.0
 
     single, carts = ([one for one in examples if (len(one.question.seeds) > 1) == cart] for cart in (False, True))
     return scorer._replace(bestseller_penalty=least_penalty(single), cart_penalty=least_penalty(carts))
