@@ -6,6 +6,8 @@ from uuid import uuid4
 
 import pytest
 
+from recascade.contracts.errors import Unavailable
+from recascade.interactions.repository import UserRepository
 from recascade.serving import caller
 from recascade_app.importing.command import import_files
 from recascade_app.importing.options import ImportOptions
@@ -180,3 +182,41 @@ async def test_a_page_that_invents_visitors_is_served_but_cannot_fill_the_store(
         visitors = sum(number for (number,) in (await arms(api, "visitors")).values())
         # The minute may turn once meanwhile.
         assert all(answers[0]) and 8 <= visitors <= 13 and (await api.stats())["sessions"] == visitors
+
+
+@pytest.mark.parametrize("precision", ["seconds", "date"])
+async def test_an_order_that_is_sent_live_and_then_imported_counts_once_and_can_be_refunded(tmp_path, precision):
+    store, orders, now = tmp_path / "store", tmp_path / "orders.csv", datetime.now(UTC)
+    bought = now.date() if precision == "date" else now.isoformat(timespec="seconds")
+
+    async def totals(status):
+        if status:
+            rows = [f"ada,{item},1001,{bought},{value},{status}" for item, value in (("coat", 40), ("tent", 9))]
+            orders.write_text("\n".join(["user_id,item_id,order_id,timestamp,value,financial_status", *rows]))
+            await asyncio.to_thread(import_files, settings_for(store), [orders], [], [], (), ImportOptions())
+        return max((await arms(api, "orders", "revenue")).values()), await credited(api)
+
+    async with in_process(store, experiments={"test": {"arms": [{"name": "a"}, {"name": "b"}]}}) as api:
+        await api.put_items(items=ITEMS)
+        await click(api, "coat", user_id="ada")
+        # The export names the product, where the shop's back end named the variant.
+        await buy(api, "coat-s", 40, user_id="ada")
+        await buy(api, "tent", 9, user_id="ada")
+        assert [await totals(status) for status in ("", "paid", "paid")] == [((1, 49), (1, 40))] * 3
+        assert await totals("refunded") == ((0, 0), (0, 0))
+        await buy(api, "stove", 5, user_id="ada")
+        assert await totals("") == ((1, 5), (0, 0))
+
+
+async def test_a_session_whose_assignment_the_store_refused_still_counts_with_its_order(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise Unavailable("the store is away")
+
+    async with in_process(tmp_path, experiments={"worth_it": HOLD_OUT}) as api:
+        await api.put_items(items=ITEMS)
+        with monkeypatch.context() as outage:
+            outage.setattr(UserRepository, "assign", refuse)
+            arm = (await api.recommend(session_id="s"))["arm"]
+            assert (await arms(api, "visitors"))[arm] == (0,)
+        await buy(api, "tent", 10, session_id="s")
+        assert (await arms(api, "visitors", "revenue"))[arm] == (1, 10)

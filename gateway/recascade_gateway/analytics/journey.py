@@ -60,6 +60,11 @@ class Click(_Record, frozen=True):
     """False for a cart, say: it may earn a purchase, but is no part of click-through."""
 
 
+LIVE, IMPORTED, BOTH, REPEAT = range(4)
+"""How a purchase was reported. Of one that came both ways, the imported line is `BOTH` and the live event a `REPEAT`,
+which does not count."""
+
+
 class Purchase(_Record, frozen=True):
     key: int
     event_id: int
@@ -69,6 +74,7 @@ class Purchase(_Record, frozen=True):
     value: float
     click: Click | None = None
     """The one that it is credited to."""
+    origin: int = LIVE
 
 
 class Outcome(NamedTuple):
@@ -91,7 +97,7 @@ class Journey(msgspec.Struct, array_like=True):
     assignments: list[Assignment] = []
     clicks: list[Click] = []
     purchases: list[Purchase] = []
-    """Only those that are credited or came after an assignment."""
+    """Only those that are credited, came after an assignment, or are repeats."""
     settled: int = 0
     """The logged time of the last purchase that was dropped. Nothing before it changes any more."""
 
@@ -106,7 +112,7 @@ class Journey(msgspec.Struct, array_like=True):
         }
 
     def _outcome(self, assignment: Assignment, purchases: list[Purchase]) -> Outcome:
-        since = [purchase for purchase in purchases if purchase.time >= assignment.time]
+        since = [purchase for purchase in purchases if purchase.time >= assignment.time and purchase.origin != REPEAT]
         times = [self.settled if assignment.orders else 0, *(purchase.time for purchase in since)]
         orders = assignment.orders + sum(later - earlier > VISIT_GAP_MS for earlier, later in pairwise(times))
         revenue = assignment.revenue + sum(purchase.value for purchase in since)
@@ -131,6 +137,25 @@ class Journey(msgspec.Struct, array_like=True):
         new = [purchase for purchase in purchases if (purchase.key, purchase.event_id) not in known]
         self.purchases = sorted(self.purchases + new, key=lambda purchase: purchase.time)
 
+    def pair_repeats(self, family: Callable[[int], int]) -> None:
+        """An imported line stands in for a live purchase of its item's family in the same visit, and takes its time.
+
+        The line is the one that counts, since a later export refunds it by its order's id.
+        """
+        lines = defaultdict(list)
+        for place, purchase in enumerate(self.purchases):
+            if purchase.origin == IMPORTED:
+                lines[family(purchase.key)].append(place)
+        for place, live in enumerate(self.purchases if lines else ()):
+            for other in lines[family(live.key)] if live.origin == LIVE else ():
+                line = self.purchases[other]
+                if line.origin == IMPORTED and line.logged - VISIT_GAP_MS <= live.time <= line.time + VISIT_GAP_MS:
+                    value = line.value or live.value
+                    self.purchases[other] = replace(line, time=live.time, value=value, click=live.click, origin=BOTH)
+                    self.purchases[place] = replace(live, click=None, origin=REPEAT)
+                    break
+        self.purchases.sort(key=lambda purchase: purchase.time)
+
     def credit(self, family: Callable[[int], int], window_ms: float) -> None:
         """Give each purchase to the last click on its item's family within the window.
 
@@ -146,7 +171,9 @@ class Journey(msgspec.Struct, array_like=True):
             for click in clicks.get(family(purchase.key), ()):
                 if 0 <= purchase.time - click.time <= window_ms and (last is None or click.time >= last.time):
                     last = click
-            if last and (last.placement, purchase.key) not in earned:
+            if purchase.origin == REPEAT:
+                kept.append(purchase)
+            elif last and (last.placement, purchase.key) not in earned:
                 earned.add((last.placement, purchase.key))
                 kept.append(replace(purchase, click=last))
             elif self.assignments and purchase.time >= self.assignments[0].time:

@@ -32,7 +32,17 @@ from recascade_gateway.analytics.buckets import (
 )
 from recascade_gateway.analytics.config import QualityConfig
 from recascade_gateway.analytics.experiments import CLUSTERS
-from recascade_gateway.analytics.journey import Click, Entry, Journey, Outcome, Placement, Purchase, unpack
+from recascade_gateway.analytics.journey import (
+    IMPORTED,
+    LIVE,
+    Click,
+    Entry,
+    Journey,
+    Outcome,
+    Placement,
+    Purchase,
+    unpack,
+)
 from recascade_gateway.ingest.validation import action_code
 
 Describe = Callable[[AttributionToken], tuple[str | None, int, int]]
@@ -59,10 +69,11 @@ class JourneyTracker:
 
     def __init__(
         self, archive: Archive, catalogue: Catalogue, config: QualityConfig, events: EventsConfig,
-        describe: Describe = lambda token: (None, 0, 0), clock: Callable[[], float] = time.time,
+        describe: Describe = lambda token: (None, 0, 0), clock: Callable[[], float] = time.time, origin: int = LIVE,
     ) -> None:  # fmt: skip
+        """`origin` is that of the purchases which it is the first to see."""
         self._archive, self._catalogue, self._describe, self._clock = archive, catalogue, describe, clock
-        self._window_ms = config.attribution_days * DAY_MS
+        self._window_ms, self._origin = config.attribution_days * DAY_MS, origin
         self._clicks = {action_code(action, events, "quality.clicks") for action in config.clicks}
         codes = [action_code(action, events, "quality.conversions") for action in config.conversions]
         self.conversions = np.array(codes, np.uint32)
@@ -85,6 +96,7 @@ class JourneyTracker:
             journey.absorb(unpack(other))
         journey.add_clicks(clicks)
         journey.add_purchases(self._purchases(journey, log, now))
+        journey.pair_repeats(self._family)
         journey.credit(self._family, self._window_ms)
         after = journey.entries()
         journey.trim(now - self._window_ms - _LATE_ORDERS_MS)
@@ -135,7 +147,7 @@ class JourneyTracker:
         # By way of its shortest text, a 32-bit 19.99 comes back as 19.99.
         values = [float(str(value)) if math.isfinite(value) else 0.0 for value in log["value"]]
         return [
-            Purchase(key, event_id, time_ms, min(_latest_moment(time_ms), now), value)
+            Purchase(key, event_id, time_ms, min(_latest_moment(time_ms), now), value, origin=self._origin)
             for (key, event_id, time_ms), value in zip(log[["key", "event_id", "time"]].tolist(), values, strict=True)
         ]
 
@@ -185,7 +197,7 @@ class JourneyTracker:
 def tracking(
     store: Store, catalogue: Catalogue, config: QualityConfig, events: EventsConfig
 ) -> Iterator[JourneyTracker]:
-    """A tracker for a command that writes events. Its counts are stored as it goes, and at the end even if it fails."""
+    """A tracker for an import. Its counts are stored as it goes, and at the end even if it fails."""
     archive, done = Archive(store, time.time), threading.Event()
 
     def keep_flushing() -> None:
@@ -193,7 +205,8 @@ def tracking(
             with suppress(RecascadeError):  # The last flush reports it, if it lasts.
                 archive.flush()
 
-    tracker, flusher = JourneyTracker(archive, catalogue, config, events), threading.Thread(target=keep_flushing)
+    tracker = JourneyTracker(archive, catalogue, config, events, origin=IMPORTED)
+    flusher = threading.Thread(target=keep_flushing)
     flusher.start()
     try:
         yield tracker
