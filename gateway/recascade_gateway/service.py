@@ -54,10 +54,10 @@ class Gateway:
         options = OptionReader(catalogue, book, config.lists, config.rules, frozenset(config.public_attributes))
 
         def lists(explorer: Explorer | None = None, recorder: Recorder | None = None) -> ListHandlers:
+            parts = catalogue, candidates, ranking, config.rules, config.staging
+            pipeline = Pipeline(*parts, explorer, recorder, lambda: services.status.hot)
             remote = isinstance(candidates, RemoteCandidates)
-            stages = catalogue, candidates, ranking, config.rules, config.staging
-            pipeline = Pipeline(*stages, explorer, recorder, lambda: services.status.hot, remote)
-            return ListHandlers(catalogue, profiles, options, pipeline, config.lists.deadline_seconds)
+            return ListHandlers(catalogue, profiles, options, pipeline, config.lists.deadline_seconds, remote)
 
         insight = InsightHandlers(store, catalogue, profiles, services, recorder, config.rules)
         users = UserHandlers(self._writer)

@@ -110,3 +110,22 @@ def test_after_log_in_a_session_has_the_accounts_taste_but_a_page_never_sees_its
     assert {"pills", "desk"}.isdisjoint(ids(shop.page("recommend", include_seen=True, **who)))
     # Somebody else signs in on the same browser.
     assert ids(shop.admin("history", user_id="bo", **who)) == []
+
+
+def test_no_option_lets_a_page_tell_an_accounts_orders_from_its_views(shop):
+    who = {"session_id": str(uuid.uuid4())}
+    views = [event for days in (3, 5) for event in events("cy", ["ink"], timestamp=moment(days=-days))]
+    orders = events("cy", ["pills", "pen"], action="purchase", timestamp=moment(days=-9))
+    shop.admin("events", events=[*views, *orders, who | {"item_id": "pen"}])
+    shop.admin("users:merge", from_session_id=who["session_id"], to_user_id="cy")
+    for options in ({}, {"include_seen": True}, {"seen_actions": ["purchase"]}, {"seen_within_days": 1}):
+        for route in ("recommend", "trending", "similar"):
+            assert {*ids(shop.page(route, **ROUTES[route] | who | options)), "lamp"} == {"lamp", "syrup", "desk"}
+    assert ids(shop.page("history", include_seen=False, seen_actions=["purchase"], **who)) == ["pen"]
+
+
+def test_a_page_is_not_shown_a_guests_order_as_a_habit(shop):
+    who = {"session_id": str(uuid.uuid4())}
+    shop.admin("events", events=[who | {"item_id": "pills", "action": "purchase"}])
+    assert "pills" in ids(shop.admin("recommend", include_seen=True, **who))
+    assert "pills" not in ids(shop.page("recommend", include_seen=True, **who))

@@ -15,7 +15,7 @@ from recascade.serving.batching import Batcher
 from recascade.store.asking import ask
 from recascade.store.protocol import Store
 from recascade_gateway.routes.options import Options
-from recascade_gateway.selection.kernels import listed_keys
+from recascade_gateway.selection.kernels import among, listed_keys
 
 Profiles = list[bytes | None]
 
@@ -42,17 +42,23 @@ class Activity(NamedTuple):
         own = self.interactions if self.own is None else self.own
         return own.compress((own["action"] != PURCHASE) & (own["action"] != RATING))
 
-    def restrict_to_page(self, options: Options) -> None:
-        """Where seen items may return, a list starts with what was bought. A page is not shown an account's."""
-        options.from_page = True
-        if self.own is not None and options.route != "history":
-            bought = self.interactions["key"][self.interactions["action"] == PURCHASE]
-            options.excluded = np.concatenate((options.excluded, bought))
+    def restricted_to_page(self, options: Options) -> "Activity":
+        """What a page's list is made from. It adds to the options' exclusions.
+
+        A page's history knows of nothing but `visible_to_page`. Its other lists leave out all purchases and all other
+        items of the account, whatever the options say. So no option brings one up, or tells a purchase from a view.
+        """
+        if options.route == "history":
+            return self._replace(interactions=self.visible_to_page())
+        keys, hidden = self.interactions["key"].copy(), self.interactions["action"] == PURCHASE
+        if self.own is not None:
+            hidden |= ~among(keys, self.visible_to_page()["key"].copy())
+        options.excluded = np.concatenate((options.excluded, keys[hidden]))
+        return self
 
     def history(self, options: Options, variants: np.ndarray) -> np.ndarray:
         """The distinct keys of the items with one of the options' actions, or with any, the latest first."""
-        interactions = self.visible_to_page() if options.from_page else self.interactions
-        interactions = with_recent(interactions, options.recent)
+        interactions = with_recent(self.interactions, options.recent)
         wanted = np.isin(interactions["action"], options.actions) if len(options.actions) else slice(None)
         keys = listed_keys(variants, interactions["key"][wanted][::-1].copy())
         return np.array(list(dict.fromkeys(keys.tolist())), np.int64)

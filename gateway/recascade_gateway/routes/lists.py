@@ -12,6 +12,7 @@ from recascade.contracts.ids import SESSION, user_name
 from recascade.serving import caller, telemetry
 from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.hydration.profiles import NO_ACTIVITY, Activity, ProfileReader
+from recascade_gateway.pages import run_page
 from recascade_gateway.pipeline import Pipeline
 from recascade_gateway.routes.answers import Answer, answer_of
 from recascade_gateway.routes.option_fields import Fields
@@ -37,11 +38,12 @@ class ListHandlers:
     """With a pipeline that has no recorder, nothing is counted and no request takes part in an experiment."""
 
     def __init__(
-        self, catalogue: Catalogue, profiles: ProfileReader, options: OptionReader, pipeline: Pipeline, seconds: float
-    ) -> None:
+        self, catalogue: Catalogue, profiles: ProfileReader, options: OptionReader, pipeline: Pipeline, seconds: float,
+        remote: bool,
+    ) -> None:  # fmt: skip
         """`seconds` is the time for a whole request, unless its caller allows less."""
         self._catalogue, self._profiles, self._options = catalogue, profiles, options
-        self._pipeline, self._seconds = pipeline, seconds
+        self._pipeline, self._seconds, self._remote = pipeline, seconds, remote
 
     async def recommend(self, request: ListRequest, preset: Fields | None = None) -> Answer:
         """`preset` stands in for the scenario that the request names."""
@@ -72,7 +74,7 @@ class ListHandlers:
                 if not light:
                     await asyncio.sleep(0)
             light &= sum(map(_work_of, page)) <= _LIGHT_WORK
-            slates = await self._pipeline.run_page(page, activity, light)
+            slates = await run_page(self._pipeline, page, activity, light, self._remote)
         finally:
             caller.deadline.reset(deadline)
         answers: list[Answer] = []
@@ -108,15 +110,12 @@ class ListHandlers:
         shared: Fields | None = None,
     ) -> Options:  # fmt: skip
         scenario, recorder = request.scenario, self._pipeline.recorder
-        if choice := recorder and recorder.choose_arm(scenario, names, activity.trackings):
+        if choice := recorder.choose_arm(scenario, names, activity.trackings) if recorder else None:
             scenario = choice.scenario
         if scenario and preset is None:
             preset = self._options.preset(scenario)
         options = self._options.read(request, preset, shared)
-        if choice:
-            options.choice = choice
-        if caller.from_page.get():
-            activity.restrict_to_page(options)
+        options.choice, options.from_page = choice, caller.from_page.get()
         return options
 
     def _read_part(

@@ -9,7 +9,7 @@ from recascade.contracts.cascade import Query
 from recascade_gateway.routes.options import Options
 from recascade_gateway.selection.kernels import TIRING_VISITS, fatigue
 
-_NO_FACTORS = np.zeros(0, np.float32)
+NO_FACTORS = np.zeros(0, np.float32)
 _MOST_BOOSTED, _BOOSTED_PLACES = 8, 2000
 """Each boost above 1 costs a retrieval of its own, so only the strongest get one, and fewer in a long list."""
 _FILTER_PLACES = 10
@@ -30,7 +30,7 @@ def factors_of(
     catalogue: Catalogue, options: Options, impressions: np.ndarray, keys: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """A factor of at most 1 for each key, or none if all would be 1; and the diversity that goes with them."""
-    tiredness = fatigue(impressions, catalogue.variants, keys, time.time()) if len(impressions) else _NO_FACTORS
+    tiredness = fatigue(impressions, catalogue.variants, keys, time.time()) if len(impressions) else NO_FACTORS
     if not options.boosts:
         return tiredness, options.diversity
     rows, factors = catalogue.table.find(keys), np.ones(len(keys))

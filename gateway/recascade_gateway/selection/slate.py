@@ -34,8 +34,8 @@ class Slate:
     """With `explain`, the history keys behind each candidate."""
     omitted: Sequence[str] = ()
     """For `rank`: the ids that no page will have."""
-    explored, explored_places = NO_KEYS, 0
-    """New items, and how many of the last places they may have."""
+    new_items, explored_places = NO_KEYS, 0
+    """Items to explore, and how many of the last places they may have in the first round."""
     impressions = NO_IMPRESSIONS
     backlog: Unranked | None = None
     """If set, these are the candidates that remain, and no service is asked."""
@@ -70,24 +70,25 @@ class Slate:
 
     def select(self, candidates: Candidates | Unranked, ranked: Ranked) -> None:
         """Take one round's candidates. Then the slate is `done`, or says what the next round must retrieve."""
-        limit, found, (order, scores) = self.options.limit, len(candidates.keys), ranked
+        limit, found, (order, scores) = self.options.limit, candidates.keys.size, ranked
         keys = candidates.keys.take(order)
         offered = keys, scores.tolist(), candidates.sources.take(order).tolist()
-        if len(self.explored):
-            self.offer(*offered, limit - self.explored_places)
-            self._offer_alike(self.explored, Source.EXPLORATION, limit)
-            self.explored = NO_KEYS
-        self.offer(*offered, limit)
+        if self.explored_places:
+            self._offer(*offered, limit - self.explored_places)
+            self._offer_unscored(self.new_items, Source.EXPLORATION, limit)
+            self.explored_places = 0
+        self._offer(*offered, limit)
+        listed = len(self.keys)
         if not self._rounds:
-            self.exhausted = found <= len(self.keys) - len(self._places)
+            self.exhausted = found <= listed - len(self._places)
         self._rounds += 1
-        self.done = len(self.keys) == limit or found < limit
+        self.done = listed == limit or found < limit
         if self.done and self.options.pins:
             self._place_pins()
         elif not self.done and self.backlog is None:
             self._ask_again(keys)
 
-    def offer(self, keys: np.ndarray, scores: list[float], sources: list[int], limit: int) -> None:
+    def _offer(self, keys: np.ndarray, scores: list[float], sources: list[int], limit: int) -> None:
         """Take keys, in order, until the slate has `limit`. The catalogue is asked afresh: a service's may be older."""
         catalogue, ids, options, taken = self._catalogue, self._catalogue.ids, self.options, self._taken
         found = eligible_rows(catalogue.table.slots, catalogue.allowed(options.filters).mask, keys)
@@ -108,8 +109,8 @@ class Slate:
             self.sources.append(sources[place])
         taken.update(self.keys)
 
-    def _offer_alike(self, keys: np.ndarray, source: Source, limit: int) -> None:
-        self.offer(keys, [1.0] * len(keys), [source] * len(keys), limit)
+    def _offer_unscored(self, keys: np.ndarray, source: Source, limit: int) -> None:
+        self._offer(keys, [1.0] * len(keys), [source] * len(keys), limit)
 
     def rows(self) -> np.ndarray:
         return self._catalogue.table.find(np.array(self.keys, np.int64))
@@ -158,7 +159,7 @@ class Slate:
             positions.setdefault(int(keys[place]), options.pins[place][1])
         places = dict(zip(positions, free_places(positions.values(), len(options.shown)), strict=True))
         due = [key for key, place in places.items() if place < options.limit]
-        self._offer_alike(np.array(due, np.int64), Source.PINNED, options.limit)
+        self._offer_unscored(np.array(due, np.int64), Source.PINNED, options.limit)
         self._places = [places[key] for key in self.keys]
         self._waiting = np.array([key for key in places if key not in self._taken], np.int64)
         self.query = query._replace(blocked=np.concatenate((query.blocked, keys[eligible])))
@@ -167,7 +168,7 @@ class Slate:
         if self.exhausted and len(self._waiting):
             # The list ends before their positions.
             listed = len(self.keys)
-            self._offer_alike(self._waiting, Source.PINNED, self.options.limit)
+            self._offer_unscored(self._waiting, Source.PINNED, self.options.limit)
             self.exhausted = len(self.keys) - listed == len(self._waiting)
         order, self.scores = pinned_order(list(self._places), self.scores)
         self.keys, self.sources = [self.keys[i] for i in order], [self.sources[i] for i in order]
