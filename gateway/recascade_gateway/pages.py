@@ -33,7 +33,8 @@ async def run_page(
         if not (slate.done or slate.backlog) and caller.seconds_left() <= 0:
             slate.backlog = pipeline.services.fall_back(slate, slate.query)
         await pipeline.complete(slate)
-        await asyncio.sleep(0)
+        if slate is not slates[-1]:
+            await asyncio.sleep(0)
     return slates
 
 

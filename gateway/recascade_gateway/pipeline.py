@@ -10,8 +10,8 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import NO_KEYS, CandidateService, RankingService
 from recascade.interactions.rules import Rules
 from recascade_gateway.analytics.recorder import Recorder
-from recascade_gateway.hydration.hydrator import Hydrator
 from recascade_gateway.hydration.profiles import Activity
+from recascade_gateway.hydrator import Hydrator
 from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
 from recascade_gateway.selection.exploration import Explorer

@@ -11,11 +11,11 @@ from recascade.contracts.errors import RecascadeError, Unavailable
 from recascade.serving.background import every
 from recascade.serving.rpc.clients import RemoteCandidates
 from recascade.store.protocol import Store
+from recascade_gateway.analytics.checkout import CheckoutHandlers
 from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.analytics.routes import AnalyticsHandlers
 from recascade_gateway.config import GatewayConfig
 from recascade_gateway.hydration.profiles import ProfileReader
-from recascade_gateway.ingest.events import EventHandlers
 from recascade_gateway.ingest.items import ItemHandlers
 from recascade_gateway.ingest.users import UserHandlers
 from recascade_gateway.ingest.writer import Writer
@@ -28,7 +28,7 @@ from recascade_gateway.routes.option_reader import OptionReader
 from recascade_gateway.rules.book import RuleBook
 from recascade_gateway.rules.routes import RuleHandlers
 from recascade_gateway.selection.exploration import Explorer
-from recascade_gateway.services import Services
+from recascade_gateway.service_monitor import ServiceMonitor
 
 _CHECK_SECONDS = 1
 
@@ -42,7 +42,7 @@ class Gateway:
     ) -> None:  # fmt: skip
         """A write is answered once `applied()` has returned."""
         self._catalogue, self._store_is_up = catalogue, True
-        self._services = services = Services(candidates, ranking)
+        self._services = services = ServiceMonitor(candidates, ranking)
         self._book = book = RuleBook(store, config.scenarios, config.experiments)
         self._recorder = recorder = Recorder(
             store, catalogue, config.quality, config.rules.events, book, lambda: services.status.lag_seconds,
@@ -64,7 +64,7 @@ class Gateway:
         self.handlers: list[object] = [
             lists(Explorer(catalogue, config.lists), recorder),
             insight,
-            EventHandlers(self._writer),
+            CheckoutHandlers(self._writer, profiles, recorder.tracker),
             ItemHandlers(self._writer),
             users,
             RuleHandlers(book, catalogue, options.check),

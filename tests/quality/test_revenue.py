@@ -220,3 +220,17 @@ async def test_a_session_whose_assignment_the_store_refused_still_counts_with_it
             assert (await arms(api, "visitors"))[arm] == (0,)
         await buy(api, "tent", 10, session_id="s")
         assert (await arms(api, "visitors", "revenue"))[arm] == (1, 10)
+
+
+async def test_purchases_that_name_the_user_and_the_session_need_no_merge_and_count_once_after_one(tmp_path):
+    async with in_process(tmp_path, experiments={"test": {"arms": [{"name": "a"}, {"name": "b"}]}}) as api:
+        await api.put_items(items=ITEMS)
+        await click(api, "tent", session_id="s")
+        (arm,) = [name for name, (visitors,) in (await arms(api, "visitors")).items() if visitors]
+        for item, value in (("tent", 10), ("stove", 1), ("stove", 1)):
+            await buy(api, item, value, user_id="Ada@example.com", session_id="s")
+        for _ in ("before the merge", "after it"):
+            assert await credited(api) == (1, 10) and (await api.overview())["total"]["funnel"]["clicks"] == 1
+            assert sorted((await arms(api, "visitors", "orders", "revenue")).values()) == [(0, 0, 0), (1, 1, 12)]
+            assert (await arms(api, "revenue"))[arm] == (12,)
+            await api.merge_users(from_session_id="s", to_user_id="ada@example.com")

@@ -70,7 +70,7 @@ class Archive:
         self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._waiting: dict[str, _Addition] = {}
         self._sent: dict[str, _Addition] = {}
-        """These never change, since the store may have taken them."""
+        """Additions whose write may have reached the store. They are sent again unchanged, and count once."""
 
     def add(self, bucket: MetricsBucket) -> None:
         """To the step that holds the bucket's start, in each window that reaches back so far."""

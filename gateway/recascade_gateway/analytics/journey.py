@@ -57,7 +57,7 @@ class Click(_Record, frozen=True):
     time: int
     placement: Placement
     counted: bool
-    """False for a cart, say: it may earn a purchase, but is no part of click-through."""
+    """False for a cart, say, or for a copy: it may earn a purchase, but is no part of click-through."""
 
 
 LIVE, IMPORTED, BOTH, REPEAT = range(4)
@@ -73,7 +73,7 @@ class Purchase(_Record, frozen=True):
     time: int
     value: float
     click: Click | None = None
-    """The one that it is credited to."""
+    """The click that it is credited to."""
     origin: int = LIVE
 
 
@@ -99,7 +99,7 @@ class Journey(msgspec.Struct, array_like=True):
     purchases: list[Purchase] = []
     """Only those that are credited, came after an assignment, or are repeats."""
     settled: int = 0
-    """The logged time of the last purchase that was dropped. Nothing before it changes any more."""
+    """The logged time of the last purchase that was dropped. Earlier purchases in the log are ignored."""
 
     def pack(self) -> bytes:
         return msgspec.msgpack.encode(self) if self.assignments or self.clicks or self.purchases else b""
@@ -117,6 +117,11 @@ class Journey(msgspec.Struct, array_like=True):
         orders = assignment.orders + sum(later - earlier > VISIT_GAP_MS for earlier, later in pairwise(times))
         revenue = assignment.revenue + sum(purchase.value for purchase in since)
         return Outcome(assignment.experiment, assignment.place, int(assignment.counted), orders, revenue)
+
+    def uncounted(self) -> "Journey":
+        """A copy of the assignments and clicks for another visitor. It earns their purchases and counts no further."""
+        assignments = [Assignment(one.experiment, one.place, one.time, counted=False) for one in self.assignments]
+        return Journey(assignments, [replace(click, counted=False) for click in self.clicks])
 
     def absorb(self, other: "Journey") -> None:
         """In each experiment the first assignment stays. Absorbing the same journey again changes nothing."""

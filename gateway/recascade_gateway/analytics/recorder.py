@@ -1,4 +1,4 @@
-"""The gateway's one way into analytics: it chooses arms, counts lists, and has the tracker for the write path."""
+"""Chooses visitors' arms, counts the lists that are served, and holds the tracker that the write path calls."""
 
 import asyncio
 import secrets

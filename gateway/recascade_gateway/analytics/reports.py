@@ -40,12 +40,12 @@ def moment(seconds: float) -> datetime:
 
 
 def present(**fields: Any) -> Message:
-    """Without the optional fields that are unset."""
+    """The fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def money(amount: float) -> float:
-    """Without what adding and refunding leave in the last digits."""
+    """Rounded, to drop the floating-point error of adding and refunding."""
     return round(amount, 6) + 0.0
 
 

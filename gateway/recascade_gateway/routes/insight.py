@@ -19,7 +19,7 @@ from recascade_gateway.analytics.recorder import Recorder
 from recascade_gateway.hydration.profiles import ProfileReader
 from recascade_gateway.routes.option_fields import checked_keys
 from recascade_gateway.selection.kernels import listed_keys
-from recascade_gateway.services import Services
+from recascade_gateway.service_monitor import ServiceMonitor
 
 _MOST_RATINGS = 10_000
 """A prediction rests on this many of the user's latest ratings."""
@@ -27,7 +27,7 @@ _MOST_RATINGS = 10_000
 
 class InsightHandlers:
     def __init__(
-        self, store: Store, catalogue: Catalogue, profiles: ProfileReader, services: Services, recorder: Recorder,
+        self, store: Store, catalogue: Catalogue, profiles: ProfileReader, services: ServiceMonitor, recorder: Recorder,
         rules: Rules,
     ) -> None:  # fmt: skip
         self._store, self._catalogue, self._profiles = store, catalogue, profiles

@@ -30,7 +30,7 @@ _no_store = telemetry.counter(
 
 
 def _work_of(options: Options) -> int:
-    """Roughly, in places. A rule may take a pass over the catalogue."""
+    """A rough cost, in items listed. A rule counts as five, since it may take a pass over the catalogue."""
     return (len(options.given) or options.limit) + 5 * len(options.filters + options.boosts + options.max_per)
 
 
@@ -85,7 +85,7 @@ class ListHandlers:
         return {"lists": answers}
 
     async def _visitor(self, request: ListRequest | pb.ListsRequest) -> tuple[list[str], Activity]:
-        """Their stored names, the user's first, and what is stored under those. The catalogue catches up too."""
+        """The visitor's stored names, the user's first, and their activity. It also brings the catalogue up to date."""
         user_id, session_id, names = request.user_id, request.session_id, []
         if caller.from_page.get():
             caller.check_page_visitor(user_id, session_id)

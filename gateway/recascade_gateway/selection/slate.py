@@ -1,4 +1,4 @@
-"""A list in the making. Every item gets in through here, past the last eligibility check and the caps."""
+"""The select stage. A slate is one list while it is being filled, and checks each item's eligibility and caps."""
 
 from array import array
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,7 @@ class Slate:
     backlog: Unranked | None = None
     """If set, these are the candidates that remain, and no service is asked."""
     spare = 0
-    """How many of its candidates the page's earlier lists may take."""
+    """Extra candidates to rank, for those that the page's earlier lists may take."""
     _rounds = 0
     _places: Sequence[int] = ()
     """Where the first items, which are pinned, will go."""
@@ -89,7 +89,7 @@ class Slate:
             self._ask_again(keys)
 
     def _offer(self, keys: np.ndarray, scores: list[float], sources: list[int], limit: int) -> None:
-        """Take keys, in order, until the slate has `limit`. The catalogue is asked afresh: a service's may be older."""
+        """Take eligible keys until the slate has `limit`. A service's catalogue may be older, so each is checked."""
         catalogue, ids, options, taken = self._catalogue, self._catalogue.ids, self.options, self._taken
         found = eligible_rows(catalogue.table.slots, catalogue.allowed(options.filters).mask, keys)
         rows, offered = found.tolist(), keys.tolist()

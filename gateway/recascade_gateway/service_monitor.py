@@ -9,21 +9,21 @@ from recascade.contracts.errors import Unavailable
 log = logging.getLogger(__name__)
 
 
-class Services:
+class ServiceMonitor:
     def __init__(self, candidates: CandidateService, ranking: RankingService) -> None:
         self.candidates, self.ranking = candidates, ranking
         self.status = CandidateStatus("", NO_KEYS, 0, 0, 0.0)
-        """The last that the candidate service told."""
+        """The candidate service's latest answer."""
         self.health = {"candidates": True, "ranking": True}
 
     async def check(self) -> None:
-        told = await asyncio.gather(self.candidates.status(), self.ranking.status(), return_exceptions=True)
-        for name, answer in zip(self.health, told, strict=True):
+        answers = await asyncio.gather(self.candidates.status(), self.ranking.status(), return_exceptions=True)
+        for name, answer in zip(self.health, answers, strict=True):
             if isinstance(answer, BaseException) and self.health[name]:
                 if isinstance(answer, Unavailable):
                     log.warning("lists are degraded: %s", answer)
                 else:
                     log.error("the %s service failed on a bug", name, exc_info=answer)
             self.health[name] = not isinstance(answer, BaseException)
-        if isinstance(told[0], CandidateStatus):
-            self.status = told[0]
+        if isinstance(answers[0], CandidateStatus):
+            self.status = answers[0]
