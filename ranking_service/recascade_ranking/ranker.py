@@ -32,7 +32,7 @@ _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
 _BOOST_FLOOR = 0.02
 """Beside boosts every item has this share of the best one's relevance, so that a factor of 100 lifts any to the top."""
-_FIXED_SHARE = 0.15
+_FIXED_SHARE = 0.1
 """The fixed blend keeps this share of the relevance, and all of it for seeds with no other users. It covers what the
 few questions of the lesser tasks may never have shown, such as a surge or an unknown seed."""
 _MOST_CREDITED = 64

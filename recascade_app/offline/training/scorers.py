@@ -18,7 +18,7 @@ from recascade_ranking.ranker import Ranker, Scorer
 
 _LEAST_EXAMPLES, _DIAL_EXAMPLES = 30, 100
 _LEAST_NEW_ANSWERS = 100
-_BESTSELLER_RATIO, _BESTSELLER_SLACK = 1.15, 0.025
+_BESTSELLER_RATIO, _BESTSELLER_SLACK = 1.35, 0.03
 """Beside seeds, bestsellers may have so many times their share of the right answers, and this much more."""
 _PENALTIES = [step**2 / 75 for step in range(16)]
 
