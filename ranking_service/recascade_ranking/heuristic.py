@@ -11,7 +11,7 @@ from recascade.kernels.jit import kernel
 
 _FRESH_LIFETIMES = 3.0
 """An item this many times as old as those that are popular now keeps half of its score."""
-_TELLING_EVENTS = 20
+_TELLING_EVENTS, _MOST_LIFT = 20, 3
 
 
 @kernel
@@ -87,7 +87,8 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
         hot = quickest * share[ITEM.hot_0] + (1 - quickest) * (
             quick * share[ITEM.hot_1] + (1 - quick) * share[ITEM.hot_2]
         )
-        hot = (1 - grouped) * hot + grouped * share[ITEM.group_hot]
+        lift = min((own[ITEM.group_hot] + 1e-6) / (own[ITEM.hot_3] + 1e-6), _MOST_LIFT)
+        hot = (1 - grouped) * hot * lift + grouped * share[ITEM.group_hot]
         content = max(own[ITEM.recent_content] + own[ITEM.content], 0) / most_content
         if task == Task.ALIKE.value:
             score = _alike(own, share, content, hot, seed_trust, ordered)
@@ -103,8 +104,7 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
                 if own[ITEM.habit_days]
                 else 0.1 * min(score, 1)
             )
-        else:
-            score /= 1 + (own[ITEM.staleness] / _FRESH_LIFETIMES) ** 2
+        score /= 1 + (own[ITEM.staleness] / _FRESH_LIFETIMES) ** 2
         # Among items with nothing else for them, the newest come first.
         relevance[i] = score * score + 1e-9 / (1 + i * (own[ITEM.published_hours] < 1e5)) ** 2
     return relevance

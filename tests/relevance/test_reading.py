@@ -218,3 +218,13 @@ async def test_ratings_that_count_plays_are_no_dislikes(new_world):
     world.train()
     async with serving(world) as api:
         assert ids(await api.recommend(user_id="user30"))[0] == "b"
+
+
+async def test_thumbs_down_lead_nowhere(new_world):
+    world = new_world(events={"rating_scale": [-1, 1]})
+    thumbs = [(f"u{n}", item, rating) for n in range(7) for item, rating in (("a", 1), ("bad", -1))]
+    thumbs += [("u8", "good", 1), ("u8", "a", 1), ("me", "a", 1)]
+    world.add([Event(user, item, time, "rating", rating) for time, (user, item, rating) in enumerate(thumbs)])
+    async with serving(world) as api:
+        assert ids(await api.recommend(user_id="me")) == ["good", "bad"]
+        assert ids(await api.trending()) == ["a", "good", "bad"]
