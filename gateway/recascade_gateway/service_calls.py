@@ -6,8 +6,18 @@ from collections.abc import Callable
 import numpy as np
 
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.cascade import Candidates, CandidateService, Query, Ranked, RankingService, RankQuery
+from recascade.contracts.cascade import (
+    DENSE,
+    SPARSE,
+    Candidates,
+    CandidateService,
+    Query,
+    Ranked,
+    RankingService,
+    RankQuery,
+)
 from recascade.contracts.errors import Unavailable
+from recascade.contracts.features import USER
 from recascade.serving import telemetry
 from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.selection.exploration import Explorer
@@ -43,7 +53,9 @@ class ServiceCalls:
             candidates = await in_time(self._candidates.retrieve(query))
         except Unavailable:
             return self.fall_back(slate, query)
-        slate.stage, slate.model_version = self._staging.confirmed(query.stage, candidates), candidates.model_version
+        slate.stage, slate.model_version = query.stage, candidates.model_version
+        if query.stage == DENSE and candidates.user_features[USER.confidence] < self._staging.dense_confidence:
+            slate.stage = SPARSE
         if query.explain and len(candidates.keys):
             reasons = zip(candidates.keys.tolist(), candidates.reasons.tolist(), strict=True)
             slate.reasons = {**slate.reasons, **dict(reasons)}
@@ -58,12 +70,12 @@ class ServiceCalls:
 
     async def rank(self, slate: Slate, candidates: Candidates | Unranked) -> Ranked:
         options, query, found = slate.options, slate.query, candidates.keys.size
-        factors, diversity = NO_FACTORS, options.diversity
+        factors = NO_FACTORS
         if options.boosts or slate.impressions.size:
-            factors, diversity = factors_of(self._catalogue, options, slate.impressions, candidates.keys)
+            factors = factors_of(self._catalogue, options, slate.impressions, candidates.keys)
         if type(candidates) is Candidates:
             depth = slate.depth(found)
-            asked = RankQuery(query.task, slate.stage, query.history, candidates, depth, diversity, factors)
+            asked = RankQuery(query.task, slate.stage, query.history, candidates, depth, options.diversity, factors)
             try:
                 return await in_time(self._ranking.rank(asked))
             except Unavailable:

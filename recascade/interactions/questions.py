@@ -160,7 +160,9 @@ class NextStretch:
     """What many visitors, or many of one group, turn to in the next stretch of the log."""
 
     def places(self, future: Future) -> np.ndarray:
-        return np.arange(len(future.indexes)) < len(future.indexes) - _LEAST_STRETCH
+        # Questions close together have the same answers, and a network would learn those by heart.
+        places = np.arange(len(future.indexes))
+        return (places % (_LEAST_STRETCH // 4) == 0) & (places < len(places) - _LEAST_STRETCH)
 
     def ask(self, future: Future, place: int) -> Iterator[Question]:
         events, groups = future.logs.events, future.at(place)[3]
@@ -168,7 +170,7 @@ class NextStretch:
         indexes, users = future.indexes[stretch], future.users[stretch]
         wanted, groups = future.gains[indexes] > 0, groups[groups != 0]
         if len(groups := groups[: len(groups) * (place % 2)]):
-            group = groups[place // 2 % len(groups)]
+            group = groups[place // 50 % len(groups)]
             wanted &= (future.logs.groups[users] == group).any(axis=1) | (events["context"][indexes] == group).any(
                 axis=1
             )

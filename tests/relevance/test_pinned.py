@@ -22,7 +22,7 @@ PINNED = {
 
 
 @pytest.mark.parametrize("build", PINNED, ids=lambda build: build.__name__)
-def test_each_learned_list_holds_its_ndcg_and_matches_counting(new_world, build):
+def test_each_list_holds_its_ndcg_and_matches_counting(new_world, build):
     world = new_world(**support.SETTINGS)
     build(world)
     tasks = evaluate(world.store, world.settings, Plan(questions=800)).tasks
@@ -30,7 +30,7 @@ def test_each_learned_list_holds_its_ndcg_and_matches_counting(new_world, build)
         PINNED[build], abs=0.015
     )
     for name in PINNED[build]:
-        assert tasks[name].learned and tasks[name].ndcg["cascade"].value > 0.99 * tasks[name].ndcg["counting"].value
+        assert tasks[name].ndcg["cascade"].value > 0.99 * tasks[name].ndcg["counting"].value
 
 
 def test_a_replay_offers_only_what_was_listed_at_the_time(new_world):

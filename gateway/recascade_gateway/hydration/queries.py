@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recascade.contracts.cascade import COLD, NO_HISTORY, NO_KEYS, SPARSE, Query, Task
+from recascade.contracts.cascade import COLD, DENSE, NO_HISTORY, NO_KEYS, SPARSE, Query, Task
 from recascade.interactions.rules import EventWeights
 from recascade_gateway.hydration.habits import habits_of
 from recascade_gateway.hydration.profiles import Activity, with_recent
@@ -29,7 +29,7 @@ def query_for(
         history, known, dislikes, blocked = read_visitor(
             interactions, event_weights, options.excluded, options.seen_actions, options.seen_since, looks_count
         )
-    stage, taste = staging.stage(known), NO_HISTORY
+    stage, taste = COLD if not known else SPARSE if known < staging.dense_items else DENSE, NO_HISTORY
     if seeded:
         (seeds, blocked), stage, taste = seeds_of(options.seeds, event_weights.variants, blocked), SPARSE, history
         history, known = seeds, len(seeds)

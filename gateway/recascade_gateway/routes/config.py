@@ -5,8 +5,6 @@ from datetime import datetime
 from pydantic import ConfigDict, Field
 
 from recascade.contracts import limits
-from recascade.contracts.cascade import COLD, DENSE, SPARSE, Candidates
-from recascade.contracts.features import USER
 from recascade.contracts.settings import Section
 
 
@@ -89,9 +87,3 @@ class StagingConfig(Section):
     """A visitor with no items is COLD, with fewer than this SPARSE, and with more DENSE."""
     dense_confidence: float = Field(default=10, ge=0)
     """...unless fewer other users than this, in all, had their latest items. Then they stay SPARSE."""
-
-    def stage(self, items: int) -> int:
-        return COLD if not items else SPARSE if items < self.dense_items else DENSE
-
-    def confirmed(self, stage: int, candidates: Candidates) -> int:
-        return SPARSE if stage == DENSE and candidates.user_features[USER.confidence] < self.dense_confidence else stage

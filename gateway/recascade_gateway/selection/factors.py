@@ -26,19 +26,14 @@ def widened(query: Query, impressions: np.ndarray) -> Query:
     return query._replace(limit=query.limit + tired // _CANDIDATES_PER_PLACE, boosted=boosted)
 
 
-def factors_of(
-    catalogue: Catalogue, options: Options, impressions: np.ndarray, keys: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """A factor of at most 1 for each key, or none if all would be 1; and the diversity that goes with them."""
+def factors_of(catalogue: Catalogue, options: Options, impressions: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """A factor of at most 1 for each key, or none if all would be 1."""
     tiredness = fatigue(impressions, catalogue.variants, keys, time.time()) if len(impressions) else NO_FACTORS
     if not options.boosts:
-        return tiredness, options.diversity
+        return tiredness
     rows, factors = catalogue.table.find(keys), np.ones(len(keys))
     known = np.flatnonzero(rows >= 0)
     for condition, factor in options.boosts:
         factors[known[catalogue.passing(condition, options.filters)[rows[known]]]] *= factor
     factors = (factors / factors.max(initial=1e-300)).clip(1e-20).astype(np.float32)
-    # Beside a strong boost all other relevance looks tiny, and variety alone would order the rest. So the odds,
-    # diversity / (1 - diversity), shrink by the least factor that the list will need.
-    scaled = options.diversity * float(np.sort(factors)[-options.limit :].min(initial=1))
-    return factors * tiredness if len(tiredness) else factors, scaled / (scaled + (1 - options.diversity))
+    return factors * tiredness if len(tiredness) else factors
