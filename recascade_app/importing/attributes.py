@@ -24,6 +24,9 @@ Value = Scalar | list[Scalar]
 Changes = dict[str, Value | None]
 """Attributes to set; None removes one."""
 
+_NAME_KEYS = ("name", "title", "label", "rendered")
+_PRINTED_LIST = re.compile(r"""\{([^][{}:]+)\}|\[([^][{}]+,[^][{}]+)\]|c?\((["'].*["']),?\)""")
+"""A list as PostgreSQL, Java or R prints it, or a tuple of Python's."""
 _EXACT_DIGITS = 15
 _BOOLEANS = {"true": True, "false": False}
 _MONEY = "(?:[$€£¥₹]|USD|EUR|GBP|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|JPY|CNY|INR|BRL|MXN)"
@@ -84,7 +87,7 @@ def _nested(text: str) -> Any:
 def _leaves(value: Any) -> Iterator[Scalar]:
     """The plain values in a nested one. An object that has a name stands for that."""
     if isinstance(value, dict):
-        value = value.get("name", list(value.values()))
+        value = next((value[key] for key in _NAME_KEYS if key in value), list(value.values()))
     if isinstance(value, list | tuple | set):
         for entry in value:
             yield from _leaves(entry)
@@ -113,6 +116,9 @@ def split(text: str, separator: str | None = r"\|") -> list[str]:
         parts: Iterable[str] = map(str, _leaves(found))
         if separator in (None, r"\|"):
             return list(parts)
+    elif separator and (printed := _PRINTED_LIST.fullmatch(text)):
+        entries = re.findall(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""", printed[printed.lastindex or 0])
+        parts = map("".join, entries)
     else:
         parts = [text]
     if separator:

@@ -14,7 +14,7 @@ from recascade.interactions.actions import PURCHASE, RATING, EventsConfig, ratin
 from recascade.interactions.groups import CONTEXT_GROUPS, GroupsConfig, groups_of
 from recascade_app.importing.attributes import decode_object, plain_value
 from recascade_app.importing.identities import PRODUCT, with_event_ids, with_items, with_visitors
-from recascade_app.importing.inference import infer_fields
+from recascade_app.importing.inference import action_code, are_statuses, infer_fields
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.matching import Matcher
 from recascade_app.importing.orders import OrderLines
@@ -61,11 +61,7 @@ class _EventFile:
     def __init__(self, reader: EventReader, source: SourceFile) -> None:
         self._reader, self._source, self._report, fields = reader, source, source.report, source.fields
         infer_fields(source, reader.config, reader.now)
-        when = spelling(source.header("timestamp")) if "timestamp" in fields else ""
-        status = spelling(source.header("status")) if "status" in fields else "status"
-        ordered = "order_id" in fields or status != "status" or when.startswith(_OF_AN_ORDER)
-        # An export of reviews may name the order too.
-        self._is_orders = "quantity" in fields or (ordered and "rating" not in fields)
+        self._is_orders = _is_order_lines(source)
         self._sold = self._is_orders and "action" not in fields
         named = source.options.action or ("purchase" if self._sold else "view")
         self._default = reader.config.code_of(named)
@@ -84,9 +80,13 @@ class _EventFile:
     def _forget_unlikely_fields(self) -> None:
         """Outside orders a title may be a review's and a status a request's; a lone "time" needs a date beside it."""
         source, fields = self._source, self._source.fields
-        unlikely = [] if self._is_orders or source.layout.tracker else ["status", "second_status", "cancelled"]
-        if unlikely and "item_id" in fields:
-            unlikely += PRODUCT[1:]
+        unlikely: list[str] = []
+        if not (self._is_orders or source.layout.tracker):
+            unlikely += PRODUCT[1:] if "item_id" in fields else ()
+            if "action" not in fields and self._default != PURCHASE:
+                unlikely += ["status", "second_status", "cancelled"]
+            elif _has_bare_status(source) and not are_statuses(source.sample[str(fields["status"])]):
+                unlikely.append("status")
         if "action" not in fields:
             unlikely += ["action_value", *(("value", "price") if self._default != PURCHASE else ())]
         if "timestamp" not in fields or "date" not in spelling(source.header("timestamp")):
@@ -154,7 +154,7 @@ class _EventFile:
             return batch.with_columns(action=pl.lit(None, pl.UInt32))
         batch = batch.with_columns(blanked(as_text(batch["action"]), NULLS))
         names = batch["action"].drop_nulls().unique()
-        codes = {name: code for name in names if (code := self._reader.config.code_of(name))}
+        codes = {name: code for name in names if (code := action_code(self._reader.config, name))}
         refunds = [name for name in names if name not in codes and spelling(name) in REFUNDS]
         if refunds:  # A refund's own id is not its purchase's.
             own = [pl.when(~action.is_in(refunds)).then("event_id")] * ("event_id" in batch.columns)
@@ -270,6 +270,26 @@ class _EventFile:
             notes.append(f"matched to the catalogue: {lines - missed:,} of {count(lines, 'line')} ({share:g}%){ways}")
             if 2 * missed > lines:
                 notes.append("most lines name no product of the catalogue: check that both exports are of one shop")
+
+
+def _has_bare_status(source: SourceFile) -> bool:
+    """Whether the column's header does not say that the status is an order's or a payment's."""
+    return "status" in source.fields and spelling(source.header("status")) in ("status", "statut")
+
+
+def _is_order_lines(source: SourceFile) -> bool:
+    fields = source.fields
+    if "quantity" in fields or "rating" in fields:  # An export of reviews may name the order too.
+        return "quantity" in fields
+    if "order_id" in fields or (
+        "timestamp" in fields and spelling(source.header("timestamp")).startswith(_OF_AN_ORDER)
+    ):
+        return True
+    if _has_bare_status(source):
+        return (
+            "action" not in fields and source.sample[str(fields["status"])].str.contains("(?i)^(paid|refunded)$").any()
+        )
+    return "status" in fields
 
 
 def _extremes(numbers: pl.Series) -> tuple[float, ...]:

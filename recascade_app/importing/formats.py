@@ -92,13 +92,24 @@ def _entries(given: Input, options: ImportOptions) -> list[dict[str, Any]]:
         raise InvalidArgument(f"{given.name} is not a whole JSON array of objects: {error}.") from None
 
 
+def _item_columns(cells: list[str]) -> list[int]:
+    """If the row is a header such as "Order, Item 1, Item 2", the positions of its items."""
+    found = [at for at, cell in enumerate(cells) if re.fullmatch(r"(?i)(item|product)[ _]?\d+", cell.strip())]
+    counts_up = [int(re.sub(r"\D", "", cells[at])) for at in found] == list(range(1, len(found) + 1))
+    # Without a space or another column, "item1,item2" may as well be an order.
+    return found if len(found) > 1 and counts_up and (found[0] or " " in cells[0].strip()) else []
+
+
 def _basket_items(given: Input, options: ImportOptions) -> Iterator[dict[str, str]]:
     """A line's order number is its place and its content's hash: the same if the file grows, and new in another."""
     with open_text(given.path, options.encoding) as stream:
         head = stream.read(65_536)
         separator = max(",;\t|", key=head.count) if re.search(r"[^\d \n]", head) else " "
         stream.seek(0)
+        wanted: list[int] = []
         for number, cells in enumerate(csv.reader(stream, delimiter=separator, skipinitialspace=True), 1):
-            items = [item for cell in cells if (item := cell.strip())]
+            if number == 1 and (wanted := _item_columns(cells)):
+                continue
+            items = [item for at, cell in enumerate(cells) if (not wanted or at in wanted) and (item := cell.strip())]
             order = f"{number}-{short_hash(','.join(items)):08x}"
             yield from ({"order_id": order, "item_id": item} for item in items)

@@ -17,8 +17,9 @@ PRODUCT = ("item_id", "sku", "title")
 
 _ENTRY = r"""[^\s,;|\[\]'"]"""
 _CODES = rf"""^(\[.*["'\d].*\]|{_ENTRY}*\d{_ENTRY}*([\s,;|]+{_ENTRY}*\d{_ENTRY}*)+)$"""
-_WORDS = rf"^{_ENTRY}+([,;|] ?{_ENTRY}+)+$"
-"""Lists. One cell of the first kind is enough, but a title may be of the second, so most cells must be."""
+"""A list of ids with digits. One such cell is enough to stop an import."""
+_WORDS = r"^[^,;|]+([,;|][^,;|]+)+$"
+"""A list of names. A title may look like one, so most cells must."""
 
 
 def with_visitors(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
@@ -28,9 +29,8 @@ def with_visitors(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
     for name in {"user_id", "session_id"}.intersection(present):
         batch = source.ids(batch, name)
         # Logs that count from 0 have a real user 0, but beside a session or an order it is how shops write a guest.
-        zero = ["0"] * (name == "user_id" and len(present) > 1)
-        spellings = [*NO_ID, *zero, *(case(word) for word in NOBODY for case in (str.lower, str.title, str.upper))]
-        named = blanked(batch[name], spellings)
+        pattern = NOBODY + r"|^0(\.0+)?$" * (name == "user_id" and len(present) > 1)
+        named = batch[name].set(batch[name].str.contains(pattern).fill_null(False), None)
         report.tallies[f"a placeholder for {name}"] += named.null_count() - batch[name].null_count()
         batch = batch.with_columns(named)
     prefixes = {"user_id": ids.USER, "session_id": ids.SESSION, "order_id": ids.SESSION + GUEST}
@@ -53,14 +53,14 @@ def with_items(source: SourceFile, batch: pl.DataFrame, *, needed: bool = True) 
     """Add `item`: the row's id, or else its SKU or its title."""
     if "item_ids" in batch.columns:
         source.aliases["item_id"] = "item_ids"
-        entries = blanked(as_text(batch["item_ids"]), NO_ID).str.extract_all(f"{_ENTRY}+")
+        entries = _entries(blanked(as_text(batch["item_ids"]), NO_ID))
         batch = batch.with_columns(item_id=entries).explode("item_id", empty_as_null=True)
     present = [name for name in PRODUCT if name in batch.columns]
     batch = batch.with_columns(given=pl.any_horizontal(pl.col(present).is_not_null()))
     for name in present:
         batch = batch.with_columns(as_text(batch[name]))
-        if name == "item_id" and source.options.layout is not GivenLayout.PLAIN:
-            _refuse_lists(source, batch)
+        if name == present[0] != "title" and source.options.layout is not GivenLayout.PLAIN:
+            _refuse_lists(source, batch, name)
         if name != "title":
             batch = source.ids(batch, name)
         zero = ["0"] * (name == "item_id" and len(present) > 1 and bool(source.layout.name))  # A deleted product.
@@ -74,16 +74,24 @@ def with_items(source: SourceFile, batch: pl.DataFrame, *, needed: bool = True) 
     return source.reject(batch, too_long, present[-1], f"is longer than {limits.ID_BYTES} bytes")
 
 
-def _refuse_lists(source: SourceFile, batch: pl.DataFrame) -> None:
-    cells = batch["item_id"]
-    if not cells.str.contains_any([" ", ",", ";", "|", "["]).any():
+def _entries(lists: pl.Series) -> pl.Series:
+    """The ids in each cell. Spaces divide them only in a column that has no comma, semicolon or bar."""
+    inner = lists.str.replace(r"(?s)^[\[{(](.*)[\]})]$", "$1")
+    entries = inner.str.extract_all(r"[^,;|]+" if inner.str.contains("[,;|]").any() else r"\S+")
+    entry = pl.element().str.strip_chars(" \t\n'\"[]")
+    return entries.list.eval(entry.filter(entry != ""))
+
+
+def _refuse_lists(source: SourceFile, batch: pl.DataFrame, name: str) -> None:
+    cells = batch[name]
+    if not cells.str.contains_any([",", ";", "|", "[", *[" "] * (name == "item_id")]).any():  # SKUs often have spaces.
         return
     lists = cells.str.contains(_CODES)
     if 2 * (words := cells.str.contains(_WORDS)).sum() > len(cells):
         lists |= words
     # Where items go by their titles, a few of these are bound to be numbers.
     if lists.any() and lists.sum() * 20 > cells.str.contains(" ", literal=True).sum():
-        at, header = lists.arg_true()[0], source.header("item_id")
+        at, header = lists.arg_true()[0], source.header(name)
         raise InvalidArgument(
             f"{source.report.place(batch[LINE][at])}, column {quoted(header)}: {quoted(cells[at])} is a list of ids. "
             f"For an event on each, give {typed('--column', f'item_ids={header}')}. "

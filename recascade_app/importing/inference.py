@@ -11,14 +11,27 @@ from recascade_app.importing.layouts import spelling
 from recascade_app.importing.report import quoted
 from recascade_app.importing.source import SourceFile
 from recascade_app.importing.times import SPREADSHEET_DAYS, Clock
-from recascade_app.importing.words import REFUNDS
+from recascade_app.importing.words import REFUNDS, fate_of
 
-_NO_ACTION = re.compile(r"categor|genre|title|product|department|page|placement|source").search
+_NO_ACTION = re.compile(
+    r"^(?!.*(action|event)(type|name)?$).*(categor|genre|title|product|department|page|placement|source)"
+).search
 _NO_EVENT_TIME = re.compile(r"birth|dob|release|publish|regist|signup|joined|since|expir").search
-_NO_TIME_IN_DIGITS = re.compile(r"(id|no|number|code|key)$|phone|isbn|ean|sku").search
+_NO_TIME_IN_DIGITS = re.compile(r"(id|no|number|code|(?<!date)(?<!day)key)$|phone|isbn|ean|sku").search
 _DATED = re.compile(r"dat|time|day|when").search
+_DAY_AND_YEAR = r"\b\d\d?\b.*\b(19|20)\d\d\b"
 _EARLIEST_MS = 788_918_400_000
 """1995. A smaller number is more likely an id or an amount than a time."""
+
+
+def action_code(config: EventsConfig, name: str) -> int | None:
+    """Also of a plural, such as "clicks"."""
+    return config.code_of(name) or config.code_of(re.sub("[sS]$", "", name))
+
+
+def are_statuses(cells: pl.Series) -> bool:
+    """Whether most of these cells are known statuses of an order."""
+    return 2 * cells.is_in([cell for cell in cells.drop_nulls().unique() if fate_of(cell)]).sum() > cells.count()
 
 
 def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
@@ -27,7 +40,7 @@ def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
         return
 
     def actions(header: str, cells: pl.Series) -> bool:
-        known = [name for name in cells.unique() if config.code_of(name) or spelling(name) in REFUNDS]
+        known = [name for name in cells.unique() if action_code(config, name) or spelling(name) in REFUNDS]
         return (
             bool(known) and not _NO_ACTION(header) and (header == "type" or 2 * cells.is_in(known).sum() > len(cells))
         )
@@ -40,10 +53,16 @@ def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
         # If no date settles the order of day and month, either will do to tell that these are dates.
         read = Clock(source.options, lambda: [cells, pl.Series(["31/01/2000"])]).read(cells)
         plausible = read.is_between(_EARLIEST_MS, now + limits.FUTURE_MS) if numbers.count() else read.is_not_null()
+        if _DATED(header):  # Dates that cannot be read must stop the import, or their events would be stamped now.
+            plausible |= cells.str.contains(_DAY_AND_YEAR)
         return 2 * plausible.sum() > len(cells)
 
     if not source.options.action:
         _infer(source, "action", "known actions", actions)
+    if source.fields.keys() & ("order_id", "quantity"):
+        _infer(
+            source, "status", "the statuses of orders", lambda header, cells: "stat" in header and are_statuses(cells)
+        )
     _infer(source, "timestamp", "dates", times)
     if "action" in source.fields and source.others() and not {"rating", "value"} & {*source.fields, *source.chosen}:
         names = source.sample[str(source.fields["action"])]

@@ -25,6 +25,7 @@ from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.words import NULLS, TRUTHS, word
 
 _TEXTS = ("title", "description", "categories", "tags", "url", "image")
+_LIST = r"""^([\[{]|c?\(["'])|\|"""
 _SHARED = ("status", "in_stock", "price", "sale_price", "url", "image")
 """Fields whose column is also an attribute under its own header."""
 
@@ -60,14 +61,21 @@ def _rows(source: SourceFile, plan: CataloguePlan, now: int) -> Rows:
     cells = _converted(source, source.reject(cells, pl.col("item_id").is_null(), "item_id", "is empty"))
     cells = shops.with_stock(source, shops.with_prices(source, shops.with_texts(source, cells), now))
     plan.sales_pending |= any((cells[name] > now).any() for name in ("sale_from", "sale_to") if name in cells)
+    cells = _with_bars(source, cells)
     cells, changes = read_attributes(source, cells.with_columns(as_text(cells[name]) for name in options), names)
-    if "tags" in cells and not source.layout.lists.get("tags") and not cells["tags"].str.contains(r"^\[|\|").any():
-        cells = cells.with_columns(pl.col("tags").str.replace_all(",", "|"))
     source.report.taken = cells.height
     rows = shops.with_derived(source, cells.drop(names), changes)
     if source.layout.rows_are == "stock":
         return shops.as_stock(source, rows, plan.after)
     return shops.as_variants(source, rows) if source.layout.rows_are == "variants" else _as_given(source, rows)
+
+
+def _with_bars(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
+    """Commas divide a column that has no other lists, unless they are followed by spaces, as in "Toys, Games"."""
+    for name, other in (("tags", ""), ("categories", r"|,[\s\d]")):
+        if name in cells and name not in source.layout.lists and not cells[name].str.contains(_LIST + other).any():
+            cells = cells.with_columns(pl.col(name).str.replace_all(",", "|"))
+    return cells
 
 
 def _name_parents(patches: dict[str, ItemPatch], names: dict[str, str | None], plan: CataloguePlan) -> None:
@@ -149,11 +157,12 @@ def _patch(source: SourceFile, row: Row, attributes: Changes) -> ItemPatch:
     """An empty cell clears its field, except that an empty `hidden` says nothing."""
     patch = ItemPatch(row["item_id"], attributes=attributes | ({"sku": row["sku"]} if "sku" in row else {}))
     for name in row.keys() & ("title", "description", "parent_id"):
-        setattr(patch, name, row[name] or "")
+        text = row[name] or ""
+        # A list of paragraphs, or an object such as WordPress's {"rendered": ...}.
+        is_nested = text.startswith('{"') or (name == "description" and text.startswith("["))
+        setattr(patch, name, " ".join(split(text, None)) if is_nested else text)
     for name in row.keys() & ("categories", "tags"):
         setattr(patch, name, _entries(row[name] or "", source.layout.lists.get(name, r"\|")))
-    if patch.description and patch.description.startswith("["):  # A list of paragraphs.
-        patch.description = " ".join(split(patch.description, None))
     for name in row.keys() & ("publish_time", "expire_time"):
         setattr(patch, name, row[name])
     if "embedding" in row:

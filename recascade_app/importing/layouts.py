@@ -18,8 +18,8 @@ class FileKind(StrEnum):
 
 
 def spelling(header: str) -> str:
-    """Its English letters and its digits, in lower case."""
-    return re.sub(r"[^a-z0-9]", "", header.lower())
+    """Its English letters and its digits, in lower case, without a type such as "(float)" at the end."""
+    return re.sub(r"\((string|text|int|integer|long|float|double)\)$|[^a-z0-9]", "", header.lower())
 
 
 @cache
@@ -51,7 +51,10 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rows_are: Literal["items", "variants", "stock"] = "items"
     """Or variants of the row's item, told apart by their options; or the stock of such a variant in one place."""
     nested: dict[str, list[str]] = {}
-    """Columns of objects or of lists of them, and the keys that become columns. Each entry becomes a row."""
+    """Columns of objects or of lists of them, and the keys that become columns. Each entry becomes a row.
+
+    In "a|b" the column is called a, and the key b fills it too.
+    """
     tracker: bool = False
     """A log of everything that visitors did, so a row without an item or a known action is no error."""
 

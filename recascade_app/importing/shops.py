@@ -131,7 +131,11 @@ def with_stock(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
         if ((counts := as_text(cells["in_stock"]).cast(pl.Float64, strict=False)) > 1).any():
             is_stock = "stock" in spelling(source.header("in_stock"))  # An availability may count days.
             return cells.with_columns(in_stock=counts > 0, stock=counts) if is_stock else cells.drop("in_stock")
-        return source.flags(cells, "in_stock", IN_STOCK, "a known availability" if source.layout.name else "")
+        read = source.flags(cells, "in_stock", IN_STOCK, "a known availability" if source.layout.name else "")
+        if not source.layout.name:
+            unknown = blanked(as_text(cells["in_stock"]), BLANKS).is_not_null() & read["in_stock"].is_null()
+            source.report.tallies["an availability that is not known, so listed"] = int(unknown.sum())
+        return read
     if source.layout.rows_are != "variants":
         return cells
     unlimited = [pl.lit(as_text(cells["tracker"]).is_null())] if "tracker" in cells else []

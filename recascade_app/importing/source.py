@@ -1,6 +1,7 @@
 """One file with its layout and fields found, and the checked conversions that events, items and users share."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -96,7 +97,7 @@ class SourceFile:
         self.report.notes.append(f"read as {layout.name}")
         for root, keys in layout.nested.items():
             if root in self.headers:
-                self.headers = [*self.headers, *(key for key in keys if key not in self.headers)]
+                self.headers = [*self.headers, *(name for name in map(_column_of, keys) if name not in self.headers)]
 
     def _refuse(self, layout: Layout) -> NoReturn:
         advice = f"Give it with --{layout.kind}."
@@ -180,7 +181,8 @@ class SourceFile:
         for batch in filter(len, self.table.batches(sorted(own), report)):
             for root in nested:
                 with explained(f"{report.name}, column {root!r},", self.options.encoding):
-                    batch = _unnested(batch, str(at(root)), {key: str(at(key)) for key in self.layout.nested[root]})
+                    names = {keys: str(at(_column_of(keys))) for keys in self.layout.nested[root]}
+                    batch = _unnested(batch, str(at(root)), names)
             yield batch
 
     def batches(self, others: Sequence[int] = ()) -> Iterator[pl.DataFrame]:
@@ -188,18 +190,23 @@ class SourceFile:
         for cells in self._cells([*self.fields.values(), *others, *[0] * tabular], self.report):
             fields = [pl.col(str(at)).alias(field) for field, at in self.fields.items()]
             batch = cells.select(*fields, *map(str, others), LINE)
-            if tabular and self._ends_in_totals(cells):
-                batch = self.report.leave_out(batch, pl.col(LINE) == cells[LINE][-1], "a row of totals")
+            if tabular and (line := self._totals_line(cells)):
+                batch = self.report.leave_out(batch, pl.col(LINE) >= line, "a row of totals")
             if self.table.separator and len(self.headers) > 1:
                 echoes = [pl.col(name) == self.header(name) for name in batch.columns if name != LINE]
                 batch = self.report.leave_out(batch, pl.all_horizontal(echoes), "the header again")
             yield batch.with_columns(self._unguarded(column) for column in batch if column.dtype == pl.String)
 
-    def _ends_in_totals(self, cells: pl.DataFrame) -> bool:
-        """Whether the last row starts with such a word, and is not an item that has it for its id or title."""
-        last = {int(column.name): as_text(column) for column in cells.tail(1).drop(LINE) if column.count()}
-        named = self.fields.get("title") in last and self.fields.get("item_id") in last
-        return bool(last) and not named and bool(last[min(last)].str.contains(TOTALS).any())
+    def _totals_line(self, cells: pl.DataFrame) -> int | None:
+        """The line of a closing row that starts with a word such as "Total". Only one-cell notes may follow it."""
+        for row in cells.tail(3).reverse().iter_rows(named=True):
+            filled = {int(at): cell for at, cell in row.items() if at != LINE and cell is not None}
+            is_item = self.fields.get("title") in filled and self.fields.get("item_id") in filled
+            if filled and not is_item and re.match(TOTALS, filled[min(filled)]):
+                return row[LINE]
+            if len(filled) > 1 or len(row) == 2:
+                break
+        return None
 
     def _unguarded(self, cells: pl.Series) -> pl.Series:
         if not (cells.str.starts_with("'").any() or cells.str.starts_with('="').any()):
@@ -282,14 +289,21 @@ class SourceFile:
         return batch.with_columns(pl.col("read").alias(name)).drop("read")
 
 
+def _column_of(keys: str) -> str:
+    return keys.partition("|")[0]
+
+
 def _unnested(batch: pl.DataFrame, root: str, names: dict[str, str]) -> pl.DataFrame:
     """A row for each object in the column `root`. Their keys fill the columns that `names` gives them."""
     text = as_text(batch[root])
     text = ("[" + text + "]").zip_with(text.str.starts_with("{"), text.set(~text.str.contains(r"^\[\s*\{"), None))
     lines = ('{"v":' + text.str.replace_all("\n", " ").fill_null("[]") + "}").str.join("\n").item()
-    entries = pl.read_ndjson(lines.encode(), schema={"v": pl.List(pl.Struct(dict.fromkeys(names, pl.String)))})
+    entry = pl.Struct(dict.fromkeys("|".join(names).split("|"), pl.String))
+    entries = pl.read_ndjson(lines.encode(), schema={"v": pl.List(entry)})
     batch = batch.with_columns(entries["v"]).explode("v", empty_as_null=True)
-    return batch.with_columns(
-        pl.coalesce(pl.col("v").struct[key], *([pl.lit(as_text(batch[name]))] if name in batch else [])).alias(name)
-        for key, name in names.items()
-    ).drop("v")
+    for keys, name in names.items():
+        outer = [pl.lit(as_text(batch[name]))] if name in batch else []
+        batch = batch.with_columns(
+            pl.coalesce(*(pl.col("v").struct[key] for key in keys.split("|")), *outer).alias(name)
+        )
+    return batch.drop("v")

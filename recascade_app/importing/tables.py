@@ -29,6 +29,8 @@ HEADER_SEARCH_ROWS = 30
 SEPARATORS = (",", ";", "\t", "|", "::")
 FENCE = r"^```\w*$"
 """The lines around a table that was copied out of Markdown."""
+_RULE, _ROW_COUNT = r"^:?-[-+]+:?$", r"^\(\d+ rows?( affected)?\)$"
+"""What SQL shells print under the header and after the last row."""
 _STAND_IN = "\x1f"
 """Takes the place of "::", since CSV readers want one character."""
 
@@ -188,7 +190,11 @@ class Delimited(FileTable):
 
     def _batches(self, names: list[str], report: ImportReport) -> Iterator[pl.DataFrame]:
         schema = {str(at): pl.String for at in range(len(self.headers))}
-        fence = pl.col("0").str.contains(FENCE) & (pl.sum_horizontal(pl.exclude(LINE).is_not_null()) == 1)
+        cells = pl.exclude(LINE)
+        alone = pl.sum_horizontal(cells.is_not_null()) == 1
+        rule = (pl.col(LINE) == self._skipped + 1) & pl.all_horizontal(
+            cells.first().str.contains(_RULE).fill_null(True)
+        )
         with self._text() as stream:
             done = sum(1 for _ in islice(stream, self._skipped))
             for block in _blocks(stream):
@@ -202,7 +208,9 @@ class Delimited(FileTable):
                     raise InvalidArgument(
                         f"{report.name} may have been cut short: it ends within a line, and its server gave no length."
                     )
-                yield report.leave_out(_tidy(frame), fence, "a Markdown code fence")
+                frame = report.leave_out(_tidy(frame), pl.col("0").str.contains(FENCE) & alone, "a Markdown code fence")
+                count_of_rows = pl.col("0").str.contains(_ROW_COUNT) & alone
+                yield report.leave_out(frame, rule | count_of_rows, "a rule under the header, or a count of rows")
 
     def _regular(self, block: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
         """A block whose every line is one well-formed row, read at Polars' speed. None for any other."""
@@ -235,7 +243,7 @@ class Delimited(FileTable):
                     f"has more cells than the {width} columns (put a cell that holds {self.separator!r} in quotes)"
                 )
                 report.reject(problem, done + start + 1)
-            elif len(cells) < width and _filled(cells) and not re.search(rf"\n|{FENCE}", lines[start]):
+            elif len(cells) < width and _filled(cells) and not re.search(rf"\n|{FENCE}|{_ROW_COUNT}", lines[start]):
                 report.reject("is cut short at the end of the file", done + start + 1)
             else:
                 rows.append([done + start + 1, *cells[:width], *[None] * (width - len(cells))])

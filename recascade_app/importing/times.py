@@ -20,7 +20,9 @@ _SPELLING = (
 )
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[tT ]?([0-2]\d)([0-5]\d)([0-5]\d)([zZ])?)?$"
-_DAY_AND_MONTH = r"^(?:[A-Za-z]+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d"
+_DAY_AND_MONTH = r"^(?:[A-Za-z]+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/., ]+\d"
+_YEAR_LAST = r"^(\w{3} \w{3} +\d\d?) (\d\d:.*) (\d{4})$"
+"""As C's ctime, Twitter and Goodreads write it: Tue Oct 17 09:40:11 -0700 2017."""
 SPREADSHEET_DAYS = (25_569, 73_050)
 """1970 and 2100 as a spreadsheet counts days."""
 
@@ -115,6 +117,7 @@ class Clock:
 
     def _spelt(self, cells: pl.Series, month_first: bool) -> pl.Series:
         cells = cells.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
+        cells = cells.str.replace(_YEAR_LAST, "$1 $3 $2")
         parts = cells.str.to_lowercase().str.replace_all(r"\s+", " ").str.extract_groups(_SPELLING).struct.unnest()
         a, b, c, half = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("half")
         year_first = a.str.contains(r"^\d{4}$")

@@ -9,10 +9,13 @@ NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "(not set)"]
 BLANKS = [*NULLS, "NA", "None", "NaN", "nan", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
 """More of them, which could be real text and so count only where an id, a number or a time is due."""
 NO_ID = [*BLANKS, "undefined", "-1", "?"]
-NOBODY = ["guest", "anonymous", "anon", "unknown", "none", "nil", "00000000-0000-0000-0000-000000000000"]
-"""In any case. Taken for ids, these and `NO_ID` would make all such visitors one user."""
+NOBODY = (
+    r"(?i)^[\s(<\[]*(guest|anon(ymous)?|unknown|undefined|none|nil|null|false|not ?set|n\.a\.?|n/a|(?-i:NA|na|NAN|NaN)"
+    r"|-+|\?|-1(\.0+)?|0+(-0+){2,})?[\s)>\]]*$"
+)
+"""Placeholders for a user or a session. Taken for ids, they would make all such visitors one user."""
 
-TOTALS = r"(?i)^(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe)?):?( \(.*\))?$"
+TOTALS = r"(?i)^(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?)( g[eé]n[eé]rale?)?:?( \(.*\))?$"
 FEES = (
     r"(?i)^((dotcom|standard|express|extra|bank|amazon|service|card|payment|booking|route|package) )*"
     r"(postage( (and|&) pack(ag)?ing)?|p ?& ?p|carriage|shipping( (and|&) handling)?|delivery|freight|handling|tip"
@@ -29,8 +32,8 @@ def _meanings(yes: str, no: str) -> dict[str, bool]:
 # Spreadsheets write true and false in their own language, and -1 is WooCommerce's draft.
 TRUTHS = _meanings("true t yes y 1 1.0 wahr vrai verdadero", "false f no n 0 0.0 -1 -1.0 falsch faux falso")
 IN_STOCK = TRUTHS | _meanings(
-    "instock available availablefororder limitedavailability preorder backorder onbackorder",
-    "outofstock soldout unavailable notavailable discontinued",
+    "instock available availablefororder limitedavailability preorder backorder onbackorder auflager enstock",
+    "outofstock soldout unavailable notavailable discontinued nichtauflager ausverkauft épuisé agotado",
 )
 OVERSOLD = TRUTHS | _meanings("continue", "deny")
 PUBLISHED = _meanings(
