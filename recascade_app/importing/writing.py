@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from recascade.catalogue.edits import Editor
+from recascade.catalogue.edits import Editor, continues_initial_load
 from recascade.contracts.ids import item_keys
 from recascade.interactions.logs import Logs, owners_of, without
 from recascade.interactions.repository import DUPLICATE, ERASED, STORED, UserRepository
@@ -32,7 +32,7 @@ def write(plan: ImportPlan, store: Store, settings: Settings, *, bulk: bool) -> 
     late, editor = plan.catalogue.late_matches, Editor(store, settings.catalogue)
     changes_users = bool(plan.users or plan.events.spill.events or plan.events.retractions.events or late)
     with bulk_write(store, settings) if bulk and (changes_users or plan.catalogue.regroups()) else nullcontext():
-        said = _write_catalogue(plan, editor)
+        said = _write_catalogue(plan, editor, store)
         if changes_users:
             catalogue = synced_catalogue(store, settings)
             with tracking(store, catalogue, settings.quality, settings.events) as tracker:
@@ -53,10 +53,11 @@ def _chunks(description: str, entries: Sequence[T], length: int = CHUNK) -> Iter
                 advance(length)
 
 
-def _write_catalogue(plan: ImportPlan, editor: Editor) -> list[str]:
+def _write_catalogue(plan: ImportPlan, editor: Editor, store: Store) -> list[str]:
     catalogue, changes = plan.catalogue, plan.catalogue.changes()
+    initial = bool(changes) and catalogue.facts.catalogue_imported and continues_initial_load(store, catalogue.patches)
     for chunk in _chunks("Storing items", changes):
-        editor.upsert_items(chunk)
+        editor.upsert_items(chunk, initial)
     for chunk in _chunks("Hiding items", catalogue.hidings):
         editor.patch_items(chunk)
     if catalogue.patches and not catalogue.facts.catalogue_imported:

@@ -206,3 +206,9 @@ def test_parquet_keeps_its_types(shop):
 def test_a_last_row_of_totals_is_no_item(shop):
     assert "a row of totals" in shop.load(items="item_id,title,stock\ntotal,Total yoghurt,3\nTotal,,3\n")
     assert list(shop.items) == ["total"]
+
+
+def test_a_catalogue_split_over_two_commands_is_not_new_but_its_next_edition_brings_new_items(shop):
+    for ids in ("a", "b", "a\nb\nc"):
+        shop.load(items=f"item_id\n{ids}\n")
+    assert [name for name, item in shop.items.items() if item.published] == ["c"]
