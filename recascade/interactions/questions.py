@@ -17,7 +17,7 @@ from recascade.kernels.key_table import is_new, scratch_slots
 _NO_KEYS = np.zeros(0, np.int64)
 _LUKEWARM = 0.2
 """The gain of an item that is rated neither low nor high. It teaches, but is no success when a list is judged."""
-_NEWCOMER_EVERY = 25
+_NEWCOMER_EVERY, _TRENDING_EVERY = 25, 11
 _MOST_LINES = 40
 _STRETCH, _LEAST_STRETCH = 0.002, 100
 """Trending foresees this share of the log, or this many events."""
@@ -162,7 +162,7 @@ class NextStretch:
     def places(self, future: Future) -> np.ndarray:
         # Questions close together have the same answers, and a network would learn those by heart.
         places = np.arange(len(future.indexes))
-        return (places % (_LEAST_STRETCH // 4) == 0) & (places < len(places) - _LEAST_STRETCH)
+        return (places % _TRENDING_EVERY == 0) & (places < len(places) - _LEAST_STRETCH)
 
     def ask(self, future: Future, place: int) -> Iterator[Question]:
         events, groups = future.logs.events, future.at(place)[3]
@@ -170,7 +170,7 @@ class NextStretch:
         indexes, users = future.indexes[stretch], future.users[stretch]
         wanted, groups = future.gains[indexes] > 0, groups[groups != 0]
         if len(groups := groups[: len(groups) * (place % 2)]):
-            group = groups[place // 50 % len(groups)]
+            group = groups[place // 2 % len(groups)]
             wanted &= (future.logs.groups[users] == group).any(axis=1) | (events["context"][indexes] == group).any(
                 axis=1
             )
