@@ -11,20 +11,17 @@ from recascade_gateway.selection.slate import Slate
 from recascade_gateway.selection.unranked import Unranked
 
 
-async def run_page(
-    pipeline: Pipeline, page: list[Options], activity: Activity, light: bool, remote: bool
-) -> list[Slate]:
+async def run_page(pipeline: Pipeline, page: list[Options], activity: Activity, light: bool) -> list[Slate]:
     """All are hydrated first, so that no list takes an item which a later one pins.
 
-    Unless the page is `light`, other requests get a turn after each step. `remote` says that the services are in other
-    processes, where each call is a round trip.
+    Unless the page is `light`, other requests get a turn after each step.
     """
     slates, taken = [], set[int]()
     for options in page:
         slates.append(pipeline.hydrator.hydrate(options, activity, taken))
         if not light:
             await asyncio.sleep(0)
-    rounds = await _first_rounds(pipeline, slates) if light and remote else {}
+    rounds = await _first_rounds(pipeline, slates) if light and pipeline.services.remote else {}
     for slate in slates:
         if slate in rounds:
             slate.select(*rounds[slate])

@@ -25,11 +25,11 @@ class Pipeline:
     def __init__(
         self, catalogue: Catalogue, candidates: CandidateService, ranking: RankingService, rules: Rules,
         staging: StagingConfig, explorer: Explorer | None = None, recorder: Recorder | None = None,
-        hot: Callable[[], np.ndarray] = lambda: NO_KEYS,
+        hot: Callable[[], np.ndarray] = lambda: NO_KEYS, remote: bool = False,
     ) -> None:  # fmt: skip
         """`hot` gives the keys that stand in for candidates while their service is out of reach."""
         self.hydrator = Hydrator(catalogue, rules, staging, explorer)
-        self.services = ServiceCalls(catalogue, candidates, ranking, staging, explorer, hot)
+        self.services = ServiceCalls(catalogue, candidates, ranking, staging, explorer, hot, remote)
         self._explorer, self.recorder = explorer, recorder
 
     def run(self, options: Options, activity: Activity) -> Coroutine[Any, Any, Slate]:

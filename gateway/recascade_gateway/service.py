@@ -55,9 +55,10 @@ class Gateway:
 
         def lists(explorer: Explorer | None = None, recorder: Recorder | None = None) -> ListHandlers:
             parts = catalogue, candidates, ranking, config.rules, config.staging
-            pipeline = Pipeline(*parts, explorer, recorder, lambda: services.status.hot)
-            remote = isinstance(candidates, RemoteCandidates)
-            return ListHandlers(catalogue, profiles, options, pipeline, config.lists.deadline_seconds, remote)
+            pipeline = Pipeline(
+                *parts, explorer, recorder, lambda: services.status.hot, isinstance(candidates, RemoteCandidates)
+            )
+            return ListHandlers(catalogue, profiles, options, pipeline, config.lists.deadline_seconds)
 
         insight = InsightHandlers(store, catalogue, profiles, services, recorder, config.rules)
         users = UserHandlers(self._writer)

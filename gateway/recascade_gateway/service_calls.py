@@ -36,10 +36,12 @@ _no_ranking = telemetry.counter("fallbacks_to_candidate_order", "Lists made with
 class ServiceCalls:
     def __init__(
         self, catalogue: Catalogue, candidates: CandidateService, ranking: RankingService, staging: StagingConfig,
-        explorer: Explorer | None, hot: Callable[[], np.ndarray],
+        explorer: Explorer | None, hot: Callable[[], np.ndarray], remote: bool,
     ) -> None:  # fmt: skip
         self._catalogue, self._candidates, self._ranking = catalogue, candidates, ranking
         self._staging, self._explorer, self._hot = staging, explorer, hot
+        self.remote = remote
+        """Whether the services are in other processes. In this one, retrieval waits only for its turn."""
 
     async def retrieve(self, slate: Slate, query: Query | None = None) -> Candidates | Unranked:
         """The candidates of the slate's next round, or else of this query."""
@@ -50,7 +52,8 @@ class ServiceCalls:
                 await self._explore(slate)
             query = slate.query
         try:
-            candidates = await in_time(self._candidates.retrieve(query))
+            retrieval = self._candidates.retrieve(query)
+            candidates = await (in_time(retrieval) if self.remote else retrieval)
         except Unavailable:
             return self.fall_back(slate, query)
         slate.stage, slate.model_version = query.stage, candidates.model_version

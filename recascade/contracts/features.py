@@ -67,7 +67,6 @@ ITEM_FEATURES = {
     "content": Feature(SCORE, "The same, over the longer history", _LINKED),
     "factors": Feature(SCORE, "The score of the implicit matrix factorisation", _LINKED),
     "backward": Feature(COUNT, "How often the item came just before the latest item, or the seeds", _LINKED),
-    "ordered_with": Feature(COUNT, "The share of the latest items' orders that held the item", _FOR_YOU),
     "cosine": Feature(SCORE, "The encoder's cosine with the latest item, or the seeds' mean", _LINKED),
     "mean_weight": Feature(SCORE, "The mean weight of the item among its users", _LINKED),
     "rating": Feature(SCORE, "The predicted rating, in standard deviations from the mean", _LINKED),

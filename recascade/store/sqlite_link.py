@@ -35,7 +35,7 @@ _PRAGMAS = """
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
-    PRAGMA cache_size = -16384;
+    PRAGMA cache_size = -49152;
     PRAGMA wal_autocheckpoint = 2048;
     PRAGMA journal_size_limit = 67108864;
 """

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recascade.interactions.history import visit_weight
-from recascade.kernels.intrinsics import LANES, add_products
+from recascade.kernels.intrinsics import LANES, add_products, prefetch
 from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import mix, row_of
 from recascade_candidates.config import MOST_CELLS
@@ -79,10 +79,15 @@ def scan_neighbours(
     slow = fast = 1.0
     for step in range(len(history)):
         owners[step] = row_of(slots, history[step].key)
+        prefetch(items, owners[step], 2)
+    for step in range(len(history)):
         shares[step] = 0
         if owners[step] >= 0 and items[owners[step]].length and items[owners[step]].count > 0:
             shares[step] = 1 if seeds else slow * (1 + (1 - slow_decay) * 100 * fast)
         total += shares[step]
+        if shares[step] > 0:
+            prefetch(cells, items[owners[step]].start, 4)
+            prefetch(columns, items[owners[step]].start, 1)
         slow, fast = slow * slow_decay, fast * fast_decay
     met, slow, fast = i64(0), 1.0, 1.0
     for step in range(len(history)):

@@ -7,7 +7,6 @@ import numpy as np
 from recascade.contracts.features import ITEM, USER
 from recascade.contracts.tasks import Task
 from recascade.interactions.changes import UNIT
-from recascade.interactions.history import visit_weight
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade_candidates.cooccurrence.layout import FRESH_HORIZON
 from recascade_candidates.cooccurrence.orders import MOST_SEEDS, PRIOR, order_row
@@ -15,7 +14,6 @@ from recascade_candidates.encoders.similarity import content_cosines
 from recascade_candidates.request import Request, place_of
 from recascade_candidates.sources.orders import order_rows
 
-_LATEST_ITEMS, _DEPTH = 12, 128
 _VOUCHING_ORDERS, _SUBSTITUTE_PENALTY, _UNRELATED = 3, 20, 0.05
 
 
@@ -25,8 +23,6 @@ def measure(request: Request) -> None:
     for seed in request.history[: MOST_SEEDS * request.seeded]:
         row = order_row(slots, seed.key)
         request.user_features[USER.seed_orders] += max(items[row].users, 0) / len(request.history) if row >= 0 else 0
-    if not request.seeded:
-        _ordered_with(request)
     if request.task != Task.TOGETHER.value and request.task != Task.AGAIN.value:
         return
     counts = np.full(len(rows), PRIOR, np.float32)
@@ -40,22 +36,6 @@ def measure(request: Request) -> None:
             counts[i] += max(items[row].count, 0)
     if request.task == Task.TOGETHER.value:
         _shared_orders(request, counts)
-
-
-@kernel
-def _ordered_with(request: Request) -> None:
-    state, history, rows, out = request.state, request.history, request.count_rows, request.features
-    places, (items, _, columns, cells) = state.places, state.rows
-    for step in range(min(len(history), _LATEST_ITEMS)):
-        owner = order_row(state.count_slots, history[step].key)
-        if owner < 0:
-            continue
-        item = items[owner]
-        weight = np.float32(0.9**step * visit_weight(history, step) ** 2 / (max(item.count, 0) + PRIOR))
-        for i in range(item.start, item.start + min(item.length, _DEPTH)):
-            place = place_of(places, rows, i64(columns[np.uint64(i)]))
-            if place >= 0:
-                out[ITEM.ordered_with, place] += weight * cells[i].pair
 
 
 @kernel

@@ -84,6 +84,8 @@ class ProfileReader:
         self._store, self._groups = store, GroupFinder(groups)
         self.read = Batcher(self._read_many, most=256).soonest
         """The stored profiles under some names. Raises `Unavailable`."""
+        self.local = store.local
+        """Whether a read can wait only for its turn."""
         self.revision = 0
         """The catalogue's, as of the latest read."""
 

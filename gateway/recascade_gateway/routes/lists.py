@@ -38,12 +38,11 @@ class ListHandlers:
     """With a pipeline that has no recorder, nothing is counted and no request takes part in an experiment."""
 
     def __init__(
-        self, catalogue: Catalogue, profiles: ProfileReader, options: OptionReader, pipeline: Pipeline, seconds: float,
-        remote: bool,
-    ) -> None:  # fmt: skip
+        self, catalogue: Catalogue, profiles: ProfileReader, options: OptionReader, pipeline: Pipeline, seconds: float
+    ) -> None:
         """`seconds` is the time for a whole request, unless its caller allows less."""
         self._catalogue, self._profiles, self._options = catalogue, profiles, options
-        self._pipeline, self._seconds, self._remote = pipeline, seconds, remote
+        self._pipeline, self._seconds = pipeline, seconds
 
     async def recommend(self, request: ListRequest, preset: Fields | None = None) -> Answer:
         """`preset` stands in for the scenario that the request names."""
@@ -74,7 +73,7 @@ class ListHandlers:
                 if not light:
                     await asyncio.sleep(0)
             light &= sum(map(_work_of, page)) <= _LIGHT_WORK
-            slates = await run_page(self._pipeline, page, activity, light, self._remote)
+            slates = await run_page(self._pipeline, page, activity, light)
         finally:
             caller.deadline.reset(deadline)
         answers: list[Answer] = []
@@ -97,7 +96,8 @@ class ListHandlers:
             names.append(SESSION + session_id)
         activity = NO_ACTIVITY
         try:
-            activity = await in_time(self._profiles.activity(names))
+            reading = self._profiles.activity(names)
+            activity = await (reading if self._profiles.local else in_time(reading))
             if self._profiles.revision != self._catalogue.revision:
                 await in_time(self._catalogue.refresh())
         except Unavailable:
