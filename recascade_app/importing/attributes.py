@@ -89,7 +89,7 @@ def _leaves(value: Any) -> Iterator[Scalar]:
     if isinstance(value, dict):
         value = next((value[key] for key in _NAME_KEYS if key in value), list(value.values()))
     if isinstance(value, list | tuple | set):
-        for entry in value:
+        for entry in sorted(value, key=str) if isinstance(value, set) else value:
             yield from _leaves(entry)
     elif isinstance(value, Scalar):
         yield value

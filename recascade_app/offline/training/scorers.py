@@ -18,8 +18,9 @@ from recascade_ranking.ranker import Ranker, Scorer
 
 _LEAST_EXAMPLES, _DIAL_EXAMPLES = 30, 100
 _LEAST_NEW_ANSWERS = 100
-_BESTSELLER_RATIO, _BESTSELLER_SLACK = 1.35, 0.03
-"""Beside seeds, bestsellers may have so many times their share of the right answers, and this much more."""
+_BESTSELLER_RATIOS, _BESTSELLER_SLACK = {Task.ALIKE: 1.35, Task.TOGETHER: 1.1}, 0.03
+"""Beside seeds, bestsellers may have so many times their share of the right answers, and this much more. Complements
+allow less, since a bestseller shares orders with everything by chance."""
 _PENALTIES = [step**2 / 75 for step in range(16)]
 
 
@@ -79,7 +80,7 @@ def _calibrated(
             (ranker.relevance(one), one.candidates.diversity_embeddings) for one in queries if len(one.candidates.keys)
         ]
         scorer = scorer._replace(dial=dial_for(lists))
-    if not TASKS[task].seeded or not len(bestsellers):
+    if task not in _BESTSELLER_RATIOS or not len(bestsellers):
         return scorer
 
     def least_penalty(own: list[ValidationExample]) -> float:
@@ -88,7 +89,7 @@ def _calibrated(
         def is_enough(penalty: float) -> bool:
             ranker = plain.with_scorers({task: scorer._replace(bestseller_penalty=penalty, cart_penalty=penalty)})
             shown = np.concatenate([one.query.candidates.keys[ranker.rank(one.query).order] for one in own])
-            return bool(np.isin(shown, bestsellers).mean() <= _BESTSELLER_RATIO * due + _BESTSELLER_SLACK)
+            return bool(np.isin(shown, bestsellers).mean() <= _BESTSELLER_RATIOS[task] * due + _BESTSELLER_SLACK)
 
         return _PENALTIES[bisect(_PENALTIES[:-1], False, key=is_enough)] if len(own) >= _LEAST_EXAMPLES else 0.0
 
