@@ -11,7 +11,7 @@ from recascade_app.importing.layouts import spelling
 from recascade_app.importing.report import quoted
 from recascade_app.importing.source import SourceFile
 from recascade_app.importing.times import SPREADSHEET_DAYS, Clock
-from recascade_app.importing.words import REFUNDS, fate_of
+from recascade_app.importing.words import REFUNDS, TRUTHS, fate_of
 
 _NO_ACTION = re.compile(
     r"^(?!.*(action|event)(type|name)?$).*(categor|genre|title|product|department|page|placement|source)"
@@ -63,11 +63,17 @@ def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
         _infer(
             source, "status", "the statuses of orders", lambda header, cells: "stat" in header and are_statuses(cells)
         )
+        _infer(source, "cancelled", "whether an order was refunded", _are_refund_flags)
     _infer(source, "timestamp", "dates", times)
     if "action" in source.fields and source.others() and not {"rating", "value"} & {*source.fields, *source.chosen}:
         names = source.sample[str(source.fields["action"])]
         rated = names.is_in([name for name in names.drop_nulls().unique() if config.code_of(name) == RATING])
         _infer(source, "action_value", "the numbers beside ratings", _are_ratings, rated.fill_null(False))
+
+
+def _are_refund_flags(header: str, cells: pl.Series) -> bool:
+    """The header alone does not tell, since such a column may hold amounts."""
+    return header == "refunded" and cells.str.to_lowercase().is_in(list(TRUTHS)).all()
 
 
 def _are_ratings(header: str, cells: pl.Series) -> bool:
