@@ -1,4 +1,8 @@
-"""Two processor instructions that Numba would not choose by itself."""
+"""Two processor instructions that Numba would not choose by itself.
+
+Retrieval's scan reads rows that are scattered over the counts, and adds each cell to eight sums. Without these it waits
+for memory row by row, and does the eight additions one at a time.
+"""
 
 from typing import Any
 
