@@ -41,7 +41,7 @@ class ServiceCalls:
         self._catalogue, self._candidates, self._ranking = catalogue, candidates, ranking
         self._staging, self._explorer, self._hot = staging, explorer, hot
         self.remote = remote
-        """Whether the services are in other processes. In this one, retrieval waits only for its turn."""
+        """Whether the services are in other processes, where each call is a round trip."""
 
     async def retrieve(self, slate: Slate, query: Query | None = None) -> Candidates | Unranked:
         """The candidates of the slate's next round, or else of this query."""
@@ -52,8 +52,7 @@ class ServiceCalls:
                 await self._explore(slate)
             query = slate.query
         try:
-            retrieval = self._candidates.retrieve(query)
-            candidates = await (in_time(retrieval) if self.remote else retrieval)
+            candidates = await in_time(self._candidates.retrieve(query))
         except Unavailable:
             return self.fall_back(slate, query)
         slate.stage, slate.model_version = query.stage, candidates.model_version
