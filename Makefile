@@ -11,7 +11,7 @@ demo: .venv/installed
 # Compiling once, first, spares each test process from doing it.
 test: .venv/installed-dev .venv/node_modules/.bin/tsc
 	$(BIN)/python -c "from recascade_app.runtime.warming import warm_up; warm_up()"
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -9,6 +9,16 @@ NODE = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "resources": {"TPU": 0}}
 """Saying that there is no TPU keeps Ray from asking a cloud's metadata service about one."""
 
 
+def _add(nodes, **node):
+    """On a busy machine a node now and then never registers, so it gets a second try."""
+    try:
+        nodes.add_node(**node)
+    except Exception as error:
+        if "timed out during startup" not in str(error):
+            raise
+        nodes.add_node(**node)
+
+
 @contextmanager
 def loopback_cluster(size, object_store_bytes, system_config):
     """Nodes of one core each."""
@@ -27,9 +37,9 @@ def loopback_cluster(size, object_store_bytes, system_config):
         nodes = Cluster(enable_token_auth=False)
         try:
             node = NODE | {"object_store_memory": object_store_bytes}
-            nodes.add_node(**node, include_dashboard=False, no_monitor=True, _system_config=system_config)
+            _add(nodes, **node, include_dashboard=False, no_monitor=True, _system_config=system_config)
             for _ in range(size - 1):
-                nodes.add_node(**node)
+                _add(nodes, **node)
             yield nodes
         finally:
             ray.shutdown()
