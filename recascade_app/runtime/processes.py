@@ -43,13 +43,8 @@ def give_back_large_blocks() -> None:
 
 
 def collect_less_garbage() -> None:
-    """For a warm server. What exists by now lives as long as the process, so collections need not walk it.
-
-    Requests free nearly all that they make by reference counts. At Python's usual threshold of 700 new objects, the
-    requests in flight alone would set off collection after collection.
-    """
+    """For a warm server. What exists by now lives as long as the process, so collections need not walk it."""
     gc.freeze()
-    gc.set_threshold(10_000)
 
 
 def take_short_turns() -> None:
