@@ -15,7 +15,7 @@ from recascade_app.offline.training.run import train
 from recascade_app.runtime.stores import opened
 from recascade_candidates.config import NeighboursConfig
 from recascade_candidates.cooccurrence.checkpoints import Checkpoints, CountsSnapshot, next_generation
-from recascade_candidates.cooccurrence.layout import CELL_BYTES
+from recascade_candidates.cooccurrence.layout import CELL_BYTES, HORIZONS
 from tests.exporting.shop import assert_same_file, lists_in, trained_shop
 from tests.training.support import assert_same, sampling
 
@@ -51,6 +51,7 @@ def test_ray_gives_the_counts_of_one_machine_and_the_driver_holds_only_the_sampl
         assert_same(counts := log.counts_with(lambda: [log.sample], event_weights), local.counts)
     masses = [np.sort(each.popularity.masses[1:]) for each in (counts, local.counts)]  # Groups come in any order.
     assert masses[0] == pytest.approx(masses[1], rel=0.05)
+    assert np.allclose(*(each.popularity.lists["score"][:HORIZONS] for each in (counts, local.counts)), rtol=1e-3)
     grouped = np.flatnonzero(local.counts.rows.items["grouped"])
     ours = counts.rows.items[counts.table.find(local.counts.table.keys[grouped])]
     assert ours["length"].any() and np.array_equal(ours["users"], local.counts.rows.items["users"][grouped])
@@ -65,8 +66,8 @@ def test_counts_from_ray_serve_the_lists_of_one_machine(shop, address, tmp_path)
         Checkpoints(store, settings.neighbours, settings.rules).publish(snapshot)
         export(settings, Job(), tmp_path / f"{name}.parquet")
     before, after = (lists_in(tmp_path / f"{name}.parquet") for name in ("local", "ray"))
-    # Neighbours of nearly equal strength may lie in another order within a row, and a request reads only its front.
-    assert np.mean([len(dict(before[user]).keys() & dict(after[user])) for user in before]) > 9.5
+    # Equally hot items from different shards may lie in another order.
+    assert np.mean([len(dict(before[user]).keys() & dict(after[user])) for user in before]) > 9.9
 
 
 def test_export_on_ray_writes_the_file_of_one_machine(shop, address, tmp_path):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade.kernels.jit import i64, kernel
-from recascade.kernels.key_table import SLOT, mix, put, row_of
+from recascade.kernels.key_table import SLOT, put, row_of
 from recascade_candidates.cooccurrence.layout import GROUP_HORIZON, HORIZONS, HOT_LENGTH, MOST_GROUPS
 
 CLOCK = np.dtype([(name, "<i8") for name in ("tick", "base", "marks", "groups")])
@@ -162,6 +162,13 @@ def admit(popularity: Popularity, members: np.ndarray, joined: np.ndarray, least
 
 
 @kernel
+def _mean_decay(half_lives: float) -> float:
+    """The mean of 2^-t, for t from 0 to so many half-lives."""
+    exponent = half_lives * math.log(2.0)
+    return -math.expm1(-exponent) / exponent if exponent > 0 else 1.0
+
+
+@kernel
 def heat(
     popularity: Popularity,
     items: np.ndarray,
@@ -187,14 +194,14 @@ def heat(
             if (now.tick - now.base) * rates[0] > 40:
                 _rebase(popularity, items)
         reached, tick = _stretch(clock, marks, time)
-        if wound:
-            # The order within a stretch is lost, so its touches are spread over it, as they were when they came.
-            tick -= mix(touch.key, i) % max(tick - reached, 1)
-        item.born = min(item.born, tick) if item.born else tick
+        # A rebuild has lost the order within a stretch, so each touch there gains the mean over the whole of it.
+        spread = tick - reached if wound else 0
+        item.born = min(item.born, tick - spread // 2) if item.born else tick - spread // 2
         first, end = (GROUP_HORIZON, GROUP_HORIZON + 1) if touch.group else (0, HORIZONS)
         for horizon in range(first, end):
             which = row_of(groups, i64(touch.group)) if touch.group else horizon
             gain = math.sqrt(touch.weight) * math.exp2(max((tick - now.base) * rates[horizon], -60.0))
+            gain *= _mean_decay(spread * rates[horizon])
             item.hot[horizon] += gain
             masses[which] += gain
             _promote(lists, which, rows[i], item.hot[horizon])
