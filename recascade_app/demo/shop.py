@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from recascade.contracts.errors import InvalidArgument
+from recascade.interactions.records import DAY_MS
 
 # Neighbouring products (first and second, third and fourth, ...) are bought together.
 DEPARTMENTS = {
@@ -57,7 +58,7 @@ class ShopFiles(NamedTuple):
 @dataclass(frozen=True)
 class Shop:
     events: pl.DataFrame
-    """user_id, item_id, action, timestamp; in time order, ending now."""
+    """user_id, item_id, action, timestamp; in time order, ending within the last day."""
     items: pl.DataFrame
     """item_id, title, description, categories, brand, price."""
     users: pl.DataFrame
@@ -206,7 +207,7 @@ def _places_in_runs(ascending: np.ndarray) -> np.ndarray:
 
 
 def _times(rng: np.random.Generator, session_of_event: np.ndarray) -> np.ndarray:
-    """Milliseconds since 1970, the latest being now."""
-    starts = rng.integers(DAYS * 86_400_000, size=session_of_event[-1] + 1)
+    """Milliseconds since 1970, ending within the last day. A seed gives the same times of day at any hour."""
+    starts = rng.integers(DAYS * DAY_MS, size=session_of_event[-1] + 1)
     times = starts[session_of_event] + _places_in_runs(session_of_event) * STEP_SECONDS * 1000
-    return times + (int(datetime.now(UTC).timestamp() * 1000) - times.max())
+    return times + (int(datetime.now(UTC).timestamp() * 1000) - times.max()) // DAY_MS * DAY_MS

@@ -30,14 +30,15 @@ def test_an_empty_shop_is_refused():
         generate_shop(events=0)
 
 
-def test_events_are_in_time_order_and_end_now(shop):
+def test_events_are_in_time_order_and_end_within_the_last_day(shop):
     times = shop.events["timestamp"]
     assert times.is_sorted()
-    assert timedelta(0) <= datetime.now(UTC) - times.max() < timedelta(hours=1)
+    assert timedelta(0) <= datetime.now(UTC) - times.max() < timedelta(days=1, hours=1)
 
 
 def test_a_seed_gives_one_shop(shop):
-    assert generate_shop().events.drop("timestamp").equals(shop.events.drop("timestamp"))
+    time_of_day = pl.col("timestamp").dt.time()
+    assert generate_shop().events.with_columns(time_of_day).equals(shop.events.with_columns(time_of_day))
     assert not generate_shop(seed=1).items.equals(shop.items)
 
 
