@@ -1,6 +1,8 @@
 """An items file as changes to the catalogue: only the columns that it has."""
 
+from collections import Counter
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -19,7 +21,7 @@ from recascade_app.importing.attributes import (
     texts,
 )
 from recascade_app.importing.catalogue_plan import CataloguePlan
-from recascade_app.importing.report import LINE
+from recascade_app.importing.report import LINE, quoted
 from recascade_app.importing.shops import Row, Rows
 from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.words import NULLS, TRUTHS, word
@@ -71,11 +73,32 @@ def _rows(source: SourceFile, plan: CataloguePlan, now: int) -> Rows:
 
 
 def _with_bars(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
-    """Commas divide a column that has no other lists, unless they are followed by spaces, as in "Toys, Games"."""
-    for name, other in (("tags", ""), ("categories", r"|,[\s\d]")):
-        if name in cells and name not in source.layout.lists and not cells[name].str.contains(_LIST + other).any():
+    """Commas divide a column that has no other lists, and else spaces do where its header says so."""
+    for name in ("categories", "tags"):
+        if name not in cells or name in source.layout.lists or cells[name].str.contains(_LIST).any():
+            continue
+        with_commas, column = cells[name].filter(cells[name].str.contains(",")), quoted(source.header(name))
+        if with_commas.is_empty():
+            if source.fields[name] in source.table.spaced_lists:
+                cells = cells.with_columns(pl.col(name).str.replace_all(r"\s+", "|"))
+        elif name == "tags" or _commas_divide(cells[name].drop_nulls().unique()):
             cells = cells.with_columns(pl.col(name).str.replace_all(",", "|"))
+            source.report.notes.append(f"commas divide the entries of column {column}")
+        else:
+            source.report.notes.append(
+                f"in column {column}, {quoted(with_commas[0])} is one category; to make it several, divide them with |"
+            )
     return cells
+
+
+def _commas_divide(distinct: pl.Series) -> bool:
+    """The parts of "Drama, Crime" turn up in other cells too. Those of "Toys, Games & More" do not."""
+    if not distinct.str.contains(r",[\s\d]").any():
+        return True
+    parts = [{part.strip() for part in cell.split(",")} for cell in distinct]
+    cells_with = Counter(chain.from_iterable(parts))
+    recurring = [any(cells_with[part] > 1 for part in own) for own in parts if len(own) > 1]
+    return 2 * sum(recurring) > len(recurring) and not distinct.str.contains(r">|\d,\d").any()
 
 
 def _name_parents(patches: dict[str, ItemPatch], names: dict[str, str | None], plan: CataloguePlan) -> None:

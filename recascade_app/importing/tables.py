@@ -7,7 +7,7 @@ import io
 import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -73,6 +73,8 @@ class FileTable(ABC):
     """The file has no header, so its columns are called 1, 2, 3..."""
     ragged = False
     """Its first rows differ in length."""
+    spaced_lists: Container[int] = ()
+    """The columns that their header declares to be lists of words."""
 
     def __init__(self, given: Input, report: ImportReport, options: ImportOptions, fit: Fit) -> None:
         self.input, self._options = given, options
@@ -119,6 +121,7 @@ class FileTable(ABC):
         if any(map(_filled, rows[:at])):
             report.notes.append(f"passed over {count(at, report.unit)} above the header")
         self.headers = [re.sub(_HEADER_AFFIX, "", " ".join(cell.split())) for cell in rows[at]]
+        self.spaced_lists = [place for place, cell in enumerate(rows[at]) if cell.strip().endswith(":token_seq")]
         return at + 1
 
 

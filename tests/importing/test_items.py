@@ -203,6 +203,25 @@ def test_parquet_keeps_its_types(shop):
     }
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "first"),
+    [
+        ("genres", ["Drama, Crime", "Drama", "Comedy, Crime"], ["Drama", "Crime"]),
+        ("genres", ["Drama,Crime", "Comedy"], ["Drama", "Crime"]),
+        ("category", ["Toys, Games & More", "Toys, Games & More", "Books"], ["Toys, Games & More"]),
+        ("category", ["Clothing, Shoes > Men", "Clothing, Shoes > Women"], ["Clothing, Shoes > Men"]),
+        ("category", ["Under 1,000", "Under 1,500"], ["Under 1,000"]),
+        ("genre:token_seq", ["Drama Crime", "Comedy"], ["Drama", "Crime"]),
+        ("genre:token_seq", ["Film Noir, Crime", "Crime"], ["Film Noir", "Crime"]),
+        ("genre", ["Film Noir", "Comedy"], ["Film Noir"]),
+    ],
+)
+def test_a_list_of_categories_is_told_from_one_name(shop, header, cells, first):
+    report = shop.load(items=f"item_id\t{header}\n" + "".join(f"i{n}\t{cell}\n" for n, cell in enumerate(cells)))
+    assert list(shop.items["i0"].categories) == first
+    assert ("is one category" in report) == ("," in first[0])
+
+
 def test_a_last_row_of_totals_is_no_item(shop):
     assert "a row of totals" in shop.load(items="item_id,title,stock\ntotal,Total yoghurt,3\nTotal,,3\n")
     assert list(shop.items) == ["total"]

@@ -143,6 +143,7 @@ def test_a_trackers_export(shop, form, event, names):
     [
         ("Magento", "sku,store_view_code,name\nA,,Tee\n"),
         ("BigCommerce", "Item,ID,Name,Inventory Tracking\nProduct,1,Tee,none\n"),
+        ("BigCommerce", "Item,ID,Name,Price\nProduct,1,Tee,5\nImage,2,,\n"),
         ("BigCommerce", "Item Type,Product ID,Product Code/SKU\nProduct,1,A\n"),
         ("WooCommerce", 'ID,Type,UGS,Nom,Publié\n1,"simple, virtual",,Tee,-1\n2,variation,,Tee,1\n'),
         ("WooCommerce", "ID;Tipo;Nombre\n1;simple;Tee\n"),
