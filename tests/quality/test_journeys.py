@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from recascade_gateway.analytics.journey import MOST_CLICKS, MOST_PURCHASES, unpack
+from recascade_gateway.analytics.journey import MOST_CLICKS, unpack
 from tests.quality.support import DAY, START, Replica, between
 
 EXPERIMENTS = {"test": between("home", "varied")}
@@ -57,8 +57,20 @@ async def test_a_click_earns_once_and_a_refund_takes_it_back_long_after(folder):
     assert await replica.funnel("clicks", "conversions", "revenue") == (2, 0, 0)
 
 
-async def test_a_keen_visitors_tracking_is_bounded_and_their_totals_stay_right(folder):
-    replica, orders = Replica(folder, items=1, experiments=EXPERIMENTS), MOST_PURCHASES // 3 + 10
+async def test_a_refund_takes_the_credit_back_behind_a_wholesale_order(folder):
+    replica = Replica(folder, experiments=EXPERIMENTS)
+    replica.act(replica.show([0], scenario="home", user="ada"), 0, user="ada")
+    for item in range(600):
+        replica.now += 1.001
+        replica.buy(item, 2, user="ada")
+    replica.refund(0, user="ada")
+    (arm,) = [arm for arm in (await replica.result())["arms"] if arm["visitors"]]
+    assert await replica.funnel("conversions", "revenue") == (0, 0) and arm["revenue"] == 2 * 599
+
+
+async def test_a_keen_visitors_tracking_is_bounded_and_their_totals_stay_right(folder, monkeypatch):
+    monkeypatch.setattr("recascade_gateway.analytics.journey.MOST_PURCHASES", 200)
+    replica, orders = Replica(folder, items=1, experiments=EXPERIMENTS), 76
     for order in range(orders):
         replica.now += 3600.001
         for item in range(3 * order, 3 * order + 3):
@@ -66,7 +78,7 @@ async def test_a_keen_visitors_tracking_is_bounded_and_their_totals_stay_right(f
             replica.now += 1.001
             replica.buy(item, 2, user="ada")
     kept = unpack(replica.trackings["ada"])
-    assert (len(kept.clicks), len(kept.purchases)) == (MOST_CLICKS, MOST_PURCHASES)
+    assert (len(kept.clicks), len(kept.purchases)) == (MOST_CLICKS, 200)
     assert len(replica.trackings["ada"]) < 25_000
 
     replica.trackings["ada"] = replica.recorder.tracker.forget(replica.trackings["ada"], 1000 * replica.now + 1)

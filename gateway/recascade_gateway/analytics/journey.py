@@ -14,7 +14,9 @@ from msgspec.structs import replace
 
 from recascade.interactions.records import VISIT_GAP_MS
 
-MOST_ASSIGNMENTS, MOST_CLICKS, MOST_PURCHASES = 16, 64, 200
+MOST_ASSIGNMENTS, MOST_CLICKS = 16, 64
+MOST_PURCHASES = 10_000
+"""Only a line that is still held can be refunded. The largest wholesale buyers order about so many in a year."""
 
 
 class _Record(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -180,9 +182,9 @@ class Journey(msgspec.Struct, array_like=True):
                 kept.append(purchase)
             elif last and (last.placement, purchase.key) not in earned:
                 earned.add((last.placement, purchase.key))
-                kept.append(replace(purchase, click=last))
+                kept.append(purchase if last is purchase.click else replace(purchase, click=last))
             elif self.assignments and purchase.time >= self.assignments[0].time:
-                kept.append(replace(purchase, click=None))
+                kept.append(replace(purchase, click=None) if purchase.click else purchase)
         self.purchases = kept
 
     def trim(self, clicks_before: float, purchases_before: float = 0) -> None:
