@@ -28,7 +28,7 @@ class Hydrator:
         if catalogue.variants is not self._event_weights.variants or catalogue.facts is not self._facts:
             self._event_weights, self._facts = self._rules.event_weights(catalogue), catalogue.facts
         if options.from_page:
-            activity = activity.restricted_to_page(options)
+            activity = activity.restricted_to_page(options, len(catalogue.allowed().rows))
         query = query_for(activity, options, self._event_weights, self._staging, catalogue.version)
         if options.boosts or activity.impressions.size:
             query = widened(query, activity.impressions)

@@ -16,8 +16,9 @@ async def run_page(pipeline: Pipeline, page: list[Options], activity: Activity, 
 
     Unless the page is `light`, other requests get a turn after each step.
     """
-    slates, taken = [], set[int]()
+    slates, taken, places = [], set[int](), sum([options.limit for options in page])
     for options in page:
+        options.skipped += places - options.limit
         slates.append(pipeline.hydrator.hydrate(options, activity, taken))
         if not light:
             await asyncio.sleep(0)

@@ -119,9 +119,31 @@ def test_no_option_lets_a_page_tell_an_accounts_orders_from_its_views(shop):
     shop.admin("events", events=[*views, *orders, who | {"item_id": "pen"}])
     shop.admin("users:merge", from_session_id=who["session_id"], to_user_id="cy")
     for options in ({}, {"include_seen": True}, {"seen_actions": ["purchase"]}, {"seen_within_days": 1}):
-        for route in ("recommend", "trending", "similar"):
-            assert {*ids(shop.page(route, **ROUTES[route] | who | options)), "lamp"} == {"lamp", "syrup", "desk"}
+        assert set(ids(shop.page("recommend", **who | options))) == {"lamp", "syrup", "desk"}
     assert ids(shop.page("history", include_seen=False, seen_actions=["purchase"], **who)) == ["pen"]
+
+
+@pytest.mark.parametrize(
+    ("route", "probe"),
+    [
+        ("recommend", {"filters": [where("item_id", any_of=["pills", "ink"])]}),
+        ("recommend", {"pins": [{"item_id": "pills", "position": 1}]}),
+        ("recommend", {"exclude_item_ids": ["lamp", "syrup", "desk"]}),
+        ("recommend", {"limit": 1000}),
+        ("trending", {}),
+        ("similar", {"item_ids": ["syrup"]}),
+        ("lists", {"lists": [{"similar": {"item_ids": ["pills"]}}, {"recommend": {}}]}),
+    ],
+)
+def test_a_page_cannot_find_an_accounts_items_by_their_absence(shop, route, probe):
+    def listed(orders):
+        who, user = {"session_id": str(uuid.uuid4())}, str(uuid.uuid4())
+        shop.admin("events", events=[*events(user, orders, action="purchase"), who | {"item_id": "pen"}])
+        shop.admin("users:merge", from_session_id=who["session_id"], to_user_id=user)
+        answer = shop.page(route, **who | probe)
+        return [set(ids(one)) for one in answer.get("lists", [answer])]
+
+    assert (found := listed(["pills"])) == listed([]) and "pills" in found[-1]
 
 
 def test_a_page_is_not_shown_a_guests_order_as_a_habit(shop):

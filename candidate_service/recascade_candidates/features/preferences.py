@@ -3,7 +3,7 @@
 import numpy as np
 
 from recascade.contracts.features import ITEM
-from recascade.kernels.jit import i64, kernel, request_kernel
+from recascade.kernels.jit import flag, i64, kernel, request_kernel
 from recascade.kernels.key_table import row_of
 from recascade_candidates.encoders.similarity import likeness
 from recascade_candidates.request import Request, place_of
@@ -15,8 +15,11 @@ _TASTE_BONUS = 2.5
 
 
 @kernel
-def _nearest(request: Request, history: np.ndarray) -> np.ndarray:
-    """Each candidate's nearness, from 0 to 1, to the nearest of the latest items: by likeness, or as neighbours."""
+def _nearest(request: Request, history: np.ndarray, itself: bool) -> np.ndarray:
+    """Each candidate's nearness, from 0 to 1, to the nearest of the latest items: by likeness, or as neighbours.
+
+    A candidate that is one of them is near to `itself` only if that is set.
+    """
     state, rows = request.state, request.count_rows
     places, (items, _, columns, cells) = state.places, state.rows
     nearest, own = np.zeros(len(rows), np.float32), np.empty(len(rows), np.float32)
@@ -30,7 +33,7 @@ def _nearest(request: Request, history: np.ndarray) -> np.ndarray:
                 users = items[owner].users + items[columns[i]].users - cells[i].users
                 own[place] = max(own[place], cells[i].users / (max(users, 0) + 3))
         for i in range(len(rows)):
-            nearest[i] = max(nearest[i], own[i])
+            nearest[i] = max(nearest[i], own[i] * (itself or request.keys[i] != entry.key))
     return nearest
 
 
@@ -38,9 +41,10 @@ def _nearest(request: Request, history: np.ndarray) -> np.ndarray:
 def measure(request: Request) -> None:
     out = request.features
     if len(request.dislikes):
-        disliked, liked = _nearest(request, request.dislikes), _nearest(request, request.history)
+        disliked = _nearest(request, request.dislikes, flag(True))
+        liked = _nearest(request, request.history, flag(True))
         for i in range(len(liked)):
             out[ITEM.dislike, i] = -_DISLIKE_PENALTY * max(disliked[i] - max(_LIKED_EXCUSE * liked[i], _UNRELATED), 0)
     if len(request.taste):
-        for i, nearness in enumerate(_nearest(request, request.taste)):
+        for i, nearness in enumerate(_nearest(request, request.taste, flag(False))):
             out[ITEM.taste, i] = _TASTE_BONUS * nearness

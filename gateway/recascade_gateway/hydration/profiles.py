@@ -21,6 +21,8 @@ Profiles = list[bytes | None]
 
 _NO_INTERACTIONS = np.zeros(0, LAST_INTERACTION)
 _NO_GROUPS, NO_IMPRESSIONS = np.zeros(0, np.uint32), np.zeros(0, IMPRESSION)
+_PRIVATE_DEPTH = 200
+"""The most places of "for you" that a page gets with the account's items left out."""
 
 
 class Activity(NamedTuple):
@@ -34,6 +36,8 @@ class Activity(NamedTuple):
     """What analytics keeps in each profile, in the order of the names."""
     own: np.ndarray | None = None
     """For a merged session, whose other fields are its user's: the interactions of the session itself."""
+    taste: np.ndarray | None = None
+    """If set, the interactions that a list beside seeds leans to, though they make nothing seen."""
     degraded: bool = False
     """Whether the store was too slow to give this, or the latest catalogue."""
 
@@ -42,14 +46,16 @@ class Activity(NamedTuple):
         own = self.interactions if self.own is None else self.own
         return own.compress((own["action"] != PURCHASE) & (own["action"] != RATING))
 
-    def restricted_to_page(self, options: Options) -> "Activity":
-        """What a page's list is made from. It adds to the options' exclusions.
+    def restricted_to_page(self, options: Options, listable: int) -> "Activity":
+        """What a page's list is made from, in a catalogue of so many items. It adds to the options' exclusions.
 
-        A page's history knows of nothing but `visible_to_page`. Its other lists leave out all purchases and all other
-        items of the account, whatever the options say. So no option brings one up, or tells a purchase from a view.
+        An item that is missing from a list where it belongs is given away. So only the top of "for you", which the
+        page cannot aim at an item, knows the whole account. It leaves out all purchases and all other items of the
+        account, whatever the options say, so that no option brings one up or tells a purchase from a view.
         """
-        if options.route == "history":
-            return self._replace(interactions=self.visible_to_page())
+        deepest = min(max(listable // 2, Options.limit), _PRIVATE_DEPTH)
+        if options.route != "recommend" or options.has_own_rules or options.limit + options.skipped > deepest:
+            return self._replace(interactions=self.visible_to_page(), taste=self.interactions)
         keys, hidden = self.interactions["key"].copy(), self.interactions["action"] == PURCHASE
         if self.own is not None:
             hidden |= ~among(keys, self.visible_to_page()["key"].copy())

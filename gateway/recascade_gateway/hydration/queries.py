@@ -6,7 +6,7 @@ from recascade.contracts.cascade import COLD, DENSE, NO_HISTORY, NO_KEYS, SPARSE
 from recascade.interactions.rules import EventWeights
 from recascade_gateway.hydration.habits import habits_of
 from recascade_gateway.hydration.profiles import Activity, with_recent
-from recascade_gateway.hydration.visitor import EVER, read_visitor, seeds_of
+from recascade_gateway.hydration.visitor import ANY_ACTION, EVER, NEVER, read_visitor, seeds_of
 from recascade_gateway.routes.config import StagingConfig
 from recascade_gateway.routes.options import Options
 
@@ -33,6 +33,9 @@ def query_for(
     if seeded:
         (seeds, blocked), stage, taste = seeds_of(options.seeds, event_weights.variants, blocked), SPARSE, history
         history, known = seeds, len(seeds)
+        if activity.taste is not None:
+            liked = with_recent(activity.taste, options.recent)
+            taste, *_ = read_visitor(liked, event_weights, NO_KEYS, ANY_ACTION, NEVER, False)
     elif task == Task.TRENDING:
         stage, history, known, dislikes = COLD, NO_HISTORY, 0, NO_HISTORY
     boosted = tuple(condition for condition, factor in options.boosts if factor > 1) if options.boosts else ()

@@ -31,6 +31,8 @@ _TASKS = {
 }
 _PLAIN = frozenset(("limit", "diversity", "scenario", "explain", "include_items"))
 """Fields that are options as they stand, and that anybody may set."""
+_RULES = frozenset(("filters", "boosts", "pins", "max_per", "max_age_hours"))
+_EXCLUSIONS = ("exclude_item_ids", "page_token")
 _IMPLIED_ATTRIBUTES = {"max_age_hours": "publish_time", "include_out_of_stock": "in_stock"}
 
 
@@ -96,6 +98,8 @@ class OptionReader:
         values, fields = _route_of(request), fields_of(request, self._rules)
         if not (plain := _PLAIN.issuperset(fields)):
             self._check_attributes(fields, "seeds" in values)
+            values["has_own_rules"] = not _RULES.isdisjoint(fields)
+            values["skipped"] = sum(len(fields.get(name, ())) for name in _EXCLUSIONS)
         if preset or shared:
             fields = overlaid(preset or {}, shared | fields if shared else fields)
             plain = _PLAIN.issuperset(fields)

@@ -22,7 +22,10 @@ class Options:
     """The name that the request gave."""
     choice: "Choice | None" = None
     """The visitor's arm, if an experiment splits that scenario."""
-    from_page = False
+    from_page = has_own_rules = False
+    """The second is whether the request itself, and not only its scenario, filters, boosts, pins or caps."""
+    skipped = 0
+    """How many items the request itself excludes, with those of its earlier pages and of the call's other lists."""
 
     seeds = recent = excluded = NO_KEYS
     shown = NO_KEYS
