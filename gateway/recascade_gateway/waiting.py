@@ -22,42 +22,41 @@ def in_time(work: Coroutine[Any, Any, Result]) -> Generator[Any, None, Result]:
     The other half remains for the later stages and the fallback. Unlike `asyncio.timeout`, this sets no timer
     for work that ends without waiting, as most does in one process, and so it also runs with no event loop.
     """
+    wait = None
     try:
-        awaited = work.send(None)
-    except StopIteration as done:
-        return done.value
-    return (yield from _timed(work, awaited))
-
-
-def _timed(work: Coroutine[Any, Any, Result], awaited: asyncio.Future[Any] | None) -> Generator[Any, None, Result]:
-    """Go on with work that waits for a future or, with None, for its next turn."""
-    timer, late = None, False
-
-    def give_up() -> None:
-        nonlocal late, timer
-        late = awaited is not None and awaited.cancel()
-        if not late:  # It is about to go on, and may wait again.
-            timer = asyncio.get_running_loop().call_later(_SHORTEST_WAIT, give_up)
-
-    if (left := caller.seconds_left()) < math.inf:
-        timer = asyncio.get_running_loop().call_later(max(left / 2, _SHORTEST_WAIT), give_up)
-    try:
+        wait = _Wait(work.send(None))
         while True:
             try:
-                yield awaited
+                yield wait.awaited
             except BaseException as error:
-                awaited = work.throw(error)
+                wait.awaited = work.throw(error)
             else:
-                awaited = work.send(None)
+                wait.awaited = work.send(None)
     except StopIteration as done:
         return done.value
     except asyncio.CancelledError:
-        if late:
+        if wait and wait.late:
             raise Unavailable("there was no answer within the request's deadline") from None
         raise
     finally:
-        if timer:
-            timer.cancel()
+        if wait and wait.timer:
+            wait.timer.cancel()
+
+
+class _Wait:
+    """Cancels the future that some work waits for, once its time is up. With None, the work waits for its next turn."""
+
+    def __init__(self, awaited: asyncio.Future[Any] | None) -> None:
+        self.awaited, self.late, left = awaited, False, caller.seconds_left()
+        self.timer = self._timer(left / 2) if left < math.inf else None
+
+    def _timer(self, seconds: float) -> asyncio.TimerHandle:
+        return asyncio.get_running_loop().call_later(max(seconds, _SHORTEST_WAIT), self._give_up)
+
+    def _give_up(self) -> None:
+        self.late = self.awaited is not None and self.awaited.cancel()
+        if not self.late:  # It is about to go on, and may wait again.
+            self.timer = self._timer(0)
 
 
 def run_offline(work: Coroutine[Any, Any, Result]) -> Result:

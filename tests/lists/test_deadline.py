@@ -1,8 +1,10 @@
 """A list is answered within its deadline, by a fallback if need be, and a bug is never taken for an outage."""
 
 import asyncio
+import gc
 import signal
 import time
+import weakref
 from contextlib import closing
 
 import pytest
@@ -49,6 +51,22 @@ async def test_in_time_gives_up_but_passes_on_results_errors_and_cancellation():
     task.cancel()
     await asyncio.wait([task])
     assert task.cancelled()
+
+
+async def test_a_result_that_was_waited_for_is_freed_without_a_collection():
+    async def result():
+        future = asyncio.get_running_loop().create_future()
+        future.get_loop().call_soon(future.set_result, set())
+        return await future
+
+    caller.deadline.set(time.monotonic() + 600)
+    gc.disable()
+    try:
+        kept = weakref.ref(await in_time(result()))
+        await asyncio.sleep(0)
+        assert kept() is None
+    finally:
+        gc.enable()
 
 
 def test_offline_work_may_yield_its_turn_with_no_loop():
