@@ -9,7 +9,7 @@ from recascade.contracts.features import ITEM_FEATURES, USER_FEATURES
 from recascade.interactions.history import HISTORY_ITEM
 from recascade.kernels.intrinsics import prefetch
 from recascade.kernels.jit import i64, kernel, request_kernel
-from recascade.kernels.key_table import SLOT, put, row_of, scratch_slots
+from recascade.kernels.key_table import SLOT, put, rows_to_read, scratch_slots
 from recascade_candidates.cooccurrence.layout import NeighbourRows
 from recascade_candidates.cooccurrence.popularity import Popularity
 from recascade_candidates.cooccurrence.scan import Scan, clear, scan_neighbours
@@ -138,19 +138,13 @@ def locate(request: Request) -> None:
     """Close the list of candidates, find their rows, and make room for their features."""
     state, size = request.state, request.size
     request.keys, request.sources = keys, _ = request.keys[:size], request.sources[:size]
-    request.count_rows, request.item_rows = count_rows, item_rows = np.empty(size, np.int32), np.empty(size, np.int32)
+    request.count_rows = count_rows = rows_to_read(state.count_slots, keys, state.rows.items)
+    request.item_rows = rows_to_read(state.items.slots, keys, state.items.encoded)
     request.features = np.zeros((_ITEM_FEATURES, size), np.float32)
     request.user_features = np.zeros(_USER_FEATURES, np.float32)
-    count_slots, item_slots, counted, sums = state.count_slots, state.items.slots, state.rows.items, state.scan.sums
-    for key in keys:
-        prefetch(item_slots, key & (len(item_slots) - 1), 1)
-        prefetch(count_slots, key & (len(count_slots) - 1), 1)
+    places, sums = state.places, state.scan.sums
     for i in range(size):
-        item_rows[i], count_rows[i] = row_of(item_slots, keys[i]), row_of(count_slots, keys[i])
-        prefetch(counted, count_rows[i], 2)
         prefetch(sums, count_rows[i], 1)
-    places = state.places
-    for i in range(size):
         if count_rows[i] >= 0:
             places[count_rows[i]] = i
 

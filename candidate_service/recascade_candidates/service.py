@@ -113,7 +113,7 @@ class CandidateReplica:
         checkpoint = await asyncio.to_thread(read_checkpoint, self._store)
         if self._stranded or (checkpoint and checkpoint.generation != self.snapshot.generation):
             self.snapshot = await asyncio.to_thread(self._checkpoints.latest, self._event_weights())
-            self._stranded, self._head_at = False, -1
+            self._stranded = False
             _reloads.add()
             await self.follow_feed()
 

@@ -16,9 +16,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from recascade.interactions.logs import bounds_of
-from recascade.kernels.intrinsics import prefetch
 from recascade.kernels.jit import i64, kernel
-from recascade.kernels.key_table import row_of
+from recascade.kernels.key_table import row_of, rows_to_read
 from recascade_ranking.config import FactorsConfig
 
 USER_BIAS, ITEM_BIAS = -2, -1
@@ -170,13 +169,7 @@ def score_items(
     for item in history:
         own[size], values[size] = row_of(slots, item.key), item.rating if rated else item.weight
         size += (own[size] >= 0) & (not np.isnan(values[size]))
-    rows = np.empty(len(keys), np.int32)
-    for key in keys:
-        prefetch(slots, key & (len(slots) - 1), 1)
-    for i in range(len(keys)):
-        rows[i] = row_of(slots, keys[i])
-        prefetch(table, rows[i], 2)
-    user = fold_in(model, own[:size], values[:size], steps)
+    rows, user = rows_to_read(slots, keys, table), fold_in(model, own[:size], values[:size], steps)
     for i in range(len(rows)):
         score = user[-2] if rows[i] < 0 else np.float32(0)
         for d in range(len(user) if rows[i] >= 0 else 0):

@@ -8,6 +8,7 @@ from recascade.contracts.cascade import COLD, DENSE
 from recascade.contracts.features import ITEM, USER
 from recascade.contracts.tasks import Task
 from recascade.kernels.jit import kernel
+from recascade.kernels.ordering import largest
 
 _FRESH_LIFETIMES = 3.0
 """An item this many times as old as those that are popular now keeps half of its score."""
@@ -19,9 +20,7 @@ def _shares(features: np.ndarray) -> np.ndarray:
     """Each feature over its largest value among the candidates, and 0 for a negative one."""
     shares = np.empty_like(features)
     for row in range(len(features)):
-        best = np.float32(1e-12)
-        for value in features[row]:
-            best = max(best, value)
+        best = largest(features[row], 1e-12)
         for i in range(features.shape[1]):
             shares[row, i] = max(features[row, i], np.float32(0)) / best
     return shares
@@ -30,7 +29,7 @@ def _shares(features: np.ndarray) -> np.ndarray:
 @kernel
 def _evidence(hot: np.ndarray) -> float:
     """How far a short horizon is trusted over a longer one, by the events of its hottest item."""
-    most = hot.max() if len(hot) else 0.0
+    most = float(largest(hot, 0.0))
     return most / (most + _TELLING_EVENTS)
 
 

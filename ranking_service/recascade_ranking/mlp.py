@@ -7,6 +7,7 @@ import numpy as np
 
 from recascade.contracts.features import COUNT, ITEM_SCALINGS, LOG, USER_FEATURES, USER_SCALINGS
 from recascade.kernels.jit import kernel
+from recascade.kernels.ordering import largest
 
 CONTEXT = len(USER_FEATURES)
 
@@ -40,9 +41,7 @@ def inputs_of(features: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     bits = shifted.view(np.int32)
     for place, feature in enumerate(chosen):
         values = features[feature]
-        best = np.float32(-1e30)
-        for i in range(count):
-            best = values[i] if values[i] > best else best
+        best = largest(values, -1e30)
         if ITEM_SCALINGS[feature] == COUNT.value:
             inverse = np.float32(1) / (best + np.float32(1e-12))
             for i in range(count):
@@ -106,12 +105,11 @@ def network_scores(network: Network, inputs: np.ndarray, context: np.ndarray) ->
         for i in range(CONTEXT):
             biases[unit] += network.context[unit, i] * context[i]
     hidden = _layer(network.second, network.second_bias, _layer(network.first, biases, inputs))
-    logits, best = np.zeros(inputs.shape[1], np.float32), np.float32(-1e30)
+    logits = np.zeros(inputs.shape[1], np.float32)
     for unit in range(len(hidden)):
         for i in range(len(logits)):
             logits[i] += network.output[unit] * hidden[unit, i]
-    for logit in logits:
-        best = max(best, logit)
+    best = largest(logits, -1e30)
     for i in range(len(logits)):
         logits[i] = math.exp(max(logits[i] - best, np.float32(-60)))
     return logits

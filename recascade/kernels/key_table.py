@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recascade.kernels.intrinsics import prefetch
 from recascade.kernels.jit import kernel
 
 SLOT = np.dtype([("key", "<i8"), ("row", "<i8")])
@@ -21,6 +22,18 @@ def _slot_of(slots: np.ndarray, key: int) -> int:
 def row_of(slots: np.ndarray, key: int) -> int:
     """The key's row, or -1."""
     return slots[_slot_of(slots, key)].row - 1
+
+
+@kernel
+def rows_to_read(slots: np.ndarray, keys: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """The rows, or -1, of one request's keys. It starts to load those of `table`, so that the waits overlap."""
+    rows = np.empty(len(keys), np.int32)
+    for key in keys:
+        prefetch(slots, key & (len(slots) - 1), 1)
+    for i in range(len(keys)):
+        rows[i] = row_of(slots, keys[i])
+        prefetch(table, rows[i], 2)
+    return rows
 
 
 @kernel

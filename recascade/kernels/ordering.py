@@ -1,8 +1,23 @@
-"""A linear-time, nearly exact ordering, for choosing candidates and trimming rows."""
+"""Quick comparisons of floats by their bits: the largest, and a nearly exact order in linear time."""
 
 import numpy as np
 
 from recascade.kernels.jit import i64, kernel
+
+
+@kernel
+def _sortable(bits: np.int32) -> np.int32:
+    """Turns a float's bits into an integer that rises with it, and back."""
+    return np.int32(bits ^ (bits >> 31) & 0x7FFFFFFF)
+
+
+@kernel
+def largest(values: np.ndarray, least: float) -> np.float32:
+    """The largest of `least` and some float32 numbers. Comparing integers vectorises, and comparing floats does not."""
+    best = _sortable(np.float32(least).view(np.int32))
+    for i in range(len(values)):
+        best = max(best, _sortable(np.float32(values[i]).view(np.int32)))
+    return np.int32(_sortable(best)).view(np.float32)
 
 
 @kernel

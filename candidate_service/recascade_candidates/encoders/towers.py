@@ -14,7 +14,7 @@ import numpy as np
 
 from recascade.contracts.features import EMBEDDING_WIDTH as WIDTH
 from recascade.interactions.history import VISIT_SECONDS
-from recascade.kernels.jit import i64, kernel
+from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import row_of
 from recascade_candidates.encoders.content import SCALE, Content, unit
 
@@ -95,7 +95,7 @@ def decay_of(decays: np.ndarray, pool: int, gap_seconds: int) -> np.float32:
     return decays[pool + (pool == 2 and gap_seconds > VISIT_SECONDS)]
 
 
-@kernel
+@request_kernel
 def _user_vector(
     mixer: np.ndarray, decays: np.ndarray, group_rows: np.ndarray, group_vectors: np.ndarray,
     items: np.ndarray, rows: np.ndarray, history: np.ndarray, groups: np.ndarray, out: np.ndarray,

@@ -5,7 +5,7 @@ import numpy as np
 from recascade.contracts.features import ITEM, USER
 from recascade.interactions.changes import UNIT
 from recascade.kernels.jit import i64, kernel, request_kernel
-from recascade.kernels.key_table import mix, row_of
+from recascade.kernels.key_table import mix, row_of, rows_to_read
 from recascade_candidates.cooccurrence.layout import GROUP_HORIZON, HORIZONS, HOT_LENGTH
 from recascade_candidates.cooccurrence.popularity import decay_to_now, latest_time, least_users, tick_at
 from recascade_candidates.cooccurrence.scan import SUM
@@ -50,14 +50,13 @@ def measure(request: Request) -> None:
 @kernel
 def _ages(request: Request) -> None:
     popularity, items, out, keys = request.state.popularity, request.state.rows.items, request.features, request.keys
-    slots, publish_times = request.catalogue_slots, request.publish_times
+    publish_times = request.publish_times
     now, time, ages, total = popularity.clock[0].tick, latest_time(popularity), 0.0, 1e-30
     for entry in popularity.lists[1, :_POPULAR_ITEMS]:
         if entry.score > 0:
             ages, total = ages + entry.score * (now - items[entry.row].born), total + entry.score
-    for i in range(len(keys)):
-        row, age = row_of(slots, keys[i]), out[ITEM.age, i]
-        published = publish_times[row] // 1000 if row >= 0 else 0
+    for i, row in enumerate(rows_to_read(request.catalogue_slots, keys, publish_times)):
+        age, published = out[ITEM.age, i], publish_times[row] // 1000 if row >= 0 else 0
         hours = min(max(time - published, 0) / 3600, _AGES_AGO) if published > 0 else _AGES_AGO
         if published > 0 and age == 0:
             age = now - tick_at(popularity.clock, popularity.marks, published)
@@ -70,7 +69,7 @@ def _in_groups(request: Request, decay: float) -> None:
     """The groups' hot counts, on the scale of everyone's and shrunk towards them."""
     state, keys, out = request.state, request.keys, request.features
     slots, items, lists, masses = state.count_slots, state.rows.items, state.popularity.groups, state.popularity.masses
-    most, total = 0.0, 1e-9
+    most, total, mixed = 0.0, 1e-9, np.empty_like(keys)
     for group in request.groups:
         which = row_of(lists, i64(group))
         if which >= 0:
@@ -78,7 +77,8 @@ def _in_groups(request: Request, decay: float) -> None:
             trust = mass / (mass + _GROUP_PRIOR)
             most, total = max(most, trust), total + trust
             for i in range(len(keys)):
-                row = row_of(slots, mix(keys[i], i64(group)))
+                mixed[i] = mix(keys[i], i64(group))
+            for i, row in enumerate(rows_to_read(slots, mixed, items)):
                 if row >= 0:
                     out[ITEM.group_hot, i] += items[row].hot[GROUP_HORIZON] * decay / (mass + _GROUP_PRIOR)
     everyone = masses[GROUP_HORIZON] * decay
