@@ -38,6 +38,9 @@ few questions of the lesser tasks may never have shown, such as a surge or an un
 _MOST_CREDITED = 64
 _NARROW_VARIETY = 0.4
 """Lists beside seeds and of habits are narrow by intent, so there diversification has this share of its weight."""
+_CONTENT_BONUS, _ENOUGH_CONTENT = 3, 0.2
+"""The bonus for likeness is the encoder's cosine plus so many times the content's. That counts only up to about what
+shared categories give, so that a title's words cannot beat evidence."""
 _OFFSETS = np.flatnonzero(ITEM_SCALINGS == OFFSET)
 
 
@@ -52,6 +55,8 @@ class Scorer(NamedTuple):
     """Likewise beside several."""
     knows_new_items: bool = False
     """Whether enough of the network's answers were newly published items for it to judge those."""
+    favours_likeness: bool = False
+    """What visitors open next includes whatever is popular. So alike adds a bonus, unless that predicts worse."""
 
     @property
     def learned(self) -> bool:
@@ -107,7 +112,7 @@ def _relevance(
     user_features: np.ndarray, embeddings: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     _complete(model, stage, history, keys, features, user_features)
-    network, _, single_penalty, cart_penalty, knows_new_items = model.scorer
+    network, _, single_penalty, cart_penalty, knows_new_items, favours_likeness = model.scorer
     penalty = cart_penalty if len(history) > 1 else single_penalty
     if not len(network.first):
         relevance = fixed_blend(features, user_features, model.task, stage, model.doubt)
@@ -123,6 +128,8 @@ def _relevance(
         _credit_new_items(relevance, features[ITEM.new], embeddings)
     for i in range(len(keys)):
         offset = -penalty * features[ITEM.bestseller, i]
+        if favours_likeness:
+            offset += features[ITEM.cosine, i] + _CONTENT_BONUS * min(features[ITEM.content, i], _ENOUGH_CONTENT)
         for feature in _OFFSETS:
             offset += features[feature, i]
         if offset:

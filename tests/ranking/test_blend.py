@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from recascade.contracts.cascade import SPARSE, Task
-from recascade.contracts.features import ITEM, USER
+from recascade.contracts.cascade import NO_HISTORY, SPARSE, Candidates, RankQuery, Task
+from recascade.contracts.features import EMBEDDING_WIDTH, ITEM, USER
+from recascade.kernels.ordering import largest
 from recascade_gateway.routes.config import StagingConfig
-from recascade_ranking.config import BlendTrainingConfig
+from recascade_ranking.config import BlendConfig, BlendTrainingConfig
 from recascade_ranking.heuristic import fixed_blend
 from recascade_ranking.mlp import CONTEXT, Network, network_scores
 from recascade_ranking.mlp_training import NetworkTrainer, RankingDataset, _gradients
+from recascade_ranking.ranker import Ranker, Scorer
 from tests.candidates.support import baskets
 from tests.harness import in_process
 
@@ -95,6 +99,18 @@ def test_the_fixed_blend_trusts_neighbours_as_co_users_grow(co_users, winner):
     assert fixed_blend(features, user_features, int(Task.RECOMMEND), SPARSE, 2.0).argmax() == winner
 
 
+def test_likeness_lifts_a_shared_category_but_no_further_for_shared_words():
+    keys, features = np.arange(1, 5), np.zeros((len(ITEM), 4), np.float32)
+    features[ITEM.hot_2], features[ITEM.cosine, 1], features[ITEM.content, 2:] = 1, 0.5, (0.2, 0.9)
+    embeddings = np.zeros((4, EMBEDDING_WIDTH), np.int8)
+    candidates = Candidates(keys, np.zeros(4, np.uint16), features, np.zeros(len(USER), np.float32), embeddings, "")
+    query = RankQuery(int(Task.ALIKE), SPARSE, NO_HISTORY, candidates, 4, 0, np.zeros(0, np.float32))
+    plain = Ranker.untrained(BlendConfig())
+    favouring = plain.with_scorers({Task.ALIKE: Scorer(favours_likeness=True)})
+    # The bonus is the cosine, plus 3 * min(content, 0.2).
+    assert np.log(favouring.relevance(query) / plain.relevance(query)) == pytest.approx([0, 0.5, 0.6, 0.6], abs=1e-4)
+
+
 async def test_both_sides_of_each_stage_threshold(new_world):
     world, staging = new_world(), StagingConfig(dense_items=4, dense_confidence=6)
     # The others had a, b and c twice each, which makes a confidence of 6, and e, f and g five times in all.
@@ -104,3 +120,8 @@ async def test_both_sides_of_each_stage_threshold(new_world):
         users = ("nobody", "light0", "light1", "user1", "user0")
         stages = [(await api.recommend(user_id=user))["stage"] for user in users]
     assert stages == ["COLD", "SPARSE", "SPARSE", "SPARSE", "DENSE"]
+
+
+@given(st.lists(st.floats(width=32, allow_nan=False), max_size=70), st.sampled_from([-1e30, 0.0, 1e-12]))
+def test_the_largest_by_bits_is_the_largest(values, least):
+    assert largest(np.array(values, np.float32), least) == np.float32(max([least, *values]))

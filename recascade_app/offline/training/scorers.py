@@ -52,7 +52,10 @@ def learn_scorer(
         trainer.fit(np.arange(data.training_size), 1, lambda share: advance(0.8 * share))
         check_finite(*trainer.network())
         learned = Scorer(trainer.network(), knows_new_items=data.new_answers >= _LEAST_NEW_ANSWERS)
-        if gain_interval(ranked_by(plain.with_scorers({task: learned}), examples), ranked_by(plain, examples))[1] >= 0:
+        trials = [learned, learned._replace(favours_likeness=True)] if task == Task.ALIKE else [learned]
+        results = [(one, ranked_by(plain.with_scorers({task: one}), examples)) for one in trials]
+        learned, lists = max(results, key=lambda result: result[1].ndcgs.mean())
+        if gain_interval(lists, ranked_by(plain, examples))[1] >= 0:
             scorer = learned
     scorer = _calibrated(task, scorer, plain, examples, bestsellers)
     judged = _judged(task, plain.with_scorers({task: scorer}), examples, items, settings)
