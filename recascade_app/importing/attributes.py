@@ -14,7 +14,7 @@ import polars as pl
 from recascade.catalogue.item import Scalar
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
-from recascade_app.importing.layouts import ranks, spelling
+from recascade_app.importing.layouts import FileKind, ranks, spelling
 from recascade_app.importing.options import DecimalMark
 from recascade_app.importing.report import LINE, quoted
 from recascade_app.importing.source import SourceFile, as_text, blanked
@@ -129,13 +129,8 @@ def split(text: str, separator: str | None = r"\|") -> list[str]:
 def texts(source: SourceFile, rows: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """The rows whose cells in these columns are within the limits, with text in place of times and other types."""
     for name in names:
-        dtype = rows[name].dtype
-        if not (dtype.is_float() or dtype.is_decimal()):
-            rows = rows.with_columns(blanked(as_text(rows[name]), NULLS))
-            cell = pl.col(name)
-            rows = source.reject(
-                rows, cell.str.len_bytes() > limits.TEXT_BYTES, name, f"is longer than {limits.TEXT_BYTES:,} bytes"
-            )
+        if not (rows[name].dtype.is_float() or rows[name].dtype.is_decimal()):
+            rows = source.within(rows.with_columns(blanked(as_text(rows[name]), NULLS)), name, limits.TEXT_BYTES)
     return rows
 
 
@@ -245,7 +240,12 @@ def read_rows(source: SourceFile, names: Iterable[str], id_field: str) -> pl.Dat
     others = [int(name) for name in names if name.isdecimal()]
     source.note_columns([at for at in source.others() if at not in others])
     empty = pl.DataFrame(schema={**dict.fromkeys([*source.fields, *map(str, others)], pl.String), LINE: pl.Int64})
-    return source.ids(pl.concat(list(source.batches(others)) or [empty]), id_field)
+    rows, nameless = pl.concat(list(source.batches(others)) or [empty]), pl.col(id_field).is_null()
+    rows = source.ids(rows.with_columns(given=~nameless), id_field)
+    # A shop has customers without an e-mail address, and a data warehouse a row for "unknown".
+    lenient = source.layout.kind is FileKind.USERS and bool(source.layout.name)
+    rows = source.report.leave_out(rows, nameless & (pl.col("given") | lenient), f"no {source.header(id_field)}")
+    return source.reject(rows, nameless, id_field, "is empty").drop("given")
 
 
 def read_attributes(

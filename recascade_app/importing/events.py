@@ -76,6 +76,8 @@ class _EventFile:
         self._unknown: set[str] = set()
         self._full_progress = self._progress_scale() if "progress" in fields else 1
         source.note_columns(source.others())
+        if source.others() and not (self._sold or source.options.action or fields.keys() & ("action", "rating")):
+            self._report.notes.append("every row is a view, unless --column names an action, a rating or an order_id")
 
     def _forget_unlikely_fields(self) -> None:
         """Outside orders a title may be a review's and a status a request's; a lone "time" needs a date beside it."""
@@ -128,11 +130,17 @@ class _EventFile:
     def _retract(self, kept: pl.DataFrame) -> None:
         """Only a line with an order's number or an event's id can be told from the user's other purchases."""
         source, names = self._source.muted(), [name for name in ("order_id", "event_id") if name in kept.columns]
-        for lines in filter(len, self._orders.undone if names else ()):
-            lines = with_visitors(source, with_items(source, lines, needed=False))
-            lines = self._matched_items(lines.filter(pl.any_horizontal(pl.col(names).is_not_null())), learn=False)
+        for undone in filter(len, self._orders.undone):
+            lines = undone.filter(pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in names)))
+            self._report.tallies["undone with no order number, so removing no purchase"] += len(undone) - len(lines)
+            if lines.is_empty():
+                continue
+            lines = self._matched_items(with_visitors(source, with_items(source, lines, needed=False)), learn=False)
             if lines["alone"].any():
                 lines = lines.join(kept, [names[0], "item"], "anti")
+            elif self._sold and source.layout.name and "status" not in source.chosen:
+                # A shop's status is the whole order's, and a product may have been renamed since it was bought.
+                lines = lines.with_columns(item=pl.lit(""))
             blank = dict.fromkeys(("rating", "value", "progress"), _NO_NUMBER) | dict.fromkeys(("context", "flags"), 0)
             lines = lines.with_columns(pl.col("item").fill_null(""), action=PURCHASE, time=self._reader.now, **blank)
             if lines.height:

@@ -45,10 +45,14 @@ def open_table(
             return _BINARY[head[:4]](given, report, options, fit)
         elif re.match(r"\[\s*[{\]]", start):
             report.unit, given = "entry", spooled(given.name, _entries(given, options), scratch)._replace(headers=None)
-        elif start.startswith("{") or re.search(r"\.(jsonl|ndjson)(\.gz)?$", given.name):
-            return JsonLines(given, report, options, fit)
         elif start.startswith("<"):
             report.unit, given = "item", spooled(given.name, _feed_items(given), scratch)
+        elif given.open_end and not (start.startswith("{") and given.open_end == b"}"):
+            raise InvalidArgument(f"{given.name} may be cut short: it has no stated length and ends within a line.")
+        elif re.match(r"\{\s*\n", start):
+            raise InvalidArgument(f"{given.name} has a JSON object over several lines. Give one a line, or an array.")
+        elif start.startswith("{") or re.search(r"\.(jsonl|ndjson)(\.gz)?$", given.name):
+            return JsonLines(given, report, options, fit)
         elif baskets:
             report.unit, given = "item", spooled(given.name, _basket_items(given, options), scratch)
         else:
@@ -70,7 +74,8 @@ def _feed_items(given: Input) -> Iterator[dict[str, Any]]:
                     own: dict[str, list[str]] = {}
                     google: dict[str, list[str]] = {}
                     for part in element:
-                        if text := (part.text or part.get("href") or "").strip():
+                        text = " ".join(filter(None, map(str.strip, part.itertext()))) or part.get("href")
+                        if text and not any(inner.tag.startswith(_GOOGLE) for inner in part):
                             into = google if part.tag.startswith(_GOOGLE) else own
                             into.setdefault(part.tag.rpartition("}")[2], []).append(text)
                     yield {name: texts if len(texts) > 1 else texts[0] for name, texts in (own | google).items()}

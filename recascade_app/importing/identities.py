@@ -9,7 +9,7 @@ from recascade_app.importing.options import GivenLayout
 from recascade_app.importing.report import LINE, quoted, typed
 from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.spill import Flag
-from recascade_app.importing.words import NO_ID, NOBODY
+from recascade_app.importing.words import NO_ID
 
 GUEST = "order:"
 """A guest order is the session of this name and its number."""
@@ -20,6 +20,7 @@ _CODES = rf"""^(\[.*["'\d].*\]|{_ENTRY}*\d{_ENTRY}*([\s,;|]+{_ENTRY}*\d{_ENTRY}*
 """A list of ids with digits. One such cell is enough to stop an import."""
 _WORDS = r"^[^,;|]+([,;|][^,;|]+)+$"
 """A list of names. A title may look like one, so most cells must."""
+_OBJECTS = r"""\{\s*["'][^"']*["']\s*:"""
 
 
 def with_visitors(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
@@ -27,12 +28,8 @@ def with_visitors(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
     report, present = source.report, [name for name in ("user_id", "session_id", "order_id") if name in batch.columns]
     batch = batch.with_columns(given=pl.any_horizontal(pl.col(present).is_not_null()))
     for name in {"user_id", "session_id"}.intersection(present):
-        batch = source.ids(batch, name)
         # Logs that count from 0 have a real user 0, but beside a session or an order it is how shops write a guest.
-        pattern = NOBODY + r"|^0(\.0+)?$" * (name == "user_id" and len(present) > 1)
-        named = batch[name].set(batch[name].str.contains(pattern).fill_null(False), None)
-        report.tallies[f"a placeholder for {name}"] += named.null_count() - batch[name].null_count()
-        batch = batch.with_columns(named)
+        batch = source.ids(batch, name, zero_is_none=name == "user_id" and len(present) > 1)
     prefixes = {"user_id": ids.USER, "session_id": ids.SESSION, "order_id": ids.SESSION + GUEST}
     if "user_id" in present and batch["user_id"].str.contains("@", literal=True).any():
         mixed = batch["user_id"].filter(batch["user_id"] != batch["user_id"].str.to_lowercase()).unique()
@@ -53,18 +50,20 @@ def with_items(source: SourceFile, batch: pl.DataFrame, *, needed: bool = True) 
     """Add `item`: the row's id, or else its SKU or its title."""
     if "item_ids" in batch.columns:
         source.aliases["item_id"] = "item_ids"
+        objects = as_text(batch["item_ids"]).str.contains(_OBJECTS)
+        batch = source.reject(batch, pl.lit(objects), "item_ids", "holds objects (export a row for each)")
         entries = _entries(blanked(as_text(batch["item_ids"]), NO_ID))
         batch = batch.with_columns(item_id=entries).explode("item_id", empty_as_null=True)
     present = [name for name in PRODUCT if name in batch.columns]
     batch = batch.with_columns(given=pl.any_horizontal(pl.col(present).is_not_null()))
     for name in present:
-        batch = batch.with_columns(as_text(batch[name]))
-        if name == present[0] != "title" and source.options.layout is not GivenLayout.PLAIN:
-            _refuse_lists(source, batch, name)
-        if name != "title":
-            batch = source.ids(batch, name)
-        zero = ["0"] * (name == "item_id" and len(present) > 1 and bool(source.layout.name))  # A deleted product.
-        batch = batch.with_columns(blanked(batch[name], [*NO_ID, *zero]))
+        if name == "title":
+            batch = batch.with_columns(blanked(as_text(batch[name]), NO_ID))
+            continue
+        if source.options.layout is not GivenLayout.PLAIN:
+            _refuse_lists(source, batch if name == present[0] else batch.filter(pl.col("item_id").is_null()), name)
+        deleted = name == "item_id" and len(present) > 1 and bool(source.layout.name)  # Shops write 0 for such a one.
+        batch = source.ids(batch, name, zero_is_none=deleted)
     batch = batch.with_columns(item=pl.coalesce(present))
     if needed:
         nothing, lenient = pl.col("item").is_null(), source.layout.tracker or "item_ids" in batch.columns
@@ -83,19 +82,21 @@ def _entries(lists: pl.Series) -> pl.Series:
 
 
 def _refuse_lists(source: SourceFile, batch: pl.DataFrame, name: str) -> None:
-    cells = batch[name]
+    cells = as_text(batch[name])
     if not cells.str.contains_any([",", ";", "|", "[", *[" "] * (name == "item_id")]).any():  # SKUs often have spaces.
         return
     lists = cells.str.contains(_CODES)
     if 2 * (words := cells.str.contains(_WORDS)).sum() > len(cells):
         lists |= words
+    lists &= ~cells.str.contains(_OBJECTS)
     # Where items go by their titles, a few of these are bound to be numbers.
     if lists.any() and lists.sum() * 20 > cells.str.contains(" ", literal=True).sum():
         at, header = lists.arg_true()[0], source.header(name)
         raise InvalidArgument(
             f"{source.report.place(batch[LINE][at])}, column {quoted(header)}: {quoted(cells[at])} is a list of ids. "
-            f"For an event on each, give {typed('--column', f'item_ids={header}')}. "
-            "If it is one id, add --layout plain."
+            f"For an event on each, give {typed('--column', f'item_ids={header}')}."
+            + " If it is one id, add --layout plain."
+            * (not cells[at].startswith("["))
         )
 
 
@@ -103,7 +104,7 @@ def with_event_ids(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
     """`event_id` becomes a hash: of the row's own id, or else of a purchase's order number, or else 0."""
     given = pl.lit(None, pl.String)
     if "event_id" in batch.columns:
-        batch, given = source.ids(batch, "event_id"), pl.col("event_id")
+        batch, given = source.ids(batch, "event_id", zero_is_none=True), pl.col("event_id")
     if "order_id" in batch.columns:
         # A tracker sends an order again whenever its page is reloaded, and a refund names only the order.
         tracker = source.layout.tracker

@@ -20,6 +20,7 @@ _NO_EVENT_TIME = re.compile(r"birth|dob|release|publish|regist|signup|joined|sin
 _NO_TIME_IN_DIGITS = re.compile(r"(id|no|number|code|(?<!date)(?<!day)key)$|phone|isbn|ean|sku").search
 _DATED = re.compile(r"dat|time|day|when").search
 _DAY_AND_YEAR = r"\b\d\d?\b.*\b(19|20)\d\d\b"
+_DAY_MONTH_YEAR = r"^\d\d?\.? (de )?\p{L}+\.? (de )?(19|20)\d\d\b"
 _EARLIEST_MS = 788_918_400_000
 """1995. A smaller number is more likely an id or an amount than a time."""
 
@@ -53,8 +54,8 @@ def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
         # If no date settles the order of day and month, either will do to tell that these are dates.
         read = Clock(source.options, lambda: [cells, pl.Series(["31/01/2000"])]).read(cells)
         plausible = read.is_between(_EARLIEST_MS, now + limits.FUTURE_MS) if numbers.count() else read.is_not_null()
-        if _DATED(header):  # Dates that cannot be read must stop the import, or their events would be stamped now.
-            plausible |= cells.str.contains(_DAY_AND_YEAR)
+        # Dates that cannot be read must stop the import, or their events would be stamped now.
+        plausible |= cells.str.contains(_DAY_AND_YEAR if _DATED(header) else _DAY_MONTH_YEAR)
         return 2 * plausible.sum() > len(cells)
 
     if not source.options.action:

@@ -2,7 +2,9 @@
 
 import base64
 import http.client
+import re
 import shutil
+import string
 import sys
 import tempfile
 import time
@@ -13,7 +15,7 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
 
@@ -22,6 +24,7 @@ from recascade_app.importing.options import STANDARD_INPUT
 
 SILENCE_SECONDS, DOWNLOAD_SECONDS = 120, 3600
 """How long a server may say nothing, and how long it may take in all."""
+GZIP = b"\x1f\x8b"
 _RECORDS_HELD = 10_000
 
 
@@ -31,8 +34,8 @@ class Input(NamedTuple):
     path: Path
     headers: list[str] | None = None
     """Set if `path` holds records that `spooled` wrote, in which a missing key is an empty cell."""
-    may_be_cut: bool = False
-    """Its server marked the end only by closing the connection."""
+    open_end: bytes = b""
+    """The last byte of an uncompressed download that has no stated length and does not end a line."""
 
 
 def _new_file(scratch: Path) -> IO[bytes]:
@@ -49,10 +52,25 @@ def fetch(location: str, scratch: Path) -> Input:
     if not piped and path.is_file():
         return Input(location, path)
     if not (piped or path.is_fifo()):
-        raise InvalidArgument(f"{location} is not a file. Check its name.")
+        raise InvalidArgument(f"{re.sub(':.*@', ':***@', location)} is not a file. Check its name.")
     with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as stream, _new_file(scratch) as file:
         shutil.copyfileobj(stream, file)
     return Input("standard input" if piped else location, Path(file.name))
+
+
+class _SignIn(urllib.request.BaseHandler):
+    """Sends a URL's `user:password` after a redirect too, but never to another host or from https to http."""
+
+    def __init__(self, user: str, url: str) -> None:
+        self._user, self._first = base64.b64encode(unquote(user).encode()).decode(), urlsplit(url)
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        to = urlsplit(request.full_url)
+        if self._user and to.netloc == self._first.netloc and to.scheme in (self._first.scheme, "https"):
+            request.add_unredirected_header("Authorization", f"Basic {self._user}")
+        return request
+
+    https_request = http_request
 
 
 def _download(url: str, scratch: Path) -> Input:
@@ -63,22 +81,28 @@ def _download(url: str, scratch: Path) -> Input:
         raise InvalidArgument("a URL cannot be read; percent-encode any / # ? or @ in its password") from None
     parts, user = parts._replace(netloc=parts.netloc.rpartition("@")[2]), parts.netloc.rpartition("@")[0]
     name, deadline = parts._replace(query="", fragment="").geturl(), time.monotonic() + DOWNLOAD_SECONDS
-    request = urllib.request.Request(parts.geturl(), headers={"Accept-Encoding": "gzip", "User-Agent": "recascade"})
-    if user:
-        request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(unquote(user).encode()).decode())
+    url = quote(parts.geturl(), safe=string.punctuation, errors="surrogateescape")
+    opener = urllib.request.build_opener(_SignIn(user, url))
+    opener.addheaders = [("Accept-Encoding", "gzip"), ("User-Agent", "recascade")]
     try:
-        with urllib.request.urlopen(request, timeout=SILENCE_SECONDS) as answer, _new_file(scratch) as file:
+        with opener.open(url, timeout=SILENCE_SECONDS) as answer, _new_file(scratch) as file:
+            last = b""
             while block := answer.read1(2**20):
                 file.write(block)
+                last = block.rstrip(b"\0")[-1:] or last  # UTF-16 pads a line's end.
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"it took more than {DOWNLOAD_SECONDS} s")
             if answer.status != 200 or answer.length:
                 raise OSError("it was cut short" if answer.length else f"the server answered {answer.status}")
-            return Input(name, Path(file.name), may_be_cut=answer.length is None and not answer.chunked)
+            file.seek(0)
+            marked = answer.length == 0 or answer.chunked or file.read(2) == GZIP
+            return Input(name, Path(file.name), open_end=b"" if marked else last.strip(b"\r\n"))
     except http.client.IncompleteRead:
         cause = "it was cut short"
-    except (http.client.InvalidURL, UnicodeError):  # Their messages would quote the query.
-        cause = "it has characters that must be percent-encoded"
+    except urllib.error.HTTPError as error:  # The messages of this and the next may quote a query.
+        cause = f"the server answered {error.code}"
+    except (http.client.InvalidURL, ValueError):
+        cause = "it is no valid URL, or redirects to one that is not"
     except (OSError, http.client.HTTPException) as error:
         cause = str(error)
     raise Unavailable(f"{name} could not be downloaded: {cause}. Nothing was stored.")
@@ -110,6 +134,9 @@ def query(database: str, sql: str, name: str, since: datetime, scratch: Path) ->
         ) from None
     if url.drivername in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg")
+    elif url.drivername == "sqlite" and url.database and "uri" not in url.query:
+        # Otherwise its driver would create a missing file, and commit a DROP.
+        url = url.set(database=f"file:{quote(url.database)}").update_query_dict({"mode": "ro", "uri": "true"})
     try:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with engine.connect().execution_options(yield_per=_RECORDS_HELD, postgresql_readonly=True) as connection:
@@ -120,8 +147,8 @@ def query(database: str, sql: str, name: str, since: datetime, scratch: Path) ->
             return spooled(name, (dict(zip(headers, row, strict=True)) for row in rows), scratch, headers)
     except ImportError as error:
         raise FailedPrecondition(f"--database needs its driver: install the package that has {error.name}") from None
-    except sqlalchemy.exc.SQLAlchemyError as error:
+    except (sqlalchemy.exc.SQLAlchemyError, ValueError) as error:
         cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
         for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
             cause = cause.replace(secret, "***")
-        raise Unavailable(f"{name} failed: {cause}. Nothing was stored.") from None
+        raise Unavailable(f"{name} failed: {cause.rstrip('.')}. Nothing was stored.") from None

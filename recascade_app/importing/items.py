@@ -28,7 +28,7 @@ from recascade_app.importing.words import NULLS, TRUTHS, word
 
 _TEXTS = ("title", "description", "categories", "tags", "url", "image")
 _LIST = r"""^([\[{]|c?\(["'])|\|"""
-_SHARED = ("status", "in_stock", "price", "sale_price", "url", "image")
+_SHARED = ("status", "in_stock", "price", "sale_price", "url", "image", "taxonomy")
 """Fields whose column is also an attribute under its own header."""
 
 
@@ -59,8 +59,7 @@ def _rows(source: SourceFile, plan: CataloguePlan, now: int) -> Rows:
     """The fields and the attributes of each item. All that can be is done on whole columns first."""
     _settle_published(source)
     names, options = attribute_columns(source, source.fields.keys() & _SHARED), list(shops.option_columns(source))
-    cells = read_rows(source, [*names, *options, *shops.location_columns(source)], "item_id")
-    cells = _converted(source, source.reject(cells, pl.col("item_id").is_null(), "item_id", "is empty"))
+    cells = _converted(source, read_rows(source, [*names, *options, *shops.location_columns(source)], "item_id"))
     cells = shops.with_stock(source, shops.with_prices(source, shops.with_texts(source, cells), now))
     plan.sales_pending |= any((cells[name] > now).any() for name in ("sale_from", "sale_to") if name in cells)
     cells = _with_bars(source, cells)

@@ -32,7 +32,7 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str = ""
     """Empty for a plain file."""
     signature: list[str] = []
-    """A file needs one header of each entry. "=a|b" stands for a column that holds only those words."""
+    """A file needs one header of each entry. "=a|b" stands for a column that mostly holds those words."""
     refusal: str = ""
     """If set, the layout is not read, and this begins the advice to use a product feed."""
     columns: dict[str, str] = {}
@@ -70,7 +70,7 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             names, _, words = entry.partition("=")
             if spelt & ranks(names)[0] or not words:
                 return bool(spelt & ranks(names)[0])
-            return any(cells.count() and cells.str.contains(f"^({words})(,|$)").all() for cells in sample())
+            return any(2 * cells.str.contains(f"^({words})(,|$)").sum() > cells.count() for cells in sample())
 
         return bool(self.signature) and all(map(has, self.signature))
 

@@ -49,9 +49,9 @@ class Matcher:
 
     def match(self, item_id: str | None, sku: str | None, title: str | None) -> tuple[str, str] | None:
         """The product's id, and what it was found by."""
-        for code, called in ((item_id, "id"), (sku, "SKU")):
-            if code in self.ids and called == "id":
-                return code, called
+        if item_id in self.ids:
+            return item_id, "id"
+        for code in (item_id, sku):
             if code and (found := self._only(self._skus, code)):
                 return found, "SKU"
         if sku in self.ids:

@@ -24,6 +24,8 @@ Rows = Iterator[tuple[Row, Changes]]
 
 DERIVED = ("price", "currency", "stock", "in_stock", "backorder", "url", "image")
 """The attributes that get the same name from every layout."""
+_CURRENCIES = {"€": "EUR", "£": "GBP", "₹": "INR"}
+"""Any other sign, such as $, stands for itself."""
 _NO_OPTION = "Default Title"
 _NO_CATEGORY = "Uncategorized"
 
@@ -75,8 +77,9 @@ def with_texts(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
             cells = source.flags(cells, name, meanings)
             said = [pl.col(one) for one in ("published", name) if one in cells]
             cells = cells.with_columns(published=pl.min_horizontal(said))
-    if "summary" in cells and "description" in cells:
-        cells = cells.with_columns(description=pl.coalesce("description", pl.lit(as_text(cells["summary"]))))
+    for name, fallback in (("description", "summary"), ("categories", "taxonomy")):
+        if name in cells and fallback in cells:
+            cells = cells.with_columns(cells[name].fill_null(as_text(cells[fallback])))
     if "type" in cells:
         paths = [
             pl.lit(as_text(cells[name]).replace(_NO_CATEGORY, None)) for name in ("categories", "type") if name in cells
@@ -94,7 +97,10 @@ def with_prices(source: SourceFile, cells: pl.DataFrame, now: int) -> pl.DataFra
     if "price" not in cells:
         return cells
     codes = as_text(cells["price"]).str.extract_groups(PRICE).struct.unnest()
-    if (currency := codes["after"].fill_null(codes["before"])).count():
+    currency = codes["after"].fill_null(codes["before"])
+    if source.layout.name:
+        currency = currency.fill_null(as_text(cells["price"]).str.extract(r"(\p{Sc})").replace(_CURRENCIES))
+    if currency.count():
         cells = cells.with_columns(currency=currency)
     if not source.layout.name:  # The column is an attribute already, under its own header.
         return cells.drop("price")
@@ -128,9 +134,13 @@ def with_stock(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:
         counted = pl.any_horizontal(pl.all().is_not_null())
         cells = cells.with_columns(amounts.select(stock=pl.when(counted).then(pl.sum_horizontal(pl.all()))))
     if "in_stock" in cells:
-        if ((counts := as_text(cells["in_stock"]).cast(pl.Float64, strict=False)) > 1).any():
-            is_stock = "stock" in spelling(source.header("in_stock"))  # An availability may count days.
-            return cells.with_columns(in_stock=counts > 0, stock=counts) if is_stock else cells.drop("in_stock")
+        said = as_text(cells["in_stock"])
+        counts = said.cast(pl.Float64, strict=False).fill_nan(None)
+        if (counts > 1).any():
+            if "stock" not in spelling(source.header("in_stock")):  # An availability may count days.
+                return cells.drop("in_stock")
+            cells = cells.with_columns(stock=counts)
+        cells = cells.with_columns((counts > 0).cast(pl.String).fill_null(said))
         read = source.flags(cells, "in_stock", IN_STOCK, "a known availability" if source.layout.name else "")
         if not source.layout.name:
             unknown = blanked(as_text(cells["in_stock"]), BLANKS).is_not_null() & read["in_stock"].is_null()

@@ -19,7 +19,7 @@ from recascade_app.importing.options import DecimalMark, GivenLayout, ImportOpti
 from recascade_app.importing.report import LINE, ImportReport, quoted, typed
 from recascade_app.importing.tables import Delimited, Workbook, explained
 from recascade_app.importing.times import AmbiguousDate, Clock
-from recascade_app.importing.words import BLANKS, NULLS, TOTALS, word
+from recascade_app.importing.words import BLANKS, NO_ID, NOBODY, NULLS, TOTALS, word
 
 SAMPLE_ROWS = 2_000
 _DAT_LAYOUT = {
@@ -28,6 +28,8 @@ _DAT_LAYOUT = {
     FileKind.USERS: ("user_id", "gender", "age", "occupation", "zip"),
 }
 """The columns of MovieLens' "::" files, which other data sets have copied."""
+_NESTED = r"""(?s)^(\[\s*["'\d{].*\]|\{\s*["'].*\})$"""
+"""A list or an object, as JSON or Python writes it."""
 _FORMULA_GUARD = r"^'([-+=@])"
 _NUMBER_GUARD = r"""^'(\d[^\s']*)$|^="([^"]*)"$"""
 """What exports put before a cell so that a spreadsheet keeps it as text. A title may start like the second."""
@@ -117,7 +119,7 @@ class SourceFile:
         if self.table.separator and not (headed or numbered or self.table.ragged):
             advice += f" If the first row is data, add --no-header and give numbers, as in {missing[0]}=1."
         if events and not headed:
-            advice += " Name any rating too, as rating=."
+            advice += " Name any rating, order_id, quantity or status in the same way."
         if events and not headed and self.table.separator:
             advice += " If each line lists the items of one order, add --layout baskets instead."
         raise InvalidArgument(
@@ -230,13 +232,13 @@ class SourceFile:
         self.report.reject(problem, bad[LINE][0], bad.height, self.header(name), bad[name][0])
         return batch.remove(where)
 
-    def ids(self, batch: pl.DataFrame, name: str) -> pl.DataFrame:
-        """Ids stay text, except that a column of whole numbers loses the ".0" that pandas gave it."""
+    def ids(self, batch: pl.DataFrame, name: str, *, zero_is_none: bool = False) -> pl.DataFrame:
+        """Ids as text, with null for a placeholder. A column of whole numbers loses the ".0" that pandas gave it."""
         column, cells = pl.col(name), batch[name]
         if cells.dtype.is_float():
             exact = 2**24 if cells.dtype == pl.Float32 else 2**53
             batch = self.reject(batch, column.fill_nan(None).abs() > exact, name, "is a float that has lost digits")
-        batch = batch.with_columns(blanked(as_text(batch[name]), [*NULLS, "NaN", "nan"]))
+        batch = batch.with_columns(as_text(batch[name]))
         if batch[name].str.contains_any([".", "E+", "[", "{"]).any():
             if name not in self._whole:
                 whole = rf"^-?\d+(\.0+)?$|E\+\d+$|{TOTALS}"
@@ -245,11 +247,19 @@ class SourceFile:
                 way = f"'.0' dropped in {quoted(self.header(name))}"
                 self.report.tallies[way] += int(batch[name].str.contains(r"\.0+$").sum())
                 batch = batch.with_columns(column.str.replace(r"\.0+$", ""))
-            rounded = column.str.contains(r"^\d([.,]\d+)?E\+\d\d$")
-            batch = self.reject(batch, rounded, name, "has lost digits in a spreadsheet (export the column as text)")
-            batch = self.reject(batch, column.str.contains(r"""^(\[["'\d].*\]|\{["'].*\})$"""), name, "is not one id")
-        too_long = column.str.len_bytes() > limits.ID_BYTES
-        return self.reject(batch, too_long, name, f"is longer than {limits.ID_BYTES} bytes")
+            batch = self.reject(self._unrounded(batch, name), column.str.contains(_NESTED), name, "is not one id")
+        named = blanked(batch[name], [*NO_ID, *["0", "0.0"] * zero_is_none])
+        if name in ("user_id", "session_id"):
+            named = named.set(named.str.contains(NOBODY).fill_null(False), None)
+        self.report.tallies[f"a placeholder for {name}"] += named.null_count() - batch[name].null_count()
+        return self.within(batch.with_columns(named), name, limits.ID_BYTES)
+
+    def within(self, batch: pl.DataFrame, name: str, most: int) -> pl.DataFrame:
+        return self.reject(batch, pl.col(name).str.len_bytes() > most, name, f"is longer than {most:,} bytes")
+
+    def _unrounded(self, batch: pl.DataFrame, name: str) -> pl.DataFrame:
+        rounded = pl.col(name).str.contains(r"^\d([.,]\d+)?E\+\d\d$")
+        return self.reject(batch, rounded, name, "has lost digits in a spreadsheet (export the column as text)")
 
     def numbers(self, batch: pl.DataFrame, name: str, digits: pl.Expr) -> pl.DataFrame:
         """Add the column `number`. `digits` rewrites the cell's text as a program would."""
@@ -269,10 +279,9 @@ class SourceFile:
 
     def times(self, batch: pl.DataFrame, name: str, latest: int | None = None) -> pl.DataFrame:
         """Unix milliseconds, and null for an empty cell."""
-        cells = batch[name]
-        if not (cells.dtype.is_numeric() or isinstance(cells.dtype, pl.Datetime | pl.Date)):
-            cells = as_text(cells).str.strip_chars()
-        cells = blanked(cells, [*BLANKS, ""])
+        if not (batch[name].dtype.is_numeric() or isinstance(batch[name].dtype, pl.Datetime | pl.Date)):
+            batch = self._unrounded(batch.with_columns(as_text(batch[name]).str.strip_chars()), name)
+        cells = blanked(batch[name], [*BLANKS, ""])
         clock = self._clocks.setdefault(name, Clock(self.options, lambda: self.column(self._position(name))))
         try:
             batch = batch.with_columns(cells, read=clock.read(cells))

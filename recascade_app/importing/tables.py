@@ -19,7 +19,7 @@ import polars as pl
 
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
-from recascade_app.importing.inputs import Input
+from recascade_app.importing.inputs import GZIP, Input
 from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.report import LINE, ImportReport, count
 
@@ -44,7 +44,7 @@ Fit = Callable[[Sequence[str]], float]
 def open_bytes(path: Path) -> IO[bytes]:
     """Gunzipped, if it is gzip."""
     with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
+        zipped = file.read(2) == GZIP
     return cast(IO[bytes], gzip.open(path) if zipped else path.open("rb"))
 
 
@@ -63,7 +63,7 @@ def explained(name: str, encoding: str) -> Iterator[None]:
         ) from None
     except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InvalidArgument(f"{name} cannot be read: {cause}. Check the file and its name.") from None
+        raise InvalidArgument(f"{name} cannot be read: {cause}. Check the file, and unpack any zip archive.") from None
 
 
 class FileTable(ABC):
@@ -114,7 +114,9 @@ class FileTable(ABC):
             return 0
         if at is None:  # The likeliest row lets the error say which columns there are.
             words = [[cell for cell in cells if re.search(r"[^\W\d]", cell)] for cells in rows]
-            at = max(range(len(rows)), key=lambda at: (len(words[at]) > 1, fit(words[at]), len(words[at])))
+            # A row of data may hold a word such as "product", but seldom nothing but words.
+            fits = [fit(own) * (len(own) == _filled(cells)) for own, cells in zip(words, rows, strict=True)]
+            at = max(range(len(rows)), key=lambda at: (len(words[at]) > 1, fits[at], len(words[at])))
         self.ragged = (
             len({max(n for n, cell in enumerate(cells) if cell.strip()) for cells in filter(_filled, rows)}) > 1
         )
@@ -207,10 +209,6 @@ class Delimited(FileTable):
                     frame = pl.DataFrame(rows, {LINE: pl.Int64, **schema}, orient="row")
                 else:
                     frame, done = frame.with_row_index(LINE, done + 1), done + frame.height
-                if self.input.may_be_cut and not block.endswith("\n"):
-                    raise InvalidArgument(
-                        f"{report.name} may have been cut short: it ends within a line, and its server gave no length."
-                    )
                 frame = report.leave_out(_tidy(frame), pl.col("0").str.contains(FENCE) & alone, "a Markdown code fence")
                 count_of_rows = pl.col("0").str.contains(_ROW_COUNT) & alone
                 yield report.leave_out(frame, rule | count_of_rows, "a rule under the header, or a count of rows")
@@ -276,6 +274,8 @@ class JsonLines(FileTable):
     """Every value is read as text, and lists and objects as JSON, since its type may differ from line to line."""
 
     _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+    _NAN = r'([^\\]": ?)NaN([,}])'
+    """Python writes it, though JSON has no such value."""
 
     def _start(self, report: ImportReport, fit: Fit) -> None:
         # A key may first appear on the last line.
@@ -306,7 +306,8 @@ class JsonLines(FileTable):
             for block in _blocks(stream):
                 lines = pl.read_lines(block.encode(), name="text").with_row_index(LINE, done + 1)
                 done += lines.height
-                lines = lines.with_columns(text.str.strip_chars()).filter(text != "", ~pl.col(LINE).is_in(broken))
+                lines = lines.with_columns(text.str.strip_chars().str.replace_all(self._NAN, "${1}null$2"))
+                lines = lines.filter(text != "", ~pl.col(LINE).is_in(broken))
                 if lines.height:
                     yield lines
 
@@ -322,7 +323,7 @@ class JsonLines(FileTable):
         keys = {self.headers[int(name)]: name for name in names}
         for lines in self._lines():
             cells = pl.read_ndjson(lines["text"].str.join("\n").item().encode(), schema=dict.fromkeys(keys, pl.String))
-            yield cells.rename(keys).with_columns(lines[LINE])
+            yield cells.rename(keys).with_columns(pl.all().str.strip_chars(), lines[LINE])
 
 
 class Parquet(FileTable):

@@ -19,7 +19,7 @@ _SPELLING = (
     r" ?(?<utc>z|utc|gmt)? ?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?)?$"
 )
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
-_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[tT ]?([0-2]\d)([0-5]\d)([0-5]\d)([zZ])?)?$"
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:[tT ]?([0-2]\d)([0-5]\d)([0-5]\d)?([zZ])?)?$"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/., ]+\d"
 _YEAR_LAST = r"^(\w{3} \w{3} +\d\d?) (\d\d:.*) (\d{4})$"
 """As C's ctime, Twitter and Goodreads write it: Tue Oct 17 09:40:11 -0700 2017."""
@@ -69,7 +69,7 @@ class Clock:
         if self._read_numbers is None:
             if numbers.is_between(*SPREADSHEET_DAYS).all():
                 self._read_numbers = self._days
-            elif numbers.is_between(1e7, 3e7).all() or numbers.is_between(1e13, 3e13).all():
+            elif any(numbers.is_between(1.9 * size, 3 * size).all() for size in (1e7, 1e11, 1e13)):
                 compact = self._digits(numbers).null_count() == numbers.null_count()
                 self._read_numbers = self._digits if compact else self._epoch
             else:
@@ -116,7 +116,7 @@ class Clock:
         return None
 
     def _spelt(self, cells: pl.Series, month_first: bool) -> pl.Series:
-        cells = cells.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
+        cells = cells.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_chars_end(" :")
         cells = cells.str.replace(_YEAR_LAST, "$1 $3 $2")
         parts = cells.str.to_lowercase().str.replace_all(r"\s+", " ").str.extract_groups(_SPELLING).struct.unnest()
         a, b, c, half = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("half")

@@ -1,7 +1,5 @@
 """A users file: an id, and attributes in the other columns."""
 
-import polars as pl
-
 from recascade.catalogue.item import Attributes
 from recascade.catalogue.validation import check_attributes
 from recascade.contracts import ids
@@ -13,11 +11,8 @@ from recascade_app.importing.source import SourceFile
 
 def read_users(source: SourceFile, users: dict[str, Attributes]) -> None:
     """Add the file's attributes to `users`, by stored name. Where rows of one user differ, the later stands."""
-    report, names, nameless = source.report, attribute_columns(source), pl.col("user_id").is_null()
-    rows = read_rows(source, names, "user_id")
-    if source.layout.name:
-        rows = report.leave_out(rows, nameless, f"no {source.header('user_id')}, so no order can be theirs")
-    rows, changes = read_attributes(source, source.reject(rows, nameless, "user_id", "is empty"), names)
+    report, names = source.report, attribute_columns(source)
+    rows, changes = read_attributes(source, read_rows(source, names, "user_id"), names)
     own = set()
     for user_id, line, change in zip(rows["user_id"], rows[LINE], changes, strict=True):
         try:

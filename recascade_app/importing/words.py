@@ -8,7 +8,7 @@ NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "(not set)"]
 """How databases, spreadsheets and Google Analytics write an empty cell."""
 BLANKS = [*NULLS, "NA", "None", "NaN", "nan", "NaT", "-", "0000-00-00", "0000-00-00 00:00:00"]
 """More of them, which could be real text and so count only where an id, a number or a time is due."""
-NO_ID = [*BLANKS, "undefined", "-1", "?"]
+NO_ID = [*BLANKS, "undefined", "-1", "-1.0", "?"]
 NOBODY = (
     r"(?i)^[\s(<\[]*(guest|anon(ymous)?|unknown|undefined|none|nil|null|false|not ?set|n\.a\.?|n/a|(?-i:NA|na|NAN|NaN)"
     r"|-+|\?|-1(\.0+)?|0+(-0+){2,})?[\s)>\]]*$"
@@ -32,7 +32,8 @@ def _meanings(yes: str, no: str) -> dict[str, bool]:
 # Spreadsheets write true and false in their own language, and -1 is WooCommerce's draft.
 TRUTHS = _meanings("true t yes y 1 1.0 wahr vrai verdadero", "false f no n 0 0.0 -1 -1.0 falsch faux falso")
 IN_STOCK = TRUTHS | _meanings(
-    "instock available availablefororder limitedavailability preorder backorder onbackorder auflager enstock",
+    "instock available availablefororder limitedavailability preorder backorder onbackorder buildtoorder "
+    "auflager enstock",
     "outofstock soldout unavailable notavailable discontinued nichtauflager ausverkauft épuisé agotado",
 )
 OVERSOLD = TRUTHS | _meanings("continue", "deny")
@@ -62,11 +63,12 @@ class Fate(Enum):
 _FATES = {
     Fate.UNPAID: r".*(fail|declin|reject|expired|draft|abandon|pending|(un|not ?)paid|on ?hold|awaiting payment).*",
     Fate.PAID: (
-        r"partial(ly)? .*|not (cancel+ed|refunded|returned)|paid|completed?|processing|processed|authori[sz]ed|approved"
-        r"|confirmed|accepted|captured|settled|success(ful)?|succeeded|invoiced|closed|(un)?fulfilled|(un)?shipped|sent"
-        r"|dispatched|in transit|delivered|received|awaiting (fulfil+ment|shipment|pickup)|payment accepted"
+        r".*\bpart(ial|ially|ly)?\b.*|(no[nt] ?|un)(cancel+ed|refunded|returned)|paid|completed?|process(ing|ed)|sent"
+        r"|authori[sz]ed|approved|confirmed|(payment )?accepted|captured|settled|success(ful)?|succeeded|invoiced"
+        r"|closed|(un)?(fulfilled|shipped)|dispatched|in transit|delivered|received"
+        r"|awaiting (fulfil+ment|shipment|pickup)"
     ),
-    Fate.UNDONE: r".*(cancel+ed|refunded|returned|voided|restocked|trash|charge ?back).*",
+    Fate.UNDONE: r"(?!.*(\bnot\b|revers)).*\b(cancel+ed|refunded|returned|void|restocked|trash|charge ?back).*",
 }
 
 

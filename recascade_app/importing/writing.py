@@ -104,7 +104,7 @@ def _write_users(plan: ImportPlan, partitions: int, repository: UserRepository) 
     repeats = f"; {outcomes[DUPLICATE]:,} were there already" if outcomes[DUPLICATE] else ""
     sentences = {
         f"Stored {count(outcomes[STORED], 'new event')}{repeats}.": spill.events,
-        f"Removed {count(removed, 'purchase')} now refunded or cancelled.": removed,
+        f"Removed {count(removed, 'purchase')} now refunded or cancelled.": plan.events.retractions.events,
         f"Dropped {count(outcomes[ERASED], 'event')} from before a deletion, a merge or a refund.": outcomes[ERASED],
         f"Dropped the attributes of {count(erased_users, 'erased user')}.": erased_users,
     }

@@ -120,3 +120,53 @@ def test_fee_lines_are_pointed_out_with_a_command_that_hides_them_and_nothing_el
     assert "fees" not in shop.load(orders, items="id,title\nPOST,POSTAGE\n7,Album\n", sync=True)
     assert shop.items["POST"].hidden
     assert "no such item" in shop.run("--hide", "PSOT")
+
+
+@pytest.mark.parametrize("nothing", ["None", "NA", "-", "-1", "undefined"])
+def test_a_placeholder_is_no_id_of_any_kind(shop, nothing):
+    report = shop.load(
+        [
+            f"event_id,user,item,action\n{nothing},1,a,view\n{nothing},1,a,cart\n",
+            f"order_id,user,item,date\n{nothing},2,a,2020-01-01\n{nothing},,b,2020-01-01\n",
+        ],
+        items=f"id,parent_id\na,{nothing}\nb,{nothing}\n{nothing},\n",
+        users=f"id,age\n{nothing},30\n",
+        skip_bad_rows=True,
+    )
+    assert {name: item.parent_id for name, item in shop.items.items()} == {"a": "", "b": ""}
+    assert shop.logs("item", "action") == {"u:1": [("a", "view"), ("a", "cart")], "u:2": [("a", "purchase")]}
+    assert "a placeholder for parent_id: 2 rows" in report
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ('{"user": 1, "lines": [{"id": 5, "qty": 2}]}', ["--column", "item_id=lines"], "is not one id"),
+        ('{"user": 1, "lines": [{"id": 5, "qty": 2}]}', ["--column", "item_ids=lines"], "holds objects"),
+        ('{\n "rows": [{"user": 1, "item": 2}]\n}', ["--skip-bad-rows"], "over several lines"),
+        ('order_id,product_id,sku\n1,,"M1,C1"\n', [], "is a list of ids"),
+        ("user,item,ts\n1,a,1.7041E+12\n", [], "has lost digits"),
+        ("user,item,jour\n1,a,4 février 2020\n", [], "is not a time"),
+        ("who,what,count\nuser,item,3\n", [], "the columns are 'who', 'what', 'count'"),
+    ],
+)
+def test_what_would_be_misread_stops_the_import(shop, content, flags, message):
+    error = shop.run("--events", shop.file(content), *flags)
+    assert error.startswith("Error") and message in error
+
+
+def test_a_json_list_is_not_offered_an_option_that_would_refuse_it(shop):
+    error = shop.run("--events", shop.file('{"user": 1, "item": ["a", "b"]}'))
+    assert "item_ids=item" in error and "--layout" not in error
+
+
+def test_rows_that_became_views_for_want_of_a_known_header_say_how_to_change_that(shop):
+    file = shop.file("user,item,Beleg,Zeit\n1,a,7,202001011430\n")
+    assert "every row is a view, unless --column names" in shop.run("--events", file, "--dry-run")
+    assert "every row is a view" not in shop.run("--events", file, "--column", "order_id=Beleg")
+    assert shop.logs("action", "time") == {"u:1": [("purchase", DAY + 52_200_000)]}
+
+
+def test_json_as_python_and_padded_columns_write_it(shop):
+    shop.load('{"user": 1, "item": "a  ", "rating": NaN, "note": "x\\": NaN,"}\n{"user":1,"item":"b","rating":4}\n')
+    assert shop.logs("item", "rating") == {"u:1": [("a", None), ("b", 4)]}

@@ -100,3 +100,24 @@ def test_the_same_feed_is_read_again_while_a_sale_is_still_to_end(shop, monkeypa
     monkeypatch.setattr("recascade_app.importing.run.now_ms", lambda: 33 * 10**12)
     shop.load(items=feed)
     assert shop.items["a"].attributes["price"] == 9
+
+
+def test_a_refunded_order_goes_whole_though_its_product_was_renamed(shop):
+    export = "Name,Email,Financial Status,Lineitem name\n#1,a,{},Mug - Red\n#1,a,,Mug - Blue\n#2,a,paid,Cap\n"
+    shop.load(export.format("paid"), items="id,title\nmug,Mug\ncap,Cap\n")
+    assert "Removed 2 purchases" in shop.load(export.format("refunded"), items="id,title\nmug,Big cup\n")
+    assert shop.logs("item") == {"u:a": ["cap"]}
+
+
+@pytest.mark.parametrize("status", ["Refunded (partially)", "part-refunded", "non-refunded", "Canceled Reversal"])
+def test_a_status_that_only_mentions_a_refund_removes_nothing(shop, status):
+    shop.load(orders("1,a,x,1,5,paid"))
+    shop.load(orders(f"1,a,x,1,5,{status}", "2,a,y,1,5,paid"))
+    assert shop.logs("item") == {"u:a": ["x", "y"]}
+
+
+def test_a_refund_that_removes_nothing_says_so(shop):
+    shop.load(orders("1,a,x,1,5,paid"))
+    assert "Removed 0 purchases" in shop.load(orders("1,b,x,1,5,refunded"))
+    assert "removing no purchase: 1 row" in shop.load("user,sku,qty,status\na,x,1,refunded\n")
+    assert shop.logs("item") == {"u:a": ["x"]}

@@ -147,6 +147,7 @@ def test_a_trackers_export(shop, form, event, names):
         ("BigCommerce", "Item Type,Product ID,Product Code/SKU\nProduct,1,A\n"),
         ("WooCommerce", 'ID,Type,UGS,Nom,Publié\n1,"simple, virtual",,Tee,-1\n2,variation,,Tee,1\n'),
         ("WooCommerce", "ID;Tipo;Nombre\n1;simple;Tee\n"),
+        ("WooCommerce", "ID;Typ;Name\n1;simple;Tee\n2;simple;Cap\n3;bundle;Both\n"),
         ("Wix", "handleId,fieldType,name,sku\nx,Product,Tee,A\n"),
     ],
 )
@@ -240,3 +241,29 @@ def test_a_plain_files_stock_words_become_in_stock(shop):
     shop.load(items=["id,In Stock\na,No\n", "id,stock_status\nb,outofstock\nc,onbackorder\nd,ask us\n"])
     shop.load(items="id,in_stock\ne,0\nf,7\n")
     assert [shop.items[name].attributes.get("in_stock") for name in "abcdef"] == [False, False, True, None, False, True]
+
+
+def test_counts_and_words_in_one_column_of_stock(shop):
+    shop.load(items=["id,in_stock\na,5\nb,sold out\n", "id,in_stock\nc,-3\nd,1\n"])
+    assert [shop.items[name].attributes["in_stock"] for name in "abcd"] == [True, False, False, True]
+
+
+def test_a_currencys_sign_counts_as_its_code(shop):
+    feed = "id\tavailability\timage_link\tprice\na\tin stock\tx\t{}\n"
+    shop.load(items=feed.format("8.00 EUR"))
+    shop.load(items=feed.format("9,00 €"))
+    with pytest.raises(FailedPrecondition, match=r"priced in '\$'"):
+        shop.load(items=feed.format("$12.00"))
+    assert shop.items["a"].attributes["price"] == 9
+
+
+def test_a_feeds_unescaped_markup_and_an_item_with_only_googles_category(shop):
+    rows = [FEED[0], {"id": "cap", "description": "MARKUP", "google_product_category": "Apparel > Hats"}]
+    shop.load(items=xml(rows).replace("MARKUP", "<p>A <b>warm</b> cap</p>"))
+    assert (shop.items["cap"].description, shop.items["cap"].categories) == ("A warm cap", ["Apparel", "Hats"])
+    assert shop.items["r-S"].categories == ["Women", "Robes"] and "shipping" not in shop.items["cap"].attributes
+
+
+def test_a_flattened_google_analytics_export_keeps_its_values(shop):
+    shop.load("event_name,user_pseudo_id,items.item_id,items.price,items.quantity\npurchase,p,a,3,2\n")
+    assert shop.logs("item", "value") == {"s:p": [("a", 6)]}

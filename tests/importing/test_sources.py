@@ -31,11 +31,11 @@ ITEMS = b"id,title\n" + b"".join(b"%d,Thing\n" % n for n in range(10))
 
 
 class Site(BaseHTTPRequestHandler):
-    """Answers every GET with the bytes in `server.answer`."""
+    """Answers a GET with the bytes in `server.answer`, once those in `server.first` are used up."""
 
     def do_GET(self):
         self.server.requests.append(self.headers)
-        self.wfile.write(self.server.answer)
+        self.wfile.write(self.server.first.pop() if self.server.first else self.server.answer)
 
     def log_message(self, *_):
         pass
@@ -45,11 +45,15 @@ def answer(body, status="200 OK", length=None):
     return f"HTTP/1.1 {status}\r\nContent-Length: {length or len(body)}\r\n\r\n".encode() + body
 
 
+def redirect(location):
+    return answer(b"", f"302 Found\r\nLocation: {location}")
+
+
 @pytest.fixture
 def site(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
-        server.answer, server.requests = answer(ITEMS), []
+        server.answer, server.first, server.requests = answer(ITEMS), [], []
         server.url = f"http://ann:{PASSWORD}@127.0.0.1:{server.server_port}/feed?token={PASSWORD}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -96,6 +100,25 @@ def test_a_url_is_imported_with_its_credentials_and_shown_without(shop, site):
     assert base64.b64decode(site.requests[0]["Authorization"].split()[1]) == f"ann:{PASSWORD}".encode()
 
 
+@pytest.mark.parametrize(("host", "signed_in"), [("127.0.0.1", True), ("localhost", False)])
+def test_credentials_follow_a_redirect_only_on_their_own_host(shop, site, host, signed_in):
+    site.first = [redirect(f"http://{host}:{site.server_port}/feed/")]
+    shop.run("--items", site.url.replace("feed", "all crêpes"))
+    assert len(shop.items) == 10
+    assert ["Authorization" in request for request in site.requests] == [True, signed_in]
+
+
+def test_a_mistyped_url_is_shown_without_its_password(shop):
+    assert "***@127.0.0.1/feed is not a file" in shop.run("--items", f"http:/ann:{PASSWORD}@127.0.0.1/feed")
+
+
+@pytest.mark.parametrize("body", [b"id\na\n", gzip.compress(b"id\na"), b'{"id": "a"}', b'[{"id": "a"}]'], ids=len)
+def test_a_whole_download_needs_no_stated_length(shop, site, body):
+    site.answer = b"HTTP/1.0 200 OK\r\n\r\n" + body
+    shop.run("--items", site.url)
+    assert list(shop.items) == ["a"]
+
+
 CUT = ITEMS.replace(b"Thing", b"Other")[:-8]
 
 
@@ -110,8 +133,11 @@ CUT = ITEMS.replace(b"Thing", b"Other")[:-8]
         answer(CUT, "500 Internal Server Error"),
         answer(b"<!DOCTYPE html><html><p>Back soon"),
         b"",
+        b'HTTP/1.0 200 OK\r\n\r\n{"id": 1}\n{"id": 2, "ti',
+        redirect(f"shop://feed?token={PASSWORD}"),
+        redirect("http://[feed"),
     ],
-    ids=["short", "chunked", "unsized", "gzip", "part", "error", "html", "closed"],
+    ids=["short", "chunked", "unsized", "gzip", "part", "error", "html", "closed", "json", "scheme", "location"],
 )
 def test_a_download_that_fails_changes_nothing(shop, site, broken):
     shop.load(items=ITEMS)
@@ -171,6 +197,9 @@ def test_another_database(shop):
         database.executescript("create table t (user, item); insert into t values (1, 'a');")
     shop.run("--database", f"sqlite:///{shop.folder}/shop.db", "--events-query", "select * from t")
     assert shop.logs("item") == {"u:1": ["a"]}
+    assert "readonly" in shop.run("--database", f"sqlite:///{shop.folder}/shop.db", "--events-query", "drop table t")
+    assert "unable to open" in shop.run("--database", f"sqlite:///{shop.folder}/typo.db", "--events-query", "select 1")
+    assert not (shop.folder / "typo.db").exists()
 
 
 def test_a_followed_query_asks_only_for_recent_rows_and_needs_no_rebuild(shop, postgres, rebuilds, caplog):
