@@ -234,3 +234,34 @@ async def test_purchases_that_name_the_user_and_the_session_need_no_merge_and_co
             assert sorted((await arms(api, "visitors", "orders", "revenue")).values()) == [(0, 0, 0), (1, 1, 12)]
             assert (await arms(api, "revenue"))[arm] == (12,)
             await api.merge_users(from_session_id="s", to_user_id="ada@example.com")
+
+
+async def test_one_batch_may_hold_a_users_purchases_from_several_sessions(tmp_path):
+    async with in_process(tmp_path) as api:
+        await api.put_items(items=ITEMS)
+        lines = [("phone", "tent", 100), ("laptop", "stove", 8)]
+        for session, item, _ in lines:
+            await click(api, item, session_id=session)
+        await api.write_events(
+            events=[
+                {"user_id": "ada", "session_id": session, "item_id": item, "action": "purchase", "value": value}
+                for session, item, value in lines
+            ]
+        )
+        assert await credited(api) == (2, 108)
+
+
+@pytest.mark.parametrize("sent_live", [False, True])
+async def test_an_export_that_gives_two_sizes_as_lines_of_one_product_is_credited_for_both(tmp_path, sent_live):
+    store, orders, lines = tmp_path / "store", tmp_path / "orders.csv", {"coat-s": 40, "coat-xl": 45}
+    async with in_process(store) as api:
+        await api.put_items(items=ITEMS)
+        await click(api, "coat", user_id="ada")
+        for item, value in lines.items() if sent_live else ():
+            await buy(api, item, value, user_id="ada", event_id="1001")
+        bought = datetime.now(UTC).isoformat(timespec="seconds")
+        for status, expected in (("paid", (2, 85)), ("paid", (2, 85)), ("refunded", (0, 0))):
+            rows = [f"ada,coat,1001,{bought},{value},{status}" for value in lines.values()]
+            orders.write_text("\n".join(["user_id,item_id,order_id,timestamp,value,financial_status", *rows]))
+            await asyncio.to_thread(import_files, settings_for(store), [orders], [], [], (), ImportOptions())
+            assert await credited(api) == expected

@@ -166,22 +166,23 @@ class Journey(msgspec.Struct, array_like=True):
     def credit(self, family: Callable[[int], int], window_ms: float) -> None:
         """Give each purchase to the last click on its item's family within the window.
 
-        A click earns one purchase of each variant, so an order that is reported twice is credited once.
+        A click earns one purchase of each variant, so an order that is reported twice is credited once. An export may
+        give an order's variants as lines of one product, so imported lines of one time count as one here.
         """
         clicks = defaultdict(list)
         for click in self.clicks:
             clicks[family(click.key)].append(click)
-        earned: set[tuple[Placement, int]] = set()
+        earned: dict[tuple[Placement, int], Purchase | int] = {}
         kept = []
         for purchase in self.purchases:
             last = purchase.click
             for click in clicks.get(family(purchase.key), ()):
                 if 0 <= purchase.time - click.time <= window_ms and (last is None or click.time >= last.time):
                     last = click
+            order = purchase if purchase.origin == LIVE else purchase.logged
             if purchase.origin == REPEAT:
                 kept.append(purchase)
-            elif last and (last.placement, purchase.key) not in earned:
-                earned.add((last.placement, purchase.key))
+            elif last and earned.setdefault((last.placement, purchase.key), order) == order:
                 kept.append(purchase if last is purchase.click else replace(purchase, click=last))
             elif self.assignments and purchase.time >= self.assignments[0].time:
                 kept.append(replace(purchase, click=None) if purchase.click else purchase)
