@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
@@ -132,6 +133,32 @@ def test_nothing_is_stored_or_sent_without_consent(visit, page, shop):
     page.evaluate("recascade('consent', false)")
     expect(page.locator("[route=history] li")).to_have_count(0)
     assert page.evaluate("[document.cookie, sessionStorage.length]") == ["", 0]
+
+
+def test_only_a_plain_yes_is_consent(visit, page):
+    visit(ALIKE, 'data-item="tent-1"')
+    expect(page.get_by_role("listitem")).to_have_count(3)
+    for answer in ("undefined", "'false'", "'denied'", "{ analytics: false }"):
+        assert page.evaluate(f"recascade('consent', {answer}), document.cookie") == ""
+
+
+def test_a_returning_visitors_lists_are_made_once_though_consent_is_signalled_late(visit, page, site):
+    page.context.add_cookies([{"name": "recascade_session", "value": (known := uuid4().hex), "url": site.origin}])
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    visit(ALIKE, 'data-item="tent-1"')
+    page.clock.run_for(500)
+    page.evaluate("recascade('consent', true)")
+    page.clock.resume()
+    expect(page.get_by_role("listitem")).to_have_count(3)
+    assert [body["session_id"] for body in bodies(page, "lists")] == [known]
+
+
+def test_a_list_with_a_mistake_leaves_the_others_on_the_page(visit, page):
+    mistakes = ['scenario="deleted"', 'route="popular"', 'route="similar" kind="same"', 'limit="-1"', "options='{'"]
+    visit("".join(f"<recascade-list {mistake}></recascade-list>" for mistake in mistakes) + ALIKE)
+    expect(page.get_by_role("list", name="Alike").get_by_role("listitem")).to_have_count(3)
+    expect(page.get_by_role("list")).to_have_count(1)
 
 
 def test_only_cards_in_sight_count_as_impressions_and_only_once(visit, page):

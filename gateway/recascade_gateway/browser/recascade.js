@@ -8,6 +8,7 @@
   const COOKIE_SECONDS = 90 * 86_400;
   const UNSENT = "recascade_unsent";
   const LIST_TIMEOUT_MS = Number(settings.timeout) || 3000;
+  const CONSENT_WAIT_MS = 1000;
   const IN_SIGHT_SHARE = 0.5;
   const IN_SIGHT_MS = 1000;
   const BATCH_MS = 500;
@@ -39,6 +40,8 @@
   let hasConsent = false;
   let pageItem = settings.item;
   const sessionListeners = [];
+  let signalled;
+  const consentSignal = new Promise((resolve) => (signalled = resolve));
 
   const randomId = () =>
     Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -54,9 +57,11 @@
     for (const listener of sessionListeners) attempt(() => listener(sessionId()));
   }
 
-  function consent(given = true) {
+  /** Only a plain yes counts, since a consent tool may answer `undefined`, "false" or "denied". */
+  function consent(given) {
     const [wasPersonal, known] = [hasConsent, storedId()];
-    hasConsent = Boolean(given);
+    hasConsent = given === true || given === "true";
+    signalled();
     if (!hasConsent) {
       batch.length = 0;
       keepUnsent(() => []);
@@ -215,7 +220,13 @@
   const allLists = () => [...document.querySelectorAll("recascade-list")];
   let turn = new Promise((start) =>
     document.readyState === "loading" ? document.addEventListener("DOMContentLoaded", start) : start(),
-  );
+  ).then(awaitConsent);
+
+  /** Without this wait, a returning visitor's lists would be made, shown and counted twice on every page. */
+  function awaitConsent() {
+    if (!("consent" in settings) && attempt(storedId))
+      return Promise.race([consentSignal, new Promise((resume) => setTimeout(resume, CONSENT_WAIT_MS))]);
+  }
 
   const nextTask = () => new Promise((resume) => setTimeout(resume));
 
@@ -237,7 +248,12 @@
     if (!asked.length) return;
     listedSession = sessionId();
     const body = { session_id: listedSession, lists: asked.map(({ request }) => request) };
-    const { lists } = await post("v1/lists", body, { signal: AbortSignal.timeout(LIST_TIMEOUT_MS) });
+    const { lists } = await post("v1/lists", body, { signal: AbortSignal.timeout(LIST_TIMEOUT_MS) }).catch((error) => {
+      // One list's mistake, such as a deleted scenario, refuses the whole call. The others are asked for again.
+      const refused = asked[error.message.match(/^lists\[(\d+)]/)?.[1]];
+      if (refused) asked.forEach((one) => one === refused || load(one.list));
+      throw error;
+    });
     asked.forEach(({ list }, place) => waiting.has(list) || attempt(() => list.show(lists[place])));
   }
 
