@@ -129,7 +129,7 @@ class _Visit(BaseHTTPRequestHandler):
             case "cart", _:
                 self._page("Cart", _MESSAGE.format("Your cart is empty", "Open a product to add it."))
             case "thanks", _:
-                note = "What you reached by a click on a list now shows in the dashboard as credited revenue."
+                note = "If you gave consent, what you reached through a list is now credited revenue in the dashboard."
                 self._page("Thank you", _MESSAGE.format("Thank you", note))
             case _:
                 self.send_error(404)

@@ -16,6 +16,7 @@ def _more_items(shop):
         {"item_id": "coat-s", "parent_id": "coat", "attributes": {"size": "S", "in_stock": False}},
         {"item_id": "coat-l", "parent_id": "coat", "attributes": {"size": "L", "in_stock": True}},
         {"item_id": "cape", "title": "Cape", "attributes": {"in_stock": False}},
+        {"item_id": "poncho", "title": "Poncho", "publish_time": "2099-06-15T12:00:00Z"},
         {"item_id": "cloak", "title": "Cloak", "hidden": True},
     ]
     shop.post("/v1/items", items=[*coats, *({"item_id": id_, "title": title} for id_, title in films.items())])
@@ -46,7 +47,7 @@ def test_search_is_ranked_and_gives_more_on_demand(page, shop):
 
 def test_each_view_has_its_address(page, shop):
     signed_in(page, shop.url, "explore")
-    show_user(page, "ada")
+    show_user(page, " ada ")
     card(page, "User ada").get_by_role("link", name="Tent number 2").click()
     expect(titles(card(page, "Item"))).to_have_text(["Tent number 2"])
     expect(card(page, "Neighbours")).to_contain_text("2 users in common")
@@ -75,7 +76,10 @@ def test_an_item_shows_its_variants_and_why_it_is_not_listed(page, shop):
     expect(item.get_by_role("link", name="coat-s")).to_contain_text(re.compile("size: S.*sold out"))
     expect(item.get_by_role("link", name="coat-l")).not_to_contain_text("sold out")
     for name in ("Alike", "Bought together"):
-        expect(card(page, name)).not_to_contain_text("Loading")
+        expect(titles(card(page, name))).to_have_count(10)
+    page.goto(f"{shop.url}/#explore?item=poncho")
+    expect(item.get_by_role("definition").last).to_contain_text("Jun 2099")
+    expect(search(page, "cape")).to_contain_text("sold out")
     for item_id, reason in {"cape": "stock|sold out", "cloak": "hidden", "coat-l": "variant"}.items():
         page.goto(f"{shop.url}/#explore?item={item_id}")
         expect(item.locator(".notice")).to_have_text(re.compile(f"Not listed.*({reason})", re.IGNORECASE))
@@ -92,6 +96,8 @@ def test_a_tried_click_changes_the_list_but_not_the_user(page, shop):
     before = titles(listed).all_inner_texts()
     page.get_by_role("slider").fill("1")
     expect(titles(listed)).not_to_have_text(before)
+    expect(titles(listed)).to_have_count(10)
+    expect(page.get_by_role("slider")).to_have_value("1")
     page.go_back()
     expect(listed.get_by_role("status")).to_contain_text("COLD")
     assert shop.http.get("/v1/users/stranger").status_code == 404

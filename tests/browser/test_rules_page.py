@@ -1,6 +1,7 @@
 """The Rules page, checked by what the API then serves."""
 
 import re
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -15,7 +16,7 @@ def _no_rules_left(shop):
     rules = shop.get("/v1/scenarios")
     for kind in ("experiments", "scenarios"):
         for rule in rules[kind]:
-            shop.http.delete(f"/v1/{kind}/{rule['name']}")
+            shop.http.delete(f"/v1/{kind}/{quote(rule['name'], safe='')}")
 
 
 def stored(shop, name):
@@ -96,6 +97,47 @@ def test_saves_and_a_deletion_are_undone_in_turn(page, shop):
     assert stored(shop, "home") == first
 
 
+def test_deleting_the_scenario_that_the_page_opened_on_can_be_undone(page, shop):
+    first = shop.call("PUT", "/v1/scenarios/basket", json={"limit": 4})
+    signed_in(page, shop.url, "rules")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete")
+    press(page, "Undo delete")
+    expect(page.get_by_text("Saved and live")).to_be_visible()
+    assert stored(shop, "basket") == first
+
+
+def test_the_other_controls_store_what_they_say_and_each_item_once(page, shop):
+    shop.post("/v1/items", items=[{"item_id": "tent-7-red", "title": "Scarlet", "parent_id": "tent-7"}])
+    signed_in(page, shop.url, "rules?scenario=mixed&item=tent-1")
+    for _ in range(2):
+        pick(page, "Find an item to pin", "Scarlet")
+        pick(page, "Find an item to leave out", "Tent number 2")
+        pick(page, "Find an item to block here", "Tent number 3")
+    page.get_by_label("Items in the list").fill("2")
+    page.get_by_label("Sold-out items").select_option("show them")
+    page.get_by_label("Items already seen").select_option("leave them out")
+    press(page, "Add a cap")
+    page.get_by_label("Cap 1 attribute").select_option("brand")
+    press(page, "Add a boost")
+    page.get_by_label("Boost 1 attribute").select_option("item_id")
+    page.get_by_label("Boost 1 is one of").fill("kettle-20")
+    page.keyboard.press("Enter")
+    page.get_by_label("Boost 1 factor").fill("1000000")
+    save(page)
+    expect(titles(card(page, "After"))).to_have_text(["Tent number 7", "Kettle number 20"])
+    expect(card(page, "Scenario mixed").locator(".badge")).to_have_count(0)
+    expected = {
+        "pins": [{"item_id": "tent-7-red", "position": 1}],
+        "exclude_item_ids": ["tent-2"],
+        "blocked_pairs": [{"seed_id": "tent-1", "item_id": "tent-3"}],
+        "max_per": [{"attribute": "brand", "count": 2}],
+        "include_out_of_stock": True,
+        "include_seen": False,
+    }
+    assert {field: stored(shop, "mixed")[field] for field in expected} == expected
+
+
 def test_a_draft_outlasts_a_refresh_and_never_overwrites_another_editor(page, shop):
     shop.call("PUT", "/v1/scenarios/home", json={"limit": 4})
     signed_in(page, shop.url, "rules?scenario=home")
@@ -110,6 +152,16 @@ def test_a_draft_outlasts_a_refresh_and_never_overwrites_another_editor(page, sh
     press(page, "Discard changes")
     expect(limit).to_have_value("5")
     assert stored(shop, "home")["limit"] == 5
+
+
+def test_a_save_during_an_outage_says_so_and_keeps_the_draft(page, shop):
+    signed_in(page, shop.url, "rules?scenario=home")
+    page.get_by_label("Items in the list").fill("7")
+    page.route("**/v1/scenarios/home", lambda route: route.abort(), times=1)
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_have_text("That change got no answer, so it may not have been made.")
+    save(page)
+    assert stored(shop, "home")["limit"] == 7
 
 
 def test_an_odd_name_stays_text_and_an_impossible_rule_is_explained(page, shop):
@@ -171,6 +223,27 @@ def test_an_experiment_is_started_read_and_stopped(page, shop):
     assert not shop.get("/v1/recommend", scenario="home", user_id=buyers[0])["arm"]
     page.get_by_role("link", name="Experiments").click()
     expect(card(page, "shorter (ended)")).to_contain_text(f"{value}.00")
+
+
+def test_a_hold_out_is_the_control_so_that_results_say_what_the_lists_add(page, shop):
+    signed_in(page, shop.url, "rules?scenario=fixed")
+    page.get_by_label("Share of visitors").fill("10")
+    page.get_by_label("Name of the experiment").fill("worth it")
+    press(page, "Start")
+    expect(page.get_by_text("10% get no list, 90% get fixed")).to_be_visible()
+    page.get_by_role("link", name="worth it").click()
+    expect(page.get_by_role("heading", name="fixed against no list")).to_be_visible()
+
+
+def test_long_names_fit_a_small_phone(page, shop):
+    name = "long_" * 30
+    shop.call("PUT", f"/v1/scenarios/{name}", json={})
+    arms = [{"name": name, "scenario": name}, {"name": "none", "external": True}]
+    shop.call("PUT", f"/v1/experiments/{name}", json={"scenario": name, "arms": arms})
+    page.set_viewport_size({"width": 320, "height": 640})
+    signed_in(page, shop.url, "experiments")
+    expect(card(page, name)).to_be_visible()
+    assert page.evaluate("[...document.querySelectorAll('html, nav a')].every(n => n.scrollWidth <= n.clientWidth)")
 
 
 def test_arms_of_the_wrong_size_are_warned_of(page, shop):

@@ -24,7 +24,7 @@ export function useKey(key) {
   redraw();
 }
 
-async function call(method, path, fields) {
+async function call(method, path, fields, unanswered = "the server does not answer") {
   const headers = { "content-type": "application/json" };
   if (hasKey()) headers.authorization = `Bearer ${sessionStorage.getItem(KEY)}`;
   const request = { method, headers, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) };
@@ -35,7 +35,7 @@ async function call(method, path, fields) {
     response = await fetch(path, request);
     body = await response.json();
   } catch {
-    throw new ApiError("the server does not answer");
+    throw new ApiError(unanswered);
   }
   if (!response.ok) throw new ApiError(body.error?.message ?? `status ${response.status}`, response.status);
   return body;
@@ -97,7 +97,7 @@ export async function change(method, path, fields = {}) {
   changing = true;
   redraw();
   try {
-    return await call(method, path, fields);
+    return await call(method, path, fields, "that change got no answer, so it may not have been made");
   } finally {
     await arrivals();
     refresh(true);

@@ -2,8 +2,8 @@
 
 import { load, redraw } from "./api.js";
 import { html } from "./dom.js";
-import { itemList, itemRow, nameOf, summary } from "./items.js";
-import { badge, button, loaded, select } from "./widgets.js";
+import { itemList, itemRow, nameOf, stateOf, summary } from "./items.js";
+import { button, loaded, select } from "./widgets.js";
 
 const FOUND = 6;
 
@@ -101,7 +101,7 @@ export function itemPicker(label, picked) {
     if (event.key === "Enter") event.preventDefault();
     if (event.key === "Enter" && !answer.isBusy && answer.data?.items.length) pick(answer.data.items[0]);
   };
-  const row = (item) => itemRow(item, [summary(item)], { onclick: () => pick(item) });
+  const row = (item) => itemRow(item, [[stateOf(item), summary(item)]], { onclick: () => pick(item) });
   const attributes = { type: "search", value: text, "aria-label": label, placeholder: label, autocomplete: "off" };
   return html(
     "div",
@@ -116,8 +116,4 @@ export function itemPicker(label, picked) {
   );
 }
 
-/** An item's name in a rule, with a warning if no list may show it. */
-export const itemName = (item) => [
-  html("b", { class: "name", title: item.item_id }, nameOf(item)),
-  item.unlisted && badge("not listed", "warn", item.unlisted),
-];
+export const itemName = (item) => [html("b", { class: "name", title: item.item_id }, nameOf(item)), stateOf(item)];

@@ -67,7 +67,8 @@ function condition(label, filter, attributes) {
       html("span", { class: "rule" }, operands(test, filter, label, suggestions)),
     ];
   };
-  return [attributeChoice(label, filter, attributes), (used.length ? used : ["between"]).map(control)];
+  const names = [...attributes, { name: "item_id" }];
+  return [attributeChoice(label, filter, names), (used.length ? used : ["between"]).map(control)];
 }
 
 /** The entries of one list of `options`, each with a button that removes it, and what adds another. */
@@ -138,6 +139,7 @@ function firstFreePosition(pins) {
 
 function itemSections({ itemOf, seed, listed }) {
   const name = (id) => itemName(itemOf(id));
+  const isMissing = (id) => listed && !listed.includes(itemOf(id).parent_id || id);
   return [
     {
       field: "pins",
@@ -148,10 +150,12 @@ function itemSections({ itemOf, seed, listed }) {
         name(pin.item_id),
         "at place",
         numberInput(`${label} place`, pin, "position", { min: 1, step: 1, required: true }),
-        listed && !listed.includes(pin.item_id) && badge("not in the preview", "warn"),
+        isMissing(pin.item_id) && badge("not in the preview", "warn"),
       ],
       adder: (add, pins) =>
-        itemPicker("Find an item to pin", (id) => add({ item_id: id, position: firstFreePosition(pins) })),
+        itemPicker("Find an item to pin", (id) => {
+          if (!pins.some((pin) => pin.item_id === id)) add({ item_id: id, position: firstFreePosition(pins) });
+        }),
     },
     {
       field: "exclude_item_ids",
@@ -167,9 +171,12 @@ function itemSections({ itemOf, seed, listed }) {
       hint: "Keeps an item off the lists of the product in the preview.",
       noun: "Pair",
       draw: (pair) => [name(pair.item_id), "never beside", name(pair.seed_id)],
-      adder: (add) =>
+      adder: (add, pairs) =>
         seed
-          ? itemPicker("Find an item to block here", (id) => add({ seed_id: seed, item_id: id }))
+          ? itemPicker("Find an item to block here", (id) => {
+              if (!pairs.some((one) => one.seed_id === seed && one.item_id === id))
+                add({ seed_id: seed, item_id: id });
+            })
           : quiet("To add a pair, preview a product's list."),
     },
   ];

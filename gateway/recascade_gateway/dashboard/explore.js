@@ -3,9 +3,9 @@
 import { address, changed, go } from "./address.js";
 import { load, refresh } from "./api.js";
 import { html } from "./dom.js";
-import { count, day, decimal, moment, money, plural, sentence } from "./format.js";
+import { count, day, dayAndTime, decimal, money, plural, sentence } from "./format.js";
 import { STAGES } from "./glossary.js";
-import { degraded, finder, itemList, itemRow, nameOf, reasons, sourcesKey, summary } from "./items.js";
+import { degraded, finder, itemList, itemRow, nameOf, reasons, sourcesKey, stateOf, summary } from "./items.js";
 import { badge, button, card, chips, form, heading, loaded, notice, quiet, small } from "./widgets.js";
 
 const PAGE = 24;
@@ -13,7 +13,7 @@ const NEIGHBOURS = 10;
 const SAMPLE_USERS = 6;
 
 const toItem = (id) => changed({ item: id, search: null, pages: null });
-const toUser = (id) => address("explore", { user: id });
+const toUser = (id) => address("explore", { user: id.trim() });
 
 /** The user's list as it would be after a click on this item. */
 function afterClick(query, id) {
@@ -78,7 +78,7 @@ function userView(query) {
   const request = {
     user_id: userId,
     recent_item_ids: query.getAll("click"),
-    diversity: query.get("diversity") ?? undefined,
+    diversity: query.has("diversity") ? Number(query.get("diversity")) : undefined,
   };
   const answer = load("v1/admin/explore/user", request, { method: "POST", subject: userId });
   return html(
@@ -99,7 +99,7 @@ function facts(item) {
   const times = [
     ["published", item.publish_time],
     ["expires", item.expire_time],
-  ].map(([name, time]) => [name, time && moment(time)]);
+  ].map(([name, time]) => [name, time && dayAndTime(time)]);
   const pairs = [
     ["id", item.item_id],
     ["categories", item.categories],
@@ -119,10 +119,10 @@ function details(query, answer) {
   const itemOf = finder(answer);
   const item = itemOf(query.get("item"));
   const relative = (id) => {
-    const { attributes = {}, hidden } = itemOf(id);
+    const { attributes = {} } = itemOf(id);
     const own = Object.entries(attributes).filter(([name, value]) => name !== "in_stock" && !/^https?:/.test(value));
-    const state = [hidden && badge("hidden", "warn"), attributes.in_stock === false && badge("sold out", "warn")];
-    return itemRow(itemOf(id), [own.map((pair) => pair.join(": ")).join(" · "), state], { href: toItem(id) });
+    const text = own.map((pair) => pair.join(": ")).join(" · ");
+    return itemRow(itemOf(id), [text, stateOf(itemOf(id))], { href: toItem(id) });
   };
   const { variant_ids: variants, variant_count: all } = answer;
   return [
@@ -204,7 +204,7 @@ function searchView(query) {
   const draw = ({ total_size: total }) => {
     const items = pages.flatMap(({ data }) => data?.items ?? []);
     const row = (item) =>
-      itemRow(item, [[summary(item), item.hidden && badge("hidden", "warn")], item.title && `id ${item.item_id}`], {
+      itemRow(item, [[stateOf(item), summary(item)], item.title && `id ${item.item_id}`], {
         href: toItem(item.item_id),
       });
     const more = button("Show more", () => go(changed({ pages: pages.length + 1 }), { replace: true }));

@@ -20,7 +20,9 @@ export const money = precise({}, 0.1);
 export const signed = number({ signDisplay: "exceptZero", maximumSignificantDigits: 2 });
 export const duration = orDash((seconds) => (seconds < 1 ? `${short(seconds * 1000)} ms` : `${short(seconds)} s`));
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
-export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${/[.?]$/.test(text) ? "" : "."}`;
+/** A first word that is a name, such as max_age_hours, keeps its case. */
+export const sentence = (text) =>
+  text.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()) + (/[.?]$/.test(text) ? "" : ".");
 
 export const clock = time({ hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 export const moment = time({ day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
@@ -29,3 +31,4 @@ const date = time({ day: "numeric", month: "short" });
 /** The time of day within the last 24 hours, and the date before that. */
 export const brief = (text) => (Date.now() - Date.parse(text) < 86_400_000 ? hour(text) : date(text));
 export const day = time({ dateStyle: "medium" });
+export const dayAndTime = time({ dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });

@@ -55,6 +55,12 @@ export const itemList = (rows, otherwise) => (rows.length ? html("ol", { class: 
 export const summary = ({ categories = [], attributes = {} }) =>
   [attributes.price, categories.slice(0, 4).join(", ")].filter((part) => part || part === 0).join(" · ");
 
+/** A warning if the item is kept off lists. Being a variant is no such thing, since its parent takes its place. */
+export function stateOf({ hidden, attributes = {}, parent_id: parent, unlisted }) {
+  const state = hidden ? "hidden" : attributes.in_stock === false ? "sold out" : !parent && unlisted && "not listed";
+  return state && badge(state, "warn", unlisted);
+}
+
 /** The lines that say why a list holds an item. */
 export function reasons({ sources, because_item_ids: ids }, itemOf) {
   return [

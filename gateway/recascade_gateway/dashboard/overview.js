@@ -145,7 +145,7 @@ function figures(data, status, models, { label, step }) {
         "Sources find the candidates. An item that several found counts for each.",
         SOURCES,
       ),
-      breakdown("Stage", data.stages, "A stage is how much was known about the visitor.", STAGES),
+      breakdown("Stage", data.stages, "How much was known about the visitor, on recommend and rank.", STAGES),
       status?.sources.length > 0 &&
         card("Followed data", table("Followed data", ["From", "Last read", "State"], status.sources.map(sourceRow))),
     ),

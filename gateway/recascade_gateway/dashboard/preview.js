@@ -66,7 +66,7 @@ export function preview(query, saved, draft) {
   const itemOf = finder(after?.data ?? before?.data ?? {});
 
   const lists = Object.entries(LISTS).map(([value, { text }]) => [value, text]);
-  const onchange = ({ target }) => adjust({ user: target.value || null });
+  const onchange = ({ target }) => adjust({ user: target.value.trim() || null });
   const controls = form(
     { class: "rule" },
     () => {},

@@ -122,11 +122,12 @@ function running({ name, scenario, arms, etag, read_only: readOnly, warnings = [
 function starter(control, scenarios) {
   const others = scenarios.filter(({ name }) => name !== control).map(({ name }) => [name, name]);
   const start = ({ name, other, share }) => {
-    const challenger = other === HOLD_OUT ? { name: "holdout", external: true } : { name: other, scenario: other };
-    const arms = [
-      { name: control, scenario: control, weight: 100 - share },
-      { ...challenger, weight: Number(share) },
-    ];
+    const [usual, weight] = [{ name: control, scenario: control, weight: 100 - share }, Number(share)];
+    // Results are told against the first arm, so with a hold-out there they say what the lists add.
+    const arms =
+      other === HOLD_OUT
+        ? [{ name: "no list", external: true, weight }, usual]
+        : [usual, { name: other, scenario: other, weight }];
     return change("PUT", experimentPath(name.trim()), { scenario: control, arms, etag: "" });
   };
   return form(
@@ -178,6 +179,8 @@ export function rules(query) {
         "A scenario is a named set of rules for one place on your site, such as product_page. Name one above to begin.";
       return card("No scenario yet", quiet(meaning));
     }
+    // The address names it, so that the page stays on it when it is deleted or another comes before it.
+    if (name !== query.get("scenario")) go(changed({ scenario: name }), { replace: true });
     const names = new Set([...data.scenarios.map((scenario) => scenario.name), name]);
     return [
       chips(small("Scenario"), [...names].map(chip)),
@@ -185,11 +188,7 @@ export function rules(query) {
       experimentsCard(data, stored),
     ];
   };
-  const create = ({ name }) => go(changed({ scenario: name.trim() }));
-  const creator = form(
-    { key: query.get("scenario") },
-    create,
-    row(nameInput("Name of a new scenario"), html("button", {}, "New")),
-  );
+  const create = ({ name }, fields) => (fields.reset(), go(changed({ scenario: name.trim() })));
+  const creator = form({}, create, row(nameInput("Name of a new scenario"), html("button", {}, "New")));
   return [heading("Rules", creator), loaded(watch("v1/scenarios"), draw)];
 }

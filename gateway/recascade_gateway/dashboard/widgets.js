@@ -17,11 +17,11 @@ export const notice = (tone, ...children) => html("p", { class: `notice ${tone}`
 export const button = (label, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, label);
 
-/** A form that calls `submitted` with its fields by name. */
+/** A form that calls `submitted` with its fields by name, and itself. */
 export function form(attributes, submitted, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();
-    submitted(Object.fromEntries(new FormData(event.target)));
+    submitted(Object.fromEntries(new FormData(event.target)), event.target);
   };
   return html("form", { ...attributes, onsubmit }, children);
 }
