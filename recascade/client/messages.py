@@ -7,7 +7,7 @@ not say which field was wrong. So values are checked here first, against the mes
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.struct_pb2 import Struct, Value
 
 from recascade.contracts.errors import InvalidArgument
+from recascade.serving.field_errors import FieldError, convert_each
 from recascade.v1 import recommender_pb2 as pb
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Recommender"]
@@ -28,19 +29,12 @@ T = TypeVar("T")
 Converter = Callable[[Any], Any]
 
 
-class _BadValue(Exception):
-    """Gathers the path to the value on its way up."""
-
-    def __init__(self, problem: str, path: str = "") -> None:
-        self.problem, self.path = problem, path
-
-
 def to_message(kind: type[M], fields: Mapping[str, Any], path: str = "") -> M:
     """Raises InvalidArgument, naming the field under `path`."""
     try:
         return kind(**_fields(kind.DESCRIPTOR, fields))
-    except _BadValue as bad:
-        raise InvalidArgument(f"{(path + bad.path).lstrip('.')} {bad.problem}") from None
+    except FieldError as error:
+        raise InvalidArgument(f"{(path + error.path).lstrip('.')} {error.problem}") from None
     except (TypeError, ValueError, OverflowError) as error:
         raise InvalidArgument(f"{path or kind.DESCRIPTOR.name} cannot be sent: {error}") from None
 
@@ -60,22 +54,25 @@ def to_result(message: Message, kind: type[T]) -> T:
 
 def _fields(descriptor: Any, given: Any) -> dict[str, Any]:
     if not isinstance(given, Mapping):
-        raise _BadValue(f"must be a dict, not {type(given).__name__}")
+        raise FieldError(f"must be a dict, not {type(given).__name__}")
     converters, fields = _converters(descriptor), {}
     for name, value in given.items():
         if name not in converters:
-            raise _BadValue(f"is not a field; the fields are {', '.join(converters)}", f".{name}")
+            raise FieldError(f"is not a field; the fields are {', '.join(converters)}").under(str(name))
         try:
             if value is not None:
                 fields[name] = converters[name](value)
-        except _BadValue as bad:
-            raise _BadValue(bad.problem, f".{name}{bad.path}") from None
+        except FieldError as error:
+            raise error.under(name) from None
     return fields
 
 
 @cache
 def _converters(descriptor: Any) -> dict[str, Converter]:
-    return {field.name: _each(_single(field)) if field.is_repeated else _single(field) for field in descriptor.fields}
+    return {
+        field.name: partial(_list, _single(field)) if field.is_repeated else _single(field)
+        for field in descriptor.fields
+    }
 
 
 def _single(field: FieldDescriptor) -> Converter:
@@ -86,19 +83,10 @@ def _single(field: FieldDescriptor) -> Converter:
     return _SCALARS.get(field.type, lambda value: value)
 
 
-def _each(convert: Converter) -> Converter:
-    def convert_all(values: Any) -> list[Any]:
-        if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable) or hasattr(values, "columns"):
-            raise _BadValue(f"must be a list, not {type(values).__name__}")
-        converted: list[Any] = []
-        try:
-            for value in values:
-                converted.append(convert(value))
-        except _BadValue as bad:
-            raise _BadValue(bad.problem, f"[{len(converted)}]{bad.path}") from None
-        return converted
-
-    return convert_all
+def _list(convert: Converter, values: Any) -> list[Any]:
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable) or hasattr(values, "columns"):
+        raise FieldError(f"must be a list, not {type(values).__name__}")
+    return convert_each(convert, values)
 
 
 def _text(value: Any) -> str:
@@ -106,7 +94,7 @@ def _text(value: Any) -> str:
         return value
     if isinstance(value, Integral) and not isinstance(value, bool):
         return str(value)
-    raise _BadValue(f"must be text or a whole number, not {type(value).__name__}")
+    raise FieldError(f"must be text or a whole number, not {type(value).__name__}")
 
 
 def _filter_value(value: Any) -> str:
@@ -115,13 +103,13 @@ def _filter_value(value: Any) -> str:
 
 def _number(value: Any) -> float:
     if not isinstance(value, Real | Decimal):
-        raise _BadValue(f"must be a number, not {type(value).__name__}")
+        raise FieldError(f"must be a number, not {type(value).__name__}")
     return float(value)
 
 
 def _integer(value: Any) -> int:
     if not isinstance(value, Integral) or not -(2**31) <= int(value) < 2**31:
-        raise _BadValue(f"must be a whole number of 32 bits, not {value!r}")
+        raise FieldError(f"must be a whole number of 32 bits, not {value!r}")
     return int(value)
 
 
@@ -131,9 +119,9 @@ def _time(value: Any) -> datetime:
     except msgspec.ValidationError:
         moment = None
     if not isinstance(moment, datetime):
-        raise _BadValue(f"must be a datetime or an RFC 3339 time, not {value!r}")
+        raise FieldError(f"must be a datetime or an RFC 3339 time, not {value!r}")
     if moment.utcoffset() is None:
-        raise _BadValue("has no time zone; give one, as in datetime.now(UTC)")
+        raise FieldError("has no time zone; give one, as in datetime.now(UTC)")
     return moment
 
 
@@ -146,7 +134,7 @@ def _json(value: Any) -> Any:
         return (_time(value) if isinstance(value, datetime) else value).isoformat()
     if isinstance(value, Mapping):
         return {_text(name): _json(entry) for name, entry in value.items()}
-    return _each(_json)(value) if isinstance(value, Iterable) else _number(value)
+    return _list(_json, value) if isinstance(value, Iterable) else _number(value)
 
 
 def _parsed(kind: type[Message]) -> Converter:
@@ -154,7 +142,7 @@ def _parsed(kind: type[Message]) -> Converter:
         try:
             return ParseDict(_json(value), kind())
         except ParseError as error:
-            raise _BadValue(f"cannot be sent: {error}") from None
+            raise FieldError(f"cannot be sent: {error}") from None
 
     return parse
 

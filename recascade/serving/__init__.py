@@ -1,1 +1,1 @@
-"""What every serving process needs: batching, background work, keys, logs, metrics and RPC."""
+"""What every serving process needs: batching, background work, keys, field errors, logs, metrics and RPC."""

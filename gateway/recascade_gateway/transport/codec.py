@@ -11,7 +11,8 @@ from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
 from recascade.contracts.errors import InvalidArgument
-from recascade_gateway.transport.fields import TIMESTAMP, TOO_DEEP, FieldError, filler
+from recascade.serving.field_errors import FieldError
+from recascade_gateway.transport.fields import TIMESTAMP, TOO_DEEP, filler
 
 # Parsed JSON can take thirty times the bytes that spell it, so the size of a body does not bound memory by itself.
 JSON_CONTAINERS = 500_000

@@ -16,6 +16,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from recascade.catalogue.values import text_of
 from recascade.contracts import limits
+from recascade.serving.field_errors import FieldError, convert_each
 
 Fill = Callable[[Any, Any], None]
 """Takes a message and the JSON value that goes into it."""
@@ -35,20 +36,6 @@ TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"
 _LARGEST = {FieldDescriptor.CPPTYPE_DOUBLE: sys.float_info.max, FieldDescriptor.CPPTYPE_FLOAT: 3.4028234e38}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAYS = range((datetime.min.replace(tzinfo=UTC) - _EPOCH).days, (datetime.max.replace(tzinfo=UTC) - _EPOCH).days + 1)
-
-
-class FieldError(Exception):
-    """Gathers its path on the way up, so that good input never pays for one."""
-
-    def __init__(self, problem: str) -> None:
-        self.problem, self.path = problem, ""
-
-    def under(self, step: str | int) -> "FieldError":
-        self.path = (f"[{step}]" if isinstance(step, int) else f".{step[:80]}") + self.path
-        return self
-
-    def __str__(self) -> str:
-        return f"{self.path.removeprefix('.') or 'the body'} {self.problem}"
 
 
 @cache
@@ -86,7 +73,7 @@ def _setter(field: FieldDescriptor, depth: int) -> Fill:
         convert = _scalar(field)
         if not field.is_repeated:
             return lambda message, value: setattr(message, name, convert(value))
-        return lambda message, values: getattr(message, name).extend(_each(convert, values))
+        return lambda message, values: getattr(message, name).extend(_list(convert, values))
 
     fill = filler(field.message_type, depth + field.is_repeated)
 
@@ -98,29 +85,23 @@ def _setter(field: FieldDescriptor, depth: int) -> Fill:
 
     def set_many(message: Any, values: Any) -> None:
         add = getattr(message, name).add
-        _each(lambda value: fill(add(), value), values)
+        _list(lambda value: fill(add(), value), values)
 
     return set_many if field.is_repeated else set_one
 
 
-def _each(convert: Callable[[Any], Any], values: Any) -> list[Any]:
+def _list(convert: Callable[[Any], Any], values: Any) -> list[Any]:
     if type(values) is not list:
         raise FieldError("is not a list")
     if len(values) > LONGEST_LIST:
         raise FieldError(f"has more than {LONGEST_LIST:,} entries")
-    done: list[Any] = []
-    try:
-        for value in values:
-            done.append(convert(value))
-    except FieldError as error:
-        raise error.under(len(done)) from None
-    return done
+    return convert_each(convert, values)
 
 
 def _scalar(field: FieldDescriptor) -> Callable[[Any], Any]:
     if field.type == field.TYPE_STRING:
         if field.name in ("any_of", "none_of"):
-            return _spelling
+            return _filter_value
         return _id if field.name.endswith(("_id", "_ids")) else _text
     if field.type == field.TYPE_BOOL:
         return _boolean
@@ -143,7 +124,7 @@ def _id(value: Any) -> str:
     return str(value)
 
 
-def _spelling(value: Any) -> str:
+def _filter_value(value: Any) -> str:
     if type(value) is str:
         return value
     if type(value) not in (int, float, bool):
@@ -238,4 +219,4 @@ def _fill_value(message: Any, value: Any, depth: int) -> None:
     else:
         message.list_value.SetInParent()
         add = message.list_value.values.add
-        _each(lambda entry: _fill_value(add(), entry, depth + 1), value)
+        _list(lambda entry: _fill_value(add(), entry, depth + 1), value)
