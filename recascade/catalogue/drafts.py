@@ -54,13 +54,13 @@ class VersionIndex:
             if page.restarted:
                 self._clear()
             if page.records:
-                self._note(page.records)
+                self._index_records(page.records)
             self._revision, more = page.revision, len(page.records) == _PAGE
         if self.facts.purged_through != purged_through and not was_empty:
             self._clear()
             self.sync()
 
-    def _note(self, records: list[ItemRecord]) -> None:
+    def _index_records(self, records: list[ItemRecord]) -> None:
         items = [record for record in records if record.key != FACTS_KEY]
         rows = self._table.add(np.array([record.key for record in items], np.int64))
         self._versions = grown(self._versions, len(self._table))

@@ -20,7 +20,7 @@ from recascade.catalogue.item import (
     decode_item,
     encode,
     now_ms,
-)  # fmt: skip
+)
 from recascade.catalogue.validation import check_item
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
@@ -80,7 +80,7 @@ class Editor:
             draft.load(keys)
             found = 0
             for key, item_id in zip(keys, item_ids, strict=True):
-                item = _held(draft, key, item_id, "item_id")
+                item = _loaded_item(draft, key, item_id, "item_id")
                 if item is None or item.standing != Standing.DELETED:
                     draft.put(key, tombstone(item or Item(item_id)))
                     found += item is not None
@@ -130,7 +130,7 @@ class Editor:
             now, not_found, written, joined = now_ms(), [], {}, {}
             appeared = now if not initial and self._is_past_initial_load(draft, mode) else None
             for place, (key, patch) in enumerate(zip(keys, given, strict=True)):
-                held = _held(draft, key, patch.item_id, f"items[{place}].item_id")
+                held = _loaded_item(draft, key, patch.item_id, f"items[{place}].item_id")
                 if _is_missing(held, mode, draft.facts):
                     not_found.append(patch.item_id)
                     continue
@@ -145,8 +145,8 @@ class Editor:
                     not held or held.standing == Standing.DELETED or held.parent_id != item.parent_id
                 ):
                     joined[key] = place
-            self._settle_width(draft, written)
-            _settle_parents(draft, joined, appeared, now)
+            self._set_embedding_width(draft, written)
+            _attach_parents(draft, joined, appeared, now)
             return draft.changed, not_found
 
         outcome = self._index.edit(plan)
@@ -164,7 +164,7 @@ class Editor:
         standings = {item and item.standing for item in draft.items.values()}
         return Standing.EVENTS_ONLY not in standings and self._store.totals().events > 0
 
-    def _settle_width(self, draft: Draft, written: dict[int, tuple[Item, int]]) -> None:
+    def _set_embedding_width(self, draft: Draft, written: dict[int, tuple[Item, int]]) -> None:
         """The first vector sets the width. It can change once no item is left with a vector of the old one."""
         widths = {place: len(item.embedding) // 4 for item, place in written.values() if item.embedding}
         if not widths:
@@ -206,7 +206,7 @@ def would_change(held: Item | None, patch: ItemPatch) -> bool:
     return held is None or held.standing != Standing.CATALOGUED or encode(_patched(held, patch)) != encode(held)
 
 
-def _held(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
+def _loaded_item(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
     item = draft.items[key]
     if item is not None and item.item_id != item_id:
         raise InvalidArgument(f"{path} {item_id!r} has the same hash as the item {item.item_id!r}; change one id")
@@ -220,7 +220,7 @@ def _is_missing(held: Item | None, mode: _Mode, facts: Facts) -> bool:
 
 
 def _base(held: Item | None, item_id: str, mode: _Mode, now: int) -> Item:
-    """What the given fields are laid over."""
+    """The item to which a write's fields are applied."""
     if held is None or held.standing == Standing.DELETED:
         return Item(item_id, since=now)
     if mode in ("patch", "describe"):
@@ -250,7 +250,7 @@ def _appearance(held: Item | None, item: Item, appeared: int | None, now: int) -
     return 0 if item.hidden and appeared else appeared
 
 
-def _settle_parents(draft: Draft, places: dict[int, int], appeared: int | None, now: int) -> None:
+def _attach_parents(draft: Draft, places: dict[int, int], appeared: int | None, now: int) -> None:
     """Give each of these new variants a parent, a stand-in if need be, and refuse a cycle."""
     parent_of: dict[int, int] = {}
     level = list(places)
@@ -261,12 +261,12 @@ def _settle_parents(draft: Draft, places: dict[int, int], appeared: int | None, 
         for key in named:
             if key not in places:
                 continue
-            parent = _held(draft, parent_of[key], named[key], f"items[{places[key]}].parent_id")
+            parent = _loaded_item(draft, parent_of[key], named[key], f"items[{places[key]}].parent_id")
             if parent is None or parent.standing == Standing.EVENTS_ONLY:
                 stand_in = replace(parent or Item(named[key]), standing=Standing.STAND_IN, since=now, appeared=appeared)
                 draft.put(parent_of[key], stand_in)
             elif parent.standing in PURGEABLE and parent_of[key] not in draft.changed:
-                # A purge that is under way has not seen this variant, and must think again.
+                # A purge that is under way has not seen this variant. Writing the parent makes it plan again.
                 draft.put(parent_of[key], renewed(parent))
         level = [parent for parent in {parent_of[key] for key in named} if parent not in parent_of]
     reached_from: dict[int, int] = {}

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from recascade.catalogue.cache import BoundedCache
 from recascade.catalogue.columns import BANNED, IN_RANGE, WANTED
 from recascade.catalogue.config import NEVER
-from recascade.catalogue.families import Scope
+from recascade.catalogue.families import FamilySet
 from recascade.catalogue.filters import ANY_STOCK, Filter
 from recascade.catalogue.item import Standing, now_ms
 from recascade.catalogue.rows import ItemRows
@@ -68,7 +68,7 @@ def _text_bytes(condition: Filter) -> int:
 
 
 class Eligibility:
-    """The answers for a catalogue. They hold until `valid_until`, in Unix seconds, if writes go through `update`.
+    """Which rows pass which filters. Results hold until `valid_until`, in Unix seconds, if writes call `update`.
 
     Each condition's mask is cached, and so is each list of filters' answer. After a write, an entry is worked out
     again only for the families that were written, and only when it is next asked for.
@@ -77,36 +77,34 @@ class Eligibility:
     def __init__(self, rows: ItemRows, catalogue_imported: bool) -> None:
         self._rows, self._imported, self.valid_until = rows, catalogue_imported, math.inf
         self._available, self._in_stock, self._real, self._top = np.zeros((4, 0), bool)
-        self._judge(slice(0, len(rows.ids)))
+        self._update_masks(slice(0, len(rows.ids)))
         self._writes = 0
         self._log: deque[np.ndarray] = deque(maxlen=_LOGGED_WRITES)
         """The rows of the latest writes, newest first."""
         self._answers: BoundedCache[tuple[Filter, ...], tuple[int, Allowed]] = BoundedCache(_CACHE_BYTES)
         self._conditions: BoundedCache[Filter, tuple[int, np.ndarray, int]] = BoundedCache(_CACHE_BYTES)
 
-    def _judge(self, rows: np.ndarray | slice) -> None:
+    def _update_masks(self, rows: np.ndarray | slice) -> None:
         masks = self._available, self._in_stock, self._real, self._top
         self._available, self._in_stock, self._real, self._top = (grown(mask, len(self._rows.ids)) for mask in masks)
         state = self._rows.state[rows]
         available = np.empty(len(state), bool)
         self._expire_at(_availability(state, now_ms(), self._imported, available))
         self._available[rows], self._in_stock[rows] = available, available & ~state["sold_out"]
-        self._real[rows], self._top[rows] = (
-            state["standing"] != _STAND_IN,
-            self._rows.families.links["parent"][rows] < 0,
-        )
+        self._real[rows] = state["standing"] != _STAND_IN
+        self._top[rows] = self._rows.families.links["parent"][rows] < 0
 
     def _expire_at(self, time_ms: int) -> None:
         self.valid_until = min(self.valid_until, time_ms / 1000)
 
     def update(self, written: np.ndarray) -> None:
-        self._judge(written)
+        self._update_masks(written)
         self._writes += 1
         self._log.appendleft(written)
         if len(written) > _LOGGED_ROWS:
             self._log.clear()
 
-    def _written_since(self, writes: int | None) -> Scope:
+    def _written_since(self, writes: int | None) -> FamilySet:
         missed = math.inf if writes is None else self._writes - writes
         if missed <= len(self._log):
             rows = np.concatenate(list(islice(self._log, int(missed))))
@@ -157,7 +155,7 @@ class Eligibility:
             self._conditions.put(condition, (self._writes, mask, text_bytes), mask.nbytes + text_bytes)
         return mask[:size], text_bytes
 
-    def _with_fixed_bounds(self, condition: Filter, scope: Scope) -> Filter:
+    def _with_fixed_bounds(self, condition: Filter, scope: FamilySet) -> Filter:
         """An age becomes a time, which is right until the next item gets too old."""
         if condition.max_age_ms is None:
             return condition

@@ -56,7 +56,7 @@ def _walk(links: np.ndarray, tops: np.ndarray, variants: np.ndarray, their_tops:
 
 
 @kernel
-def _climb(links: np.ndarray, rows: np.ndarray) -> None:
+def _find_tops(links: np.ndarray, rows: np.ndarray) -> None:
     for i in range(len(rows)):
         steps = 0
         while rows[i] >= 0 and links[rows[i]].parent >= 0:
@@ -65,7 +65,7 @@ def _climb(links: np.ndarray, rows: np.ndarray) -> None:
 
 
 @kernel
-def _fill(slots: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:
+def _put_all(slots: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:
     for i in range(len(keys)):
         put(slots, keys[i], values[i])
 
@@ -85,8 +85,8 @@ def _lift(passing: np.ndarray, available: np.ndarray, variants: np.ndarray, pare
         passing[parents[i]] |= passing[variants[i]] & available[variants[i]]
 
 
-class Scope(NamedTuple):
-    """Whole families: the part of the catalogue to which some work is confined. Its masks cover all rows."""
+class FamilySet(NamedTuple):
+    """Some top parents with all their variants. The arrays that its methods take cover every row of the catalogue."""
 
     rows: np.ndarray | slice
     variants: np.ndarray
@@ -113,7 +113,7 @@ class Families:
     def __init__(self, parents: np.ndarray) -> None:
         """`parents` has each row's parent row, or -1."""
         self._links, self._size = np.zeros(0, LINKS), 0
-        self._whole: Scope | None = None
+        self._whole: FamilySet | None = None
         self._key_slots: np.ndarray | None = None
         self._slotted = self._slotted_rows = 0
         """How many variants the table has, and how many rows there were when it was last filled."""
@@ -139,24 +139,24 @@ class Families:
     def tops(self, rows: np.ndarray) -> np.ndarray:
         """Each row's top parent, which may be itself, or -1."""
         tops = rows.astype(np.int32)
-        _climb(self.links, tops)
+        _find_tops(self.links, tops)
         return tops
 
-    def under(self, tops: np.ndarray) -> Scope:
+    def under(self, tops: np.ndarray) -> FamilySet:
         """These distinct rows, none of which is under another, with their variants and theirs."""
         variants, their_tops = np.empty((2, self._size), np.int32)
         count = _walk(self._links, tops.astype(np.int32), variants, their_tops)
         variants, their_tops = variants[:count].copy(), their_tops[:count].copy()
-        return Scope(np.concatenate((tops, variants)), variants, self._links["parent"][variants], their_tops)
+        return FamilySet(np.concatenate((tops, variants)), variants, self._links["parent"][variants], their_tops)
 
-    def around(self, rows: np.ndarray) -> Scope:
+    def around(self, rows: np.ndarray) -> FamilySet:
         """The families that these rows are in."""
         tops = self.tops(rows)
         scope = self.under(distinct := np.unique(tops[tops >= 0]))
         return scope._replace(rows=np.concatenate((distinct, scope.variants, rows[tops < 0])))
 
     @property
-    def whole(self) -> Scope:
+    def whole(self) -> FamilySet:
         if self._whole is None:
             tops = np.flatnonzero((self.links["parent"] < 0) & (self.links["first"] >= 0))
             self._whole = self.under(tops)._replace(rows=slice(None))
@@ -173,6 +173,6 @@ class Families:
             self._key_slots, self._slotted = np.zeros(2 << len(variants).bit_length(), SLOT), 0
         else:
             tops = self.tops(variants)
-        _fill(self._key_slots, keys[variants[tops >= 0]], keys[tops[tops >= 0]])
+        _put_all(self._key_slots, keys[variants[tops >= 0]], keys[tops[tops >= 0]])
         self._slotted, self._slotted_rows = self._slotted + len(variants), self._size
         return self._key_slots

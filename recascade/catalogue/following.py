@@ -1,4 +1,4 @@
-"""How a copy of the catalogue reads on from where it stopped, and notices that the store has lost writes."""
+"""Incremental reads of the stored catalogue, which detect that the store has lost writes."""
 
 from typing import NamedTuple
 

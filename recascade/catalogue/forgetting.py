@@ -1,4 +1,4 @@
-"""Lets a catalogue that turns over level off: long-expired items are deleted, and old deletions leave the store."""
+"""Bounds a catalogue with high turnover: long-expired items are deleted, and old tombstones are purged."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Forgotten(NamedTuple):
     purged: int
 
 
-class _Seen(NamedTuple):
+class _ScannedItem(NamedTuple):
     version: int
     parent: int
     purgeable: bool
@@ -42,27 +42,27 @@ def forget_old(index: VersionIndex, config: CatalogueConfig) -> Forgotten:
     if config.forget_after_days is None:
         return Forgotten(0, 0)
     cutoff = now_ms() - round(config.forget_after_days * DAY_MS)
-    seen: dict[int, _Seen] = {}
+    scanned_items: dict[int, _ScannedItem] = {}
     scanned = epoch = 0
 
     def plan(draft: Draft) -> tuple[int, dict[int, int]]:
         nonlocal scanned, epoch
         if epoch != index.epoch:
-            seen.clear()
+            scanned_items.clear()
             scanned, epoch = 0, index.epoch
         for records in pages(index.store, scanned):
             scanned = records[-1].version
-            seen.update(
-                (key, _see(decode_item(data), v, cutoff, config)) for key, v, data in records if key != FACTS_KEY
+            scanned_items.update(
+                (key, _scan(decode_item(data), v, cutoff, config)) for key, v, data in records if key != FACTS_KEY
             )
         # A late event for a purged id makes it an item known only from events, which is unlisted only after an import.
-        purged = _plan_purge(draft, seen) if draft.facts.catalogue_imported else {}
-        expired = [key for key, each in seen.items() if each.due and not each.purgeable]
+        purged = _plan_purge(draft, scanned_items) if draft.facts.catalogue_imported else {}
+        expired = [key for key, each in scanned_items.items() if each.due and not each.purgeable]
         draft.load(expired)
-        doomed = {key: item for key in expired if (item := draft.items[key]) and config.expiry(item) <= cutoff}
-        for key, item in doomed.items():
+        expired_items = {key: item for key in expired if (item := draft.items[key]) and config.expiry(item) <= cutoff}
+        for key, item in expired_items.items():
             draft.put(key, tombstone(item))
-        return len(doomed), purged
+        return len(expired_items), purged
 
     deleted, purged = index.edit(plan)
     if purged:
@@ -70,16 +70,16 @@ def forget_old(index: VersionIndex, config: CatalogueConfig) -> Forgotten:
     return Forgotten(deleted, len(purged))
 
 
-def _see(item: Item, version: int, cutoff: int, config: CatalogueConfig) -> _Seen:
+def _scan(item: Item, version: int, cutoff: int, config: CatalogueConfig) -> _ScannedItem:
     purgeable = item.standing in PURGEABLE
     due = (item.since if purgeable else config.expiry(item)) <= cutoff
-    return _Seen(version, item_key(item.parent_id) if item.parent_id else 0, purgeable, due)
+    return _ScannedItem(version, item_key(item.parent_id) if item.parent_id else 0, purgeable, due)
 
 
-def _plan_purge(draft: Draft, seen: dict[int, _Seen]) -> dict[int, int]:
+def _plan_purge(draft: Draft, scanned_items: dict[int, _ScannedItem]) -> dict[int, int]:
     """Move `purged_through` up, which is how every copy learns what to drop. Returns the versions to purge, by key."""
-    needed = _in_living_families(seen)
-    candidates = {key: each for key, each in seen.items() if each.purgeable}
+    needed = _in_living_families(scanned_items)
+    candidates = {key: each for key, each in scanned_items.items() if each.purgeable}
     due = [each.version for key, each in candidates.items() if each.due and key not in needed]
     through = max([draft.facts.purged_through, *due])
     passed = {key: each for key, each in candidates.items() if each.version <= through}
@@ -93,11 +93,11 @@ def _plan_purge(draft: Draft, seen: dict[int, _Seen]) -> dict[int, int]:
     return {key: each.version for key, each in passed.items() if key not in draft.changed}
 
 
-def _in_living_families(seen: dict[int, _Seen]) -> set[int]:
+def _in_living_families(scanned_items: dict[int, _ScannedItem]) -> set[int]:
     """Purging a deleted parent, or the last of a parent's deleted variants, would list the rest of the family."""
-    keys = np.fromiter(seen, np.int64)
-    parents = KeyTable(keys).find(np.array([each.parent for each in seen.values()], np.int64))
+    keys = np.fromiter(scanned_items, np.int64)
+    parents = KeyTable(keys).find(np.array([each.parent for each in scanned_items.values()], np.int64))
     whole, top = Families(parents).whole, np.arange(len(keys))
     top[whole.variants] = whole.tops
-    living = top[np.array([not each.purgeable for each in seen.values()], bool)]
+    living = top[np.array([not each.purgeable for each in scanned_items.values()], bool)]
     return set(keys[np.isin(top, living)].tolist())

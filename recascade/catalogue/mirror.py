@@ -42,7 +42,7 @@ class AttributeSummary(NamedTuple):
 
 
 class Catalogue:
-    """Empty until synced. One thread uses it. Rows and value codes may be renumbered by a sync, so by any `await`."""
+    """Empty until synced. One thread uses it. A sync, and so any `await`, may renumber rows and value codes."""
 
     def __init__(self, store: Store, config: CatalogueConfig = CatalogueConfig()) -> None:  # noqa: B008
         self._store, self.config, self._rows = store, config, ItemRows(config)
@@ -55,7 +55,7 @@ class Catalogue:
         self.facts = Facts()
         self.variants = self._rows.families.key_slots(self.table.keys)
         """A `key_table.SLOT` table from a variant's key to its top parent's KEY. Any thread may read it."""
-        # A backlog holds only each item's last write, so part of one is no version at all and `version` must wait.
+        # The store keeps only each item's last write, so `version` catches up with `_cursor` only once all is read.
         self._cursor = self._page_revision = self._snapshot_version = 0
         self._rereading, self._facts_are_stale, self._purged_through = False, False, 0
         self._eligibility: Eligibility | None = None
@@ -106,7 +106,7 @@ class Catalogue:
             self._rows, self.facts, self.version = snapshot
             self._cursor = self._snapshot_version = self.version
             self._purged_through, self._eligibility = self.facts.purged_through, None
-            self._settle()
+            self._finish_sync()
         while self._apply(next_page(self._store, self._cursor, self._page_revision, _PAGE), _PAGE):
             pass
 
@@ -133,7 +133,7 @@ class Catalogue:
             await asyncio.sleep(0)
         return waiting
 
-    def _start_over(self) -> None:
+    def _start_reread(self) -> None:
         """Read everything again. The rows held keep serving meanwhile, and those not met again are then dropped."""
         self._rows.state["stale"] = True
         self._cursor, self._snapshot_version, self._rereading, self._facts_are_stale = 0, 0, True, True
@@ -141,7 +141,7 @@ class Catalogue:
     def _apply(self, page: Page, asked: int) -> bool:
         """Returns whether more must be read."""
         if page.restarted:
-            self._start_over()
+            self._start_reread()
         if page.records:
             self._write(page.records)
         self._page_revision = page.revision
@@ -149,10 +149,10 @@ class Catalogue:
             return True
         if 0 < self.version < self.facts.purged_through and not self._rereading:
             # Deletions that this copy never saw may have left the store.
-            self._start_over()
+            self._start_reread()
             return True
         if self._rereading or self._cursor != self.version:
-            self._settle()
+            self._finish_sync()
         self.revision = page.revision if version_of(page.revision) == self.version else -1
         return False
 
@@ -172,7 +172,7 @@ class Catalogue:
             self._eligibility = None
         self.facts, self._facts_are_stale = facts, False
 
-    def _settle(self) -> None:
+    def _finish_sync(self) -> None:
         rows = self._rows
         if self._facts_are_stale:
             self._set_facts(Facts())
@@ -204,7 +204,7 @@ class Catalogue:
         return msgspec.structs.replace(item, attributes=shown.attributes | item.attributes, **fields)
 
     def changed_since(self, version: int) -> np.ndarray:
-        """ItemRows that changed after that version, and the stand-ins that show them. int32, in rising order."""
+        """The rows that changed after that version, and the stand-ins that show them. int32, in rising order."""
         changed = self._rows.state["changed"] > version
         tops = self._rows.families.tops(np.flatnonzero(changed))
         tops = tops[tops >= 0]

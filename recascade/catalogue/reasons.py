@@ -1,4 +1,4 @@
-"""The eligibility rule for one item, in words."""
+"""Explains, for the dashboard, why an item is unavailable."""
 
 from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.item import Facts, Hider, Item, Standing, now_ms

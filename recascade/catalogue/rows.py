@@ -8,7 +8,7 @@ import numpy as np
 
 from recascade.catalogue.columns import BANNED, PRESENT, WANTED, Columns, range_flags
 from recascade.catalogue.config import LONG_AGO, NEVER, CatalogueConfig
-from recascade.catalogue.families import Families, Scope
+from recascade.catalogue.families import Families, FamilySet
 from recascade.catalogue.filters import Filter
 from recascade.catalogue.item import Item, Standing, decode_item, encode
 from recascade.catalogue.values import number_of
@@ -23,7 +23,7 @@ STATE = np.dtype(
         ("end", "<i8"),
         ("published", "<i8"),
         ("version", "<i8"),
-        ("changed", "<i8"),  # the same, but past any version that this copy had before, even after a step back
+        ("changed", "<i8"),  # the same, but above any version that this copy had before, even after lost writes
         ("standing", "u1"),
         ("sold_out", "?"),
         ("stale", "?"),  # not yet met again while the whole catalogue is being read afresh
@@ -71,9 +71,8 @@ class ItemRows:
     def differing(self, records: Sequence[ItemRecord]) -> list[ItemRecord]:
         """Of records that are read again, those that must be written. The others' rows are no longer stale."""
         differing = []
-        for row, record in zip(
-            self.table.find(np.array([each.key for each in records])).tolist(), records, strict=True
-        ):
+        rows = self.table.find(np.array([record.key for record in records]))
+        for row, record in zip(rows.tolist(), records, strict=True):
             if row >= 0 and self.records[row] == record.data and self._state[row]["version"] == record.version:
                 self._state[row]["stale"] = False
             else:
@@ -111,7 +110,7 @@ class ItemRows:
         published = LONG_AGO if published is None else published
         return start, self._config.expiry(item), published, version, version, item.standing, item.sold_out, False
 
-    def _update_publish_times(self, scope: Scope) -> None:
+    def _update_publish_times(self, scope: FamilySet) -> None:
         own, self.publish_times = self._state["published"], grown(self.publish_times, len(self.ids))
         self.publish_times[scope.rows] = own[scope.rows]
         undated = own[scope.tops] == LONG_AGO
@@ -145,7 +144,7 @@ class ItemRows:
         self.columns.keep(kept)
         self._update_publish_times(self.families.around(np.arange(len(kept))))
 
-    def flags(self, condition: Filter, scope: Scope) -> np.ndarray:
+    def flags(self, condition: Filter, scope: FamilySet) -> np.ndarray:
         """What the condition makes of the values of the scope's rows. One that has none takes its parent's."""
         flags = np.zeros(len(self.ids), np.uint8)
         named = (condition.any_of, WANTED), (condition.none_of, BANNED)

@@ -48,13 +48,13 @@ class _Buffer:
             message.timestamp.FromDatetime(datetime.now(UTC))
         return message
 
-    def _take(self, event: pb.Event) -> None:
+    def _append(self, event: pb.Event) -> None:
         if self.closed:
             raise FailedPrecondition("the batcher is closed; make a new one")
         self._events.append(event)
 
     def _send(self) -> Plan[None]:
-        """One at a time. Others may add to the buffer meanwhile."""
+        """Send the buffer. The caller holds the sending lock, and others may add events meanwhile."""
         batch = list(self._events.copy())
         written = yield from send_events(self._policy, batch, skip_invalid=True)
         for _ in batch:
@@ -64,7 +64,7 @@ class _Buffer:
             logger.warning("The server rejected an event: %s", reason)
             self._rejected, self._first_rejection = self._rejected + 1, self._first_rejection or reason
 
-    def _send_unattended(self) -> Plan[None]:
+    def _send_or_log(self) -> Plan[None]:
         try:
             yield from self._send()
         except RecascadeError as error:
@@ -84,7 +84,7 @@ class EventBatcher(_Buffer):
     def __init__(self, run: Callable[[Plan[None]], None], policy: Policy, size: int, seconds: float) -> None:
         super().__init__(policy, size, seconds)
         self._run = run
-        self._sending, self._taking = threading.Lock(), threading.Lock()
+        self._sending, self._appending = threading.Lock(), threading.Lock()
         self._wake = threading.Event()
         self._sender = threading.Thread(target=self._keep_sending, name="recascade-batcher", daemon=True)
         self._sender.start()
@@ -97,8 +97,8 @@ class EventBatcher(_Buffer):
             with self._sending:
                 if self._full:
                     self._run(self._send())
-        with self._taking:
-            self._take(message)
+        with self._appending:
+            self._append(message)
         if self._full:
             self._wake.set()
 
@@ -110,7 +110,7 @@ class EventBatcher(_Buffer):
     def close(self) -> None:
         """Stops taking events, and flushes. After a failure, call it again or save `unsent`."""
         atexit.unregister(self.close)
-        with self._taking:
+        with self._appending:
             self.closed = True
         self._wake.set()
         self._sender.join()
@@ -122,7 +122,7 @@ class EventBatcher(_Buffer):
             self._wake.clear()
             with self._sending:
                 if not self.closed:
-                    self._run(self._send_unattended())
+                    self._run(self._send_or_log())
 
     def __enter__(self) -> Self:
         return self
@@ -148,7 +148,7 @@ class AsyncEventBatcher(_Buffer):
             async with self._sending:
                 if self._full:
                     await self._run(self._send())
-        self._take(message)
+        self._append(message)
         self._sender = self._sender or asyncio.create_task(self._keep_sending())
         if self._full:
             self._wake.set()
@@ -174,7 +174,7 @@ class AsyncEventBatcher(_Buffer):
                 self._wake.clear()
                 async with self._sending:
                     if not self.closed:
-                        await self._run(self._send_unattended())
+                        await self._run(self._send_or_log())
         except asyncio.CancelledError:
             if self._events or self._rejected:
                 logger.error("The event loop ended before the batcher was closed: %d events unsent", len(self._events))

@@ -50,7 +50,7 @@ class _Link:
     def open_batchers(self) -> list[Any]:
         return [batcher for batcher in self._batchers if not batcher.closed]
 
-    def adopt(self, batcher: T) -> T:
+    def add_batcher(self, batcher: T) -> T:
         self._batchers = [*self.open_batchers(), batcher]
         return batcher
 
@@ -129,7 +129,7 @@ class Client(_BaseClient):
 
     def batcher(self, *, size: int = BATCH_SIZE, seconds: float = BATCH_SECONDS) -> EventBatcher:
         """A buffer that sends its events once it holds `size`, every `seconds`, and when it is closed."""
-        return self._link.adopt(EventBatcher(self._run, self._policy, size, seconds))
+        return self._link.add_batcher(EventBatcher(self._run, self._policy, size, seconds))
 
     def close(self) -> None:
         """Closes its batchers first, so that their events are sent."""
@@ -179,7 +179,7 @@ class AsyncClient(_BaseClient):
 
     def batcher(self, *, size: int = BATCH_SIZE, seconds: float = BATCH_SECONDS) -> AsyncEventBatcher:
         """A buffer that sends its events once it holds `size`, every `seconds`, and when it is closed."""
-        return self._link.adopt(AsyncEventBatcher(self._run, self._policy, size, seconds))
+        return self._link.add_batcher(AsyncEventBatcher(self._run, self._policy, size, seconds))
 
     async def close(self) -> None:
         """Closes its batchers first, so that their events are sent."""

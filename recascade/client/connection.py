@@ -1,4 +1,4 @@
-"""Where a server is and how to be let in."""
+"""A server's address, key and TLS settings."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -25,7 +25,7 @@ M = TypeVar("M", bound=Message)
 
 NEVER_RETRIED = frozenset({"DeleteEvents", "DeleteItem", "DeleteUser", "DeleteSession", "MergeUsers"})
 """A second try could remove or move what was written after the first, and would misreport what was done."""
-PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.CANCELLED)
+TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.CANCELLED)
 """CANCELLED is how gRPC itself turns a call away from a server that is flooded or stopping."""
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 PART_BYTES = limits.MESSAGE_BYTES // 4
@@ -63,7 +63,7 @@ def call(policy: Policy, method: str, request: Message) -> Plan[Any]:
             return (yield Send(method, request, deadline - time.monotonic()))
         except grpc.RpcError as failure:
             pause = longest * random.uniform(0.5, 1)
-            if failure.code() not in PASSING or not retries or time.monotonic() + pause >= deadline:
+            if failure.code() not in TRANSIENT or not retries or time.monotonic() + pause >= deadline:
                 raise _translate(failure, policy) from None
         yield Pause(pause)
         retries, longest = retries - 1, min(2 * longest, LONGEST_PAUSE)

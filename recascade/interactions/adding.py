@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from recascade.interactions.actions import BROWSING, IMPRESSED
-from recascade.interactions.admission import PageVisit, VisitLimiter
 from recascade.interactions.appending import LONG_LOG, Appender
 from recascade.interactions.erasures import covered
 from recascade.interactions.history import listed_key
 from recascade.interactions.logs import bounds_of, owners_of, runs, without
 from recascade.interactions.rewriting import Rewriter, UserDrafts, WriteMode
+from recascade.interactions.visit_limiter import PageVisit, VisitLimiter
 from recascade.store.protocol import UserRecord
 
 DUPLICATE, STORED, ERASED = range(3)
@@ -46,13 +46,13 @@ def keep_latest_browsing(draft: UserDrafts, chosen: Collection[int]) -> None:
 
 
 @dataclass
-class Addition:
-    """One batch of events to add. Its methods take *places*, which are indexes of `events`."""
+class EventBatch:
+    """One batch of events to add. A *place* is an index into `events`."""
 
     rewriter: Rewriter
     events: np.ndarray
     mode: WriteMode
-    admission: VisitLimiter
+    limiter: VisitLimiter
     appender: Appender | None = None
     recommendation_ids: Mapping[int, str] = field(default_factory=dict)
     """By place."""
@@ -94,11 +94,11 @@ class Addition:
             numbers = np.array(chosen, np.int64)
 
             def edit(draft: UserDrafts) -> None:
-                picked, own_bounds = runs(bounds, numbers[draft.which])
+                picked, own_bounds = runs(bounds, numbers[draft.indexes])
                 self._edit(draft, places[picked], own_bounds, must_exist)
 
             def skips(place: int, record: UserRecord) -> bool:
-                if appender and record.user not in self.addresses and appender.learn(record):
+                if appender and record.user not in self.addresses and appender.remember(record):
                     long.add(chosen[place])
                 return chosen[place] in long
 
@@ -130,27 +130,27 @@ class Addition:
                 kept[own] &= is_browsing(events[own])
                 bounded.add(i)
             elif name not in self.addresses:
-                draft.vouch_for(i)
+                draft.mark_verified(i)
         if not kept.all():
             places, events, bounds = places[kept], events[kept], bounds_of(kept)[bounds]
         self.outcomes[places] = stored = draft.add(events, bounds)
         new, new_bounds = places[stored], bounds_of(stored)[bounds]
         if self.addresses:
             paged = [i for i, name in enumerate(names) if name in self.addresses and i not in bounded]
-            self._admit(draft, {i: self.events[new[new_bounds[i] : new_bounds[i + 1]]] for i in paged})
+            self._limit_visits(draft, {i: self.events[new[new_bounds[i] : new_bounds[i + 1]]] for i in paged})
             bounded.update(paged)
         keep_latest_browsing(draft, bounded)
         if self.rewriter.tracker:
             self._track_draft(draft, new, new_bounds)
 
-    def _admit(self, draft: UserDrafts, added: Mapping[int, np.ndarray]) -> None:
+    def _limit_visits(self, draft: UserDrafts, added: Mapping[int, np.ndarray]) -> None:
         """Mark those of the sessions' new events that may not count. Impressions never count anyway."""
         events = {i: own[own["action"] != IMPRESSED] for i, own in added.items()}
         variants, visits = self.rewriter.catalogue.variants, {}
         for i, own in events.items():
             name, keys = draft.records[i].user, own["key"].tolist()
             visits[i] = [PageVisit(self.addresses[name], name, listed_key(variants, key)) for key in keys]
-        refused = self.admission.refused(chain.from_iterable(visits.values()))
+        refused = self.limiter.refused(chain.from_iterable(visits.values()))
         for i, own in events.items():
             if any(mask := [visit in refused for visit in visits[i]]):
                 draft.refused[i] = np.concatenate((draft.refused.get(i, own[:0]), own[mask]))
@@ -167,7 +167,7 @@ class Addition:
                 draft.track(i, tracked)
 
     def _track(self, tracking: bytes, new: np.ndarray, log: np.ndarray | None = None) -> tuple[bytes, Any] | None:
-        """The tracker's result for a visitor's new events, if they concern it. Without a log they stand for it."""
+        """The tracker's result for a visitor's new events, if they concern it. `log` defaults to those events."""
         tracker, ids, events = self.rewriter.tracker, self.recommendation_ids, self.events
         listed = [(events[place], ids[place]) for place in new.tolist() if place in ids]
         if not tracker or not (listed or (tracking and np.isin(events["action"][new], tracker.conversions).any())):

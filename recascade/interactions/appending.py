@@ -25,7 +25,7 @@ from recascade.store.transactions import by_partition, transact
 LONG_LOG = 1000
 """Events. Up to here, rewriting a visitor costs less than the flush to disk that follows it."""
 _LOGGED_PER_PENDING = 32
-"""So each event pays for rewriting about this many."""
+"""A log is rewritten once it has one pending event for so many of its own, which amortises the cost."""
 _CACHE_BYTES = 64 * 1024 * 1024
 
 Track = Callable[[bytes, np.ndarray], tuple[bytes, Any] | None]
@@ -33,7 +33,7 @@ Track = Callable[[bytes, np.ndarray], tuple[bytes, Any] | None]
 
 
 class _LongLog(NamedTuple):
-    """What an append needs to know of a record. All but the first two hold until the record is rewritten."""
+    """What an append needs to know of a record. All but `version` and `pending` hold until the record is rewritten."""
 
     version: int
     pending: bytes
@@ -52,7 +52,7 @@ class Appender:
         self._known: BoundedCache[str, _LongLog] = BoundedCache(_CACHE_BYTES)
         self._lock = threading.Lock()
 
-    def learn(self, record: UserRecord | None) -> _LongLog | None:
+    def remember(self, record: UserRecord | None) -> _LongLog | None:
         """Keep what an append needs, if this visitor takes appends. An imported session has no expiry to replace."""
         if not record or len(record.log) <= LONG_LOG * EVENT.itemsize:
             return None
@@ -77,7 +77,7 @@ class Appender:
         refused: dict[int, bool] = {}
         deltas: dict[int, Any] = {}
 
-        def one(i: int, known: _LongLog | None) -> UserRecord | None:
+        def append_to(i: int, known: _LongLog | None) -> UserRecord | None:
             refused[i] = True
             deltas.pop(i, None)
             if known is None:
@@ -98,7 +98,7 @@ class Appender:
             return UserRecord(users[i], known.version, data, b"", 0 if known.pending else int(time.time()))
 
         def plan(which: np.ndarray, partitions: np.ndarray) -> list[Commit]:
-            appends = list(map(one, which.tolist(), self._current([users[i] for i in which.tolist()])))
+            appends = list(map(append_to, which.tolist(), self._current([users[i] for i in which.tolist()])))
             logged = {
                 users[i]: int(stored[places[i]][events["action"][places[i]] != IMPRESSED].sum()) for i in which.tolist()
             }
@@ -111,7 +111,7 @@ class Appender:
         return [i for i, is_refused in refused.items() if is_refused]
 
     def _current(self, users: list[str]) -> list[_LongLog | None]:
-        """Reads only what has been appended, unless the record has been rewritten since it was learned."""
+        """Reads only what has been appended, unless the record has been rewritten since it was remembered."""
         held = {user: known for user in users if (known := self._known.get(user))}
         found = self._store.read_appended({user: known.start for user, known in held.items()})
         current = {
@@ -123,7 +123,7 @@ class Appender:
             for user, record in zip(stale, self._store.read_users(stale), strict=True):
                 with self._lock:
                     self._known.discard(user)
-                if known := self.learn(record):
+                if known := self.remember(record):
                     current[user] = known
         return [current.get(user) for user in users]
 

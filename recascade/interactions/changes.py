@@ -1,4 +1,4 @@
-"""The second layer of the write path: a change is contribution(new) - contribution(old).
+"""What a write changes in the counts: contribution(new log) - contribution(old log).
 
 A user's contribution to the pair counts is a pure function of their items in order of first event. So a change is
 the stretch of that sequence that differs, once as it was (sign -1) and once as it is (sign +1), with enough items
@@ -55,13 +55,14 @@ class Changes(NamedTuple):
 
 
 _DTYPES = (SPAN, LINK, POPULARITY_EVENT)
+_CORRUPT = "an entry of the feed is corrupt; run `recascade train` to rebuild the counts"
 
 
 def pack(changes: Changes) -> bytes:
     sizes = [len(part) for part in changes]
-    return (
-        b"".join([np.array(sizes, "<i8").data, *(part.view(np.uint8).data for part in changes)]) if any(sizes) else b""
-    )
+    if not any(sizes):
+        return b""
+    return b"".join([np.array(sizes, "<i8").data, *(part.view(np.uint8).data for part in changes)])
 
 
 def unpack(entries: Sequence[bytes]) -> Changes:
@@ -74,15 +75,15 @@ def unpack(entries: Sequence[bytes]) -> Changes:
             parts[index].extend(memoryview(entry)[start:end])
             start = end
         if start != len(entry):
-            raise DataLoss("an entry of the feed is corrupt; run `recascade train` to rebuild the counts")
+            raise DataLoss(_CORRUPT)
     changes = Changes(*(np.frombuffer(part, dtype) for part, dtype in zip(parts, _DTYPES, strict=True)))
-    if not _is_whole(changes.spans, len(changes.links)):
-        raise DataLoss("an entry of the feed is corrupt; run `recascade train` to rebuild the counts")
+    if not _spans_tile_links(changes.spans, len(changes.links)):
+        raise DataLoss(_CORRUPT)
     return changes
 
 
 @kernel
-def _is_whole(spans: np.ndarray, links: int) -> bool:
+def _spans_tile_links(spans: np.ndarray, links: int) -> bool:
     """Kernels do not check bounds, so spans must tile the links exactly."""
     for span in spans:
         if not 0 <= span.low <= span.high <= span.length:
@@ -210,12 +211,12 @@ def _changes(
         _add_span(out, sizes, before, head, len(before) - tail, steps, i64(-1), old_groups)
         _add_span(out, sizes, after, head, len(after) - tail, steps, i64(1), new_groups)
         if bought:
-            gone, come = differing_orders(
+            lost, gained = differing_orders(
                 purchases_of(old_log[: len(old_log) * (len(before) > 0)]),
                 purchases_of(new_log[: len(new_log) * (len(after) > 0)]),
             )
-            _add_orders(out, sizes, gone, event_weights.variants, i64(-1))
-            _add_orders(out, sizes, come, event_weights.variants, i64(1))
+            _add_orders(out, sizes, lost, event_weights.variants, i64(-1))
+            _add_orders(out, sizes, gained, event_weights.variants, i64(1))
         if len(after):
             known = scratch_slots(
                 _most_popularity_events(old_log, old_groups) + _most_popularity_events(new_log, new_groups)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from recascade.contracts.errors import DataLoss
-from recascade.interactions.keyed import KeyedHashes
+from recascade.interactions.keyed_hashes import KeyedHashes
 from recascade.store.protocol import Store, UserRecord
 from recascade.store.transactions import update_records
 
@@ -44,7 +44,7 @@ def covered(erasures: np.ndarray, events: np.ndarray, timeless: np.ndarray | boo
     return found
 
 
-def _needed(erasures: np.ndarray) -> np.ndarray:
+def _without_redundant(erasures: np.ndarray) -> np.ndarray:
     """The latest of each kind, unless the whole visitor was erased later. So a deleted user leaves only a time."""
     latest = {erasure[:3]: erasure for erasure in sorted(erasures.tolist())}
     total = latest.get((0, 0, 0), (-FOR_EVER,))
@@ -81,7 +81,7 @@ class Erasures:
             held, new = _unpacked(record.profile), added[record.user]
             if is_total(new).any():
                 held = held[is_total(held)]
-            return record._replace(profile=_needed(np.concatenate((held, new))).tobytes())
+            return record._replace(profile=_without_redundant(np.concatenate((held, new))).tobytes())
 
         update_records(self._store, list(added), change, erasing=True)
 

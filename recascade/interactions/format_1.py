@@ -60,43 +60,43 @@ def converted(record: UserRecord) -> UserRecord:
 
 
 def convert_visitors(store: Store) -> int:
-    """It may be cut short and repeated, while nothing else writes. Returns how many users were merged into a twin."""
-    misnamed = []
+    """Safe to interrupt and repeat, while nothing else writes. Returns how many users were merged into another."""
+    mixed_case = []
     for partition in range(store.partitions):
         with store.snapshot(partition) as snapshot:
             found = [(record.user, _is_old(record)) for chunk in snapshot.chunks for record in chunk]
-        misnamed += [name for name, _ in found if name != _proper(name)]
+        mixed_case += [name for name, _ in found if name != _normalised(name)]
         old = [name for name, is_old in found if is_old]
         for start in range(0, len(old), _USERS_AT_ONCE):
             update_records(store, old[start : start + _USERS_AT_ONCE], converted, _events_in)
     users = store.totals().users
-    for start in range(0, len(misnamed), _USERS_AT_ONCE):
-        _rename(store, misnamed[start : start + _USERS_AT_ONCE])
+    for start in range(0, len(mixed_case), _USERS_AT_ONCE):
+        _rename(store, mixed_case[start : start + _USERS_AT_ONCE])
     return users - store.totals().users
 
 
-def _proper(name: str) -> str:
+def _normalised(name: str) -> str:
     return user_name(name.removeprefix(USER)) if name.startswith(USER) else name
 
 
 def _rename(store: Store, names: Sequence[str]) -> None:
     """Format 1 told `Ann@Example.com` from `ann@example.com`."""
-    twins = defaultdict(list)
+    duplicates = defaultdict(list)
     for record in read_records(store, names):
         try:
             _attributes(record)
-            twins[_proper(record.user)].append(record)
+            duplicates[_normalised(record.user)].append(record)
         except DataLoss as error:
             log.warning("%s; it is dropped, since no id leads to it any more", error)
 
     def joined(record: UserRecord) -> UserRecord:
-        records = [*twins[record.user], record]
+        records = [*duplicates[record.user], record]
         attributes = {name: value for each in records for name, value in _attributes(each).items()}
         events = unpack_log(b"".join(each.log for each in records))
         events = events[np.sort(np.unique(identities_of(events), return_index=True)[1])]
         return _packed(record, Extras(pack_attributes(attributes)), events[np.argsort(events["time"], kind="stable")])
 
-    update_records(store, list(twins), joined, event_count)
+    update_records(store, list(duplicates), joined, event_count)
     update_records(store, names, emptied, _events_in)
 
 

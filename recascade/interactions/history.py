@@ -65,10 +65,8 @@ def _action_weight(actions: np.ndarray, action: int, progress: float) -> float:
 @kernel
 def interest(event: np.record, event_weights: EventWeights) -> float:
     """The weight of one event. A rating weighs from 1 to 5 by its place on the scale, but a low one nothing."""
-    weight, place = (
-        _action_weight(event_weights.actions, event.action, event.progress),
-        liking(event.rating, event_weights),
-    )
+    weight = _action_weight(event_weights.actions, event.action, event.progress)
+    place = liking(event.rating, event_weights)
     return weight if np.isnan(place) else 0.0 if place <= event_weights.low_rating else max(weight, 1 + 4 * place)
 
 
@@ -102,10 +100,8 @@ def items_of(events: np.ndarray, event_weights: EventWeights, newest_first: bool
         if not np.isnan(event.rating) and index >= opinion.rated:
             item.rating, opinion.rated = event.rating, index + 1
     for place in range(count):
-        item, (disliked, rated, approved) = (
-            items[place],
-            (opinions[place].disliked, opinions[place].rated, opinions[place].approved),
-        )
+        item, opinion = items[place], opinions[place]
+        disliked, rated, approved = opinion.disliked, opinion.rated, opinion.approved
         level = liking(item.rating, event_weights)
         if disliked > max(approved, rated if level >= LIKED else 0):
             item.weight, item.aversion = 0, DISLIKED
@@ -130,5 +126,5 @@ def history_of(events: np.ndarray, event_weights: EventWeights) -> np.ndarray:
 
 @kernel
 def visit_weight(history: np.ndarray, step: int) -> np.float32:
-    """Recency in time: 1 for what came with the latest event, a half for an hour before, a tenth for four days."""
+    """An item's recency: 1 at the time of the latest event, a third an hour before it, a tenth four days before."""
     return np.float32(1 / math.sqrt(1 + math.sqrt(max(i64(history[0].last) - i64(history[step].last), 0)) / 8))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from recascade.interactions.groups import USER_GROUPS, GroupsConfig, groups_of
-from recascade.interactions.profiles import NO_ATTRIBUTES, extras_of, unpack_attributes
+from recascade.interactions.profiles import NO_ATTRIBUTES, unpack_attributes
 from recascade.interactions.records import EVENT, unpack_log
 from recascade.kernels.jit import kernel
 from recascade.kernels.key_table import is_new, mix, scratch_slots
 from recascade.store.protocol import UserRecord
 
+_PIECE_EVENTS = 4_000_000
 _CACHED_BYTES = 1024
 """Longer attributes are not kept, so the cache stays within about 10 MB."""
 
@@ -49,16 +50,15 @@ def without(logs: Logs, dropped: np.ndarray) -> Logs:
     return Logs(np.compress(~dropped, logs.events), bounds_of(~dropped)[logs.bounds], logs.groups)
 
 
-def some_users(logs: Logs, start: int, end: int) -> Logs:
-    bounds = logs.bounds[start : end + 1]
-    return Logs(logs.events[bounds[0] : bounds[-1]], bounds - bounds[0], logs.groups[start:end])
-
-
-def in_pieces(logs: Logs, events: int = 4_000_000) -> list[Logs]:
-    """Views of whole users, about so many events each."""
-    count = len(logs.events) // events + 1
+def in_pieces(logs: Logs) -> list[Logs]:
+    """Views of whole users, about `_PIECE_EVENTS` events each."""
+    count = len(logs.events) // _PIECE_EVENTS + 1
     edges = np.searchsorted(logs.bounds, np.arange(count) * len(logs.events) // count).tolist()
-    return [some_users(logs, start, end) for start, end in pairwise([*edges, len(logs.groups)])]
+    pieces = []
+    for start, end in pairwise([*edges, len(logs.groups)]):
+        bounds = logs.bounds[start : end + 1]
+        pieces.append(Logs(logs.events[bounds[0] : bounds[-1]], bounds - bounds[0], logs.groups[start:end]))
+    return pieces
 
 
 class GroupFinder:
@@ -83,11 +83,6 @@ class GroupFinder:
             if packed != NO_ATTRIBUTES:
                 groups[user] = self.of(packed)
         return groups
-
-
-def attributes_of(records: Sequence[UserRecord]) -> list[bytes]:
-    """Each record's packed attributes. Raises `DataLoss` for a record whose checksums are wrong."""
-    return [extras_of(record).attributes for record in records]
 
 
 def logs_of(records: Sequence[UserRecord], groups: np.ndarray) -> Logs:

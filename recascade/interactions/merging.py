@@ -26,7 +26,7 @@ def merge(rewriter: Rewriter, source: str, target: str) -> int:
         old = rewriter.read(source)
         notes, log = old.extras[0].notes, old.log(0)
         if notes.unverified:
-            rewriter.rewrite([source], lambda draft: draft.vouch_for(0))
+            rewriter.rewrite([source], lambda draft: draft.mark_verified(0))
             continue
         if notes.alias:  # It holds only copies of its user's events.
             log = log[:0]
@@ -34,41 +34,42 @@ def merge(rewriter: Rewriter, source: str, target: str) -> int:
             break
         if len(log) or not is_session:
             rewriter.erasures.add({source: erasures_of([0], int(log["time"].max(initial=now_ms())))})
-        moved += _absorb(rewriter, target, log, old.extras[0], (source,) if is_session else notes.sessions)
-        _repoint(rewriter, notes.sessions, source, target)
+        moved += _copy_into(rewriter, target, log, old.extras[0], (source,) if is_session else notes.sessions)
+        _redirect_aliases(rewriter, notes.sessions, source, target)
         if _empty(rewriter, old, target):
             break
     return moved
 
 
-def _absorb(rewriter: Rewriter, target: str, log: np.ndarray, theirs: Extras, sessions: tuple[str, ...]) -> int:
+def _copy_into(rewriter: Rewriter, target: str, log: np.ndarray, source: Extras, sessions: tuple[str, ...]) -> int:
     gained, evicted = 0, tuple[str, ...]()
 
     def edit(draft: UserDrafts) -> None:
         nonlocal gained, evicted
         gained, own = int(draft.add(log, bounds_of([len(log)])).sum()), draft.extras[0]
-        attributes = theirs.attributes if own.attributes == NO_ATTRIBUTES else own.attributes
-        draft.extras[0] = own._replace(attributes=attributes, impressions=_joined(own.impressions, theirs.impressions))
+        attributes = source.attributes if own.attributes == NO_ATTRIBUTES else own.attributes
+        impressions = _merged_impressions(own.impressions, source.impressions)
+        draft.extras[0] = own._replace(attributes=attributes, impressions=impressions)
         listed = (*(session for session in own.notes.sessions if session not in sessions), *sessions)
         evicted = listed[:-_MOST_ALIASES]
         draft.note(0, sessions=listed[-_MOST_ALIASES:])
         draft.created.add(0)
-        if rewriter.tracker and (own.notes.tracking or theirs.notes.tracking):
-            draft.track(0, rewriter.tracker.update(own.notes.tracking, draft.log(0), absorbed=theirs.notes.tracking))
+        if rewriter.tracker and (own.notes.tracking or source.notes.tracking):
+            draft.track(0, rewriter.tracker.update(own.notes.tracking, draft.log(0), absorbed=source.notes.tracking))
 
     rewriter.rewrite([target], edit, WriteMode(popularity=False))
     rewriter.drop_aliases(dict.fromkeys(evicted, target))
     return gained
 
 
-def _joined(first: bytes, second: bytes) -> bytes:
+def _merged_impressions(first: bytes, second: bytes) -> bytes:
     """Two visitors' impressions, with the later one of each item."""
     both = np.sort(np.frombuffer(first + second, IMPRESSION), order="time")[::-1]
     latest = np.sort(np.unique(both["key"], return_index=True)[1])[:MOST_IMPRESSIONS]
     return both[latest[::-1]].tobytes()
 
 
-def _repoint(rewriter: Rewriter, sessions: tuple[str, ...], source: str, target: str) -> None:
+def _redirect_aliases(rewriter: Rewriter, sessions: tuple[str, ...], source: str, target: str) -> None:
     def edit(draft: UserDrafts) -> None:
         for i, extras in enumerate(draft.extras):
             if extras.notes.alias == source:

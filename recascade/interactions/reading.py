@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from recascade.interactions.groups import USER_GROUPS, GroupsConfig
-from recascade.interactions.logs import GroupFinder, Logs, attributes_of, bounds_of, logs_of
+from recascade.interactions.logs import GroupFinder, Logs, bounds_of, logs_of
+from recascade.interactions.profiles import extras_of
 from recascade.interactions.records import EVENT
 from recascade.store.folder import disk_errors
 from recascade.store.protocol import Store, UserRecord
@@ -48,7 +49,7 @@ class LogReader:
 
     def _drained(self, records: list[UserRecord]) -> Logs:
         records.sort()
-        logs = logs_of(records, self._finder.table(attributes_of(records)))
+        logs = logs_of(records, self._finder.table([extras_of(record).attributes for record in records]))
         records.clear()
         return logs
 
@@ -78,7 +79,7 @@ def read_logs(store: Store, config: GroupsConfig) -> tuple[Logs, list[int]]:
 
 
 class Spool:
-    """Pieces set aside to be read again, in a temporary file that has no name and so never outlives the process."""
+    """Keeps pieces for a second pass, in an unnamed temporary file that never outlives the process."""
 
     def __init__(self, pieces: Iterable[Logs] = ()) -> None:
         self._file, self._count = SpooledTemporaryFile(64 << 20), 0  # noqa: SIM115

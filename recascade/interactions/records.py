@@ -43,12 +43,11 @@ VISIT_GAP_MS = 600_000
 """An event that comes later than this after the last of its action begins a new visit: for purchases, an order."""
 
 
-def blank_records(count: int, dtype: np.dtype = EVENT) -> np.ndarray:
-    """EVENT or LAST_INTERACTION records with no rating, value or progress. A progress of zero would be a bounce."""
-    records = np.zeros(count, dtype)
-    for name in {"rating", "value", "progress"}.intersection(dtype.names or ()):
-        records[name] = np.nan
-    return records
+def blank_records(count: int) -> np.ndarray:
+    """EVENT records with no rating, value or progress. A progress of zero would be a bounce."""
+    events = np.zeros(count, EVENT)
+    events["rating"] = events["value"] = events["progress"] = np.nan
+    return events
 
 
 def unpack_log(log: bytes | bytearray) -> np.ndarray:

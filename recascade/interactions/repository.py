@@ -9,8 +9,7 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.errors import DataLoss
 from recascade.contracts.ids import SESSION, is_visitor
 from recascade.interactions.actions import IMPRESSED, PURCHASE
-from recascade.interactions.adding import DUPLICATE, ERASED, STORED, Addition
-from recascade.interactions.admission import VisitLimiter
+from recascade.interactions.adding import DUPLICATE, ERASED, STORED, EventBatch
 from recascade.interactions.appending import Appender
 from recascade.interactions.erasures import FOR_EVER, covered, erasures_of, is_total
 from recascade.interactions.logs import Logs, bounds_of, identities_of, without
@@ -20,6 +19,7 @@ from recascade.interactions.records import IMPRESSION
 from recascade.interactions.rewriting import ERASING, LIVE, Rewriter, UserDrafts, WriteMode
 from recascade.interactions.rules import Rules
 from recascade.interactions.tracking import Tracker
+from recascade.interactions.visit_limiter import VisitLimiter
 from recascade.registry.pending_rebuilds import PENDING_REBUILD
 from recascade.store.documents import stamp
 from recascade.store.protocol import Store, UserRecord
@@ -49,7 +49,7 @@ class UserRepository:
     ) -> None:
         self._store, self._tracker, self._rewriter = store, tracker, Rewriter(store, catalogue, rules, tracker)
         self._appender, self._erasures = Appender(self._rewriter), self._rewriter.erasures
-        self._admission = VisitLimiter(store, rules.events.sessions_per_address)
+        self._limiter = VisitLimiter(store, rules.events.sessions_per_address)
         self._importing = WriteMode(feed=feed_imports, imported=True)
 
     def add_events(
@@ -64,17 +64,17 @@ class UserRepository:
 
         `recommendation_ids` are by the event's place. `addresses` are of the sessions that only pages write here.
         """
-        addition = Addition(
-            self._rewriter, events, LIVE, self._admission, self._appender, recommendation_ids or {}, addresses or {}
+        batch = EventBatch(
+            self._rewriter, events, LIVE, self._limiter, self._appender, recommendation_ids or {}, addresses or {}
         )
-        return addition.run(users, bounds_of(counts)) == STORED
+        return batch.run(users, bounds_of(counts)) == STORED
 
     def import_events(
         self, users: Sequence[str], counts: np.ndarray, events: np.ndarray, timeless: np.ndarray | None = None
     ) -> np.ndarray:
         """As `add_events`, but returns STORED, DUPLICATE or ERASED. `timeless` marks events with a made-up time."""
-        addition = Addition(self._rewriter, events, self._importing, self._admission, timeless=timeless)
-        return addition.run(users, bounds_of(counts))
+        batch = EventBatch(self._rewriter, events, self._importing, self._limiter, timeless=timeless)
+        return batch.run(users, bounds_of(counts))
 
     def set_attributes(self, attributes: Mapping[str, Attributes]) -> None:
         self._set_attributes(attributes, LIVE)
@@ -88,7 +88,7 @@ class UserRepository:
 
         def edit(draft: UserDrafts) -> None:
             found = self._erasures.find([record.user for record in draft.records]) if mode.imported else {}
-            for i, place in enumerate(draft.which):
+            for i, place in enumerate(draft.indexes):
                 if i in found and is_total(found[i]).any():
                     erased.add(place)
                 else:
@@ -172,13 +172,13 @@ class UserRepository:
         self._edit_logs(users, lambda draft: change([record.user for record in draft.records], draft.logs), mode)
 
     def _edit_logs(self, users: Sequence[str], change: Callable[[UserDrafts], Logs], mode: WriteMode) -> int:
-        """Returns how many events went."""
+        """Returns how many events were removed."""
         removed = np.zeros(len(users), np.int64)
 
         def edit(draft: UserDrafts) -> None:
             tracked = {i: draft.log(i) for i, extras in enumerate(draft.extras) if extras.notes.tracking}
             before, draft.logs = draft.event_counts(), change(draft)
-            removed[draft.which] = before - draft.event_counts()
+            removed[draft.indexes] = before - draft.event_counts()
             for i, old in tracked.items():
                 gone = old[~np.isin(identities_of(old), identities_of(draft.log(i)))]
                 if self._tracker and len(gone):
@@ -188,7 +188,7 @@ class UserRepository:
         return int(removed.sum())
 
     def users_where(self, condition: Callable[[np.ndarray], np.ndarray]) -> Iterator[list[str]]:
-        """In batches, the visitors for some event of whom `condition(events)` is true."""
+        """In batches, the visitors who have an event that `condition(events)` marks."""
         return self._names_where(lambda record: bool(condition(events_of(record)).any()))
 
     def _names_where(self, condition: Callable[[UserRecord], bool]) -> Iterator[list[str]]:
@@ -207,8 +207,8 @@ class UserRepository:
         if record is None:
             self._erasures.add({name: erasures_of([0], now_ms())})
             return False
-        # Noted on both sides: a crash in between must still force a refit, and a training that
-        # read the first note may have read the user too.
+        # Stamped before and after: a crash in between must still force a refit, and a training that
+        # read the first stamp may have read the user too.
         stamp(self._store, ERASURES)
         try:
             self._delete(record)

@@ -41,9 +41,9 @@ LIVE, ERASING = WriteMode(), WriteMode(erasing=True)
 class UserDrafts:
     """Some visitors, as they are being edited. Their logs hold their pending events too."""
 
-    def __init__(self, which: list[int], records: list[UserRecord], groups: GroupFinder) -> None:
-        self.which = which
-        """Each visitor's place among the names that the caller gave."""
+    def __init__(self, indexes: list[int], records: list[UserRecord], groups: GroupFinder) -> None:
+        self.indexes = indexes
+        """Each visitor's index among the names that the caller gave."""
         self.records, self.extras = records, [extras_of(record) for record in records]
         self.logs = self.stored = logs_of(records, groups.table([extras.attributes for extras in self.extras]))
         self.deleted: set[int] = set()
@@ -61,10 +61,10 @@ class UserDrafts:
             self.add(events.take(np.lexsort((events["time"], owners_of(bounds)))), bounds)
             self.extras = [extras._replace(pending=b"") for extras in self.extras]
         self.counted = self.event_counts()
-        self.lapsed = [i for i, extras in enumerate(self.extras) if extras.notes.alias and not extras.notes.user]
+        self.expired = [i for i, extras in enumerate(self.extras) if extras.notes.alias and not extras.notes.user]
         """The aliases that have expired. They are read as empty sessions."""
-        if self.lapsed:
-            self.clear(self.lapsed)
+        if self.expired:
+            self.clear(self.expired)
 
     def event_counts(self) -> np.ndarray:
         """What each visitor adds to the store's total. An alias holds only copies."""
@@ -103,7 +103,7 @@ class UserDrafts:
             self.note(i, unverified=i not in aliases and bool(mask.any()))
         self.logs = without(self.logs, uncounted)
 
-    def vouch_for(self, i: int) -> None:
+    def mark_verified(self, i: int) -> None:
         """Let a session's refused events count."""
         if self.refused.pop(i, None) is not None:
             self.note(i, unverified=False)
@@ -154,15 +154,16 @@ class Rewriter:
         def plan(which: np.ndarray, partitions: np.ndarray) -> list[Commit]:
             places = which.tolist()
             records = read_records(self.store, [users[place] for place in places])
-            for place in places if deltas else ():
-                deltas.pop(place, None)
+            if deltas:
+                for place in places:
+                    deltas.pop(place, None)
             if skips:
                 kept = [i for i, record in enumerate(records) if not skips(places[i], record)]
                 places, records, partitions = [places[i] for i in kept], [records[i] for i in kept], partitions[kept]
             if not records:
                 return []
             draft = UserDrafts(places, records, self._groups)
-            self._retire(draft, draft.lapsed)
+            self._record_alias_erasures(draft, draft.expired)
             edit(draft)
             deltas.update({places[i]: delta for i, delta in draft.deltas.items()})
             return self._commits(draft, partitions, mode)
@@ -175,21 +176,22 @@ class Rewriter:
         def edit(draft: UserDrafts) -> None:
             aliases = (extras_of(record).notes.alias for record in draft.records)
             chosen = [i for i, alias in enumerate(aliases) if alias == users[draft.records[i].user]]
-            self._retire(draft, chosen)
+            self._record_alias_erasures(draft, chosen)
             draft.delete(chosen)
 
         self.rewrite(list(users), edit, ERASING)
 
-    def _retire(self, draft: UserDrafts, aliases: Sequence[int]) -> None:
+    def _record_alias_erasures(self, draft: UserDrafts, aliases: Sequence[int]) -> None:
         """Once an alias has gone, an import must not store again, as the session's, what it passed on to the user."""
         if aliases:
             self.erasures.add({draft.records[i].user: erasures_of([0], now_ms()) for i in aliases})
 
     def count(self, deltas: dict[int, Any], committed: list[int]) -> None:
         """Give the tracker the deltas of the visitors whose writes have been committed."""
-        for place in committed if deltas else ():
-            if self.tracker and place in deltas:
-                self.tracker.count(deltas.pop(place))
+        if self.tracker and deltas:
+            for place in committed:
+                if place in deltas:
+                    self.tracker.count(deltas.pop(place))
 
     def _commits(self, draft: UserDrafts, partitions: np.ndarray, mode: WriteMode) -> list[Commit]:
         gained = bounds_of(draft.event_counts() - draft.counted)

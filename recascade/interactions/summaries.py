@@ -3,6 +3,7 @@
 import numpy as np
 
 from recascade.interactions.actions import IMPRESSED, RATING
+from recascade.interactions.history import seconds
 from recascade.interactions.records import DAY_MS, IMPRESSION, LAST_INTERACTION, VISIT_GAP_MS
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import mix, put, row_of, scratch_slots
@@ -50,7 +51,7 @@ def _fold(known: np.ndarray, events: np.ndarray, out: np.ndarray) -> int:
             visit.time = max(visit.time, event.time)
             place, new = row_of(places, mix(event.key, action)), out[size]
             put(places, mix(event.key, action), size)
-            second = min(max(event.time // 1000, 0), 0xFFFFFFFF)
+            second = seconds(event.time)
             if place < 0:
                 new.key, new.time, new.action, new.days, new.progress = event.key, event.time, action, 1, event.progress
                 new.first, new.visit, new.visits, new.unused = second, visit.number, 0, 0
@@ -105,7 +106,7 @@ def impressions_after(known: np.ndarray, events: np.ndarray) -> np.ndarray:
         out[place] = known[place]
         put(places, out[place].key, place)
     for event in events:
-        place, second = row_of(places, event.key), min(max(event.time // 1000, 0), 0xFFFFFFFF)
+        place, second = row_of(places, event.key), seconds(event.time)
         last, count = (i64(out[place].time), i64(out[place].count)) if place >= 0 else (-1, 0)
         if second < last:
             continue

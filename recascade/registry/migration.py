@@ -3,7 +3,7 @@
 from typing import Any
 
 from recascade.registry.models import DOCUMENT, ask_for_training
-from recascade.store.documents import update_json
+from recascade.store.documents import delete_document, update_json
 from recascade.store.protocol import Store
 
 
@@ -11,7 +11,7 @@ def retire_format_1(store: Store) -> None:
     """Keep the record of past trainings, drop their files, and ask for a new model. It may be repeated."""
     if update_json(store, DOCUMENT, dict[str, Any], _retired):
         ask_for_training(store)
-    store.swap_document("checkpoint", store.read_document("checkpoint"), None)
+    delete_document(store, "checkpoint")
     for name in store.list_files():
         if name.startswith(("model-", "checkpoint-")):
             store.delete_file(name)

@@ -1,4 +1,4 @@
-"""The register of trained models: which one is live, and how each fared. A model itself is one array file."""
+"""The model registry: which model is live, and each one's metrics. A model itself is one array file."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ DOCUMENT = "models"
 TRAINING_LEASE = "training"
 """Held by a training, so that one runs at a time."""
 REMEMBERED = 100
-"""How many trainings, and how many switches, the register holds."""
+"""How many trainings, and how many switches, the registry holds."""
 _PICK_UP_SECONDS = 20
 """A scheduler has started on a training by this long after it was asked for."""
 
@@ -103,7 +103,7 @@ def read_models(store: Store) -> Models:
 
 
 def update_models(store: Store, change: Callable[[Models], object]) -> Models:
-    """Store what `change` does to the register. It runs again if another writer got in first."""
+    """Store what `change` does to the registry. It runs again if another writer got in first."""
 
     def changed(models: Models | None) -> Models:
         change(models := models or Models())

@@ -8,8 +8,8 @@ from time import perf_counter
 from recascade.contracts.errors import RecascadeError
 
 Steps = Iterator[Callable[[], None] | None]
-"""Work in short steps. A step may hand out an errand: long work, due before the next, that changes nothing that
-requests read."""
+"""Work in short steps. A step may yield a blocking call, which must end before the next step and must change nothing
+that requests read."""
 
 log = logging.getLogger(__name__)
 
@@ -18,24 +18,24 @@ _SHORTEST_SLICE, _LONGEST_SLICE = 0.0002, 0.01
 
 async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
     """Repeat `work` until cancelled. A failure is logged once, however long it lasts, and the work is tried again."""
-    failure = ""
+    failed = False
     while True:
-        await asyncio.sleep(max(seconds, 0.1) if failure else seconds)
+        await asyncio.sleep(max(seconds, 0.1) if failed else seconds)
         try:
             await work()
-            failure = ""
+            failed = False
         except Exception as error:
-            if not failure:
+            if not failed:
                 log.warning("%s failed: %s", work.__qualname__, error, exc_info=not isinstance(error, RecascadeError))
-            failure = repr(error)
+            failed = True
 
 
 async def in_slices(steps: Steps) -> None:
     """Run the steps on the event loop, letting requests in between. On a busy loop they get a third of the time."""
     until = perf_counter() + _SHORTEST_SLICE
-    for errand in steps:
-        if errand:
-            await asyncio.to_thread(errand)
+    for blocking_call in steps:
+        if blocking_call:
+            await asyncio.to_thread(blocking_call)
         elif (paused := perf_counter()) > until:
             await asyncio.sleep(0)
             resumed = perf_counter()
@@ -44,5 +44,5 @@ async def in_slices(steps: Steps) -> None:
 
 def at_once(steps: Steps) -> None:
     """Run the same steps where no request waits."""
-    for errand in filter(None, steps):
-        errand()
+    for blocking_call in filter(None, steps):
+        blocking_call()

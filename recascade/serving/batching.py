@@ -11,8 +11,9 @@ Response = TypeVar("Response")
 
 
 class Batcher(Generic[Request, Response]):
-    """Sends what has gathered as soon as a lane is free, so it adds no wait to a lone request.
+    """Sends the waiting requests as a batch of up to `most`, with up to `lanes` batches in flight.
 
+    A batch goes as soon as a lane is free, so a lone request never waits.
     `send` answers in the order asked. An exception that it returns fails one request; one that it raises, the batch.
     With `drop_abandoned`, a request whose caller has stopped waiting is not sent.
     """
@@ -29,8 +30,7 @@ class Batcher(Generic[Request, Response]):
         self._drop_abandoned = drop_abandoned
         self._waiting: deque[tuple[Request, asyncio.Future[Response]]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._quiet = True
-        """Whether the last request had no company."""
+        self._last_was_single = True
 
     def __call__(self, request: Request) -> asyncio.Future[Response]:
         future: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
@@ -41,23 +41,23 @@ class Batcher(Generic[Request, Response]):
         return future
 
     async def soonest(self, request: Request) -> Response:
-        """As a call, for a `send` that may be cancelled. While requests come singly, each sends for itself.
+        """Like calling the batcher, but while requests come singly each runs `send` itself, and so may cancel it.
 
         That spares it two turns of the event loop, in each of which other work could get ahead of it.
         """
-        if not (self._quiet and self._free_lanes):
+        if not (self._last_was_single and self._free_lanes):
             return await self(request)
         self._free_lanes -= 1
         try:
             (result,) = await self._send([request])
         finally:
             # The lane stays taken for the rest of this turn, so that requests which came with this one gather.
-            asyncio.get_running_loop().call_soon(self._hand_on)
+            asyncio.get_running_loop().call_soon(self._release_lane)
         if isinstance(result, Exception):
             raise result
         return result
 
-    def _hand_on(self) -> None:
+    def _release_lane(self) -> None:
         if self._waiting:
             self._start_draining()
         else:
@@ -75,7 +75,7 @@ class Batcher(Generic[Request, Response]):
                 batch = [self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))]
                 if self._drop_abandoned and not (batch := [pair for pair in batch if not pair[1].cancelled()]):
                     continue
-                self._quiet = len(batch) == 1
+                self._last_was_single = len(batch) == 1
                 try:
                     results = await self._send([request for request, _ in batch])
                 except Exception as error:

@@ -94,7 +94,7 @@ class Role(IntEnum):
     EVENTS = 2
     ADMIN = 3
     INTERNAL = 4
-    """Beside the ladder: the internal key has only this, and an admin key has this too."""
+    """Not ranked with the others: the internal key has only this role, and an admin key has it too."""
 
 
 class Keyring:

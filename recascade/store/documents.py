@@ -42,6 +42,11 @@ def update_json(store: Store, name: str, type: type[T], change: Callable[[T | No
             return value
 
 
+def delete_document(store: Store, name: str) -> None:
+    """Delete a document, unless another writer changes it meanwhile."""
+    store.swap_document(name, store.read_document(name), None)
+
+
 def stamp(store: Store, name: str) -> None:
     """Give a document a new random value, so that whoever read it before can tell that something happened since."""
     while not store.swap_document(name, store.read_document(name), secrets.token_bytes(8)):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from recascade.store.common import check_unbroken, unread_spans
 from recascade.store.protocol import FeedEntry, FeedTrimmed
 from recascade.store.redis_layout import Tag
 from recascade.store.redis_link import RedisLink, StoreGone
-from recascade.store.rules import check_unbroken, unread_spans
 
 
 class RedisFeed:

@@ -10,11 +10,11 @@ import msgspec
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from recascade.contracts.errors import FailedPrecondition
+from recascade.store.common import check_format
 from recascade.store.config import StoreConfig
 from recascade.store.protocol import FORMAT, STAMP_BITS
 from recascade.store.redis_link import Call, RedisLink, StoreGone
 from recascade.store.redis_scripts import COMMAND, RAISE_FORMAT
-from recascade.store.rules import check_format
 
 OLDEST_REDIS = (6, 2)
 REVISION_KEYS = ("catalogue-version", "catalogue-revision", "catalogue-revisions")

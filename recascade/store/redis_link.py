@@ -108,11 +108,9 @@ class RedisLink:
         (reply,) = self._exchange({address: [("INFO",)]})[address]
         if not isinstance(reply, bytes):
             greeting = self._ask(address, ("HELLO", 2))
-            said = dict(zip(greeting[::2], greeting[1::2], strict=True))
-            return {
-                "redis_version": said[b"version"].decode(),
-                "cluster_enabled": str(int(said[b"mode"] == b"cluster")),
-            }
+            fields = dict(zip(greeting[::2], greeting[1::2], strict=True))
+            clustered = fields[b"mode"] == b"cluster"
+            return {"redis_version": fields[b"version"].decode(), "cluster_enabled": "1" if clustered else "0"}
         lines = reply.decode(errors="replace").splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
@@ -168,7 +166,7 @@ class RedisLink:
         return reply
 
     def _read(self, commands: Commands) -> dict[Address, list[Any]]:
-        """Checking an idle connection lets go of the GIL three times, so a read takes its chance, and may try again."""
+        """Checking an idle connection lets go of the GIL three times, so a read skips that and retries if it fails."""
         try:
             return self._exchange(commands, checked=False)
         except exceptions.ConnectionError:
@@ -178,7 +176,7 @@ class RedisLink:
         """Send to every node before reading from any, so that they work at once."""
         borrowed: dict[Address, Connection] = {}
         replies = {}
-        for node in commands if self._hung else ():
+        for node in commands:
             if node in self._hung:
                 raise self._failure(node, exceptions.TimeoutError("it has stopped answering"))
         try:
@@ -202,7 +200,7 @@ class RedisLink:
         return replies
 
     def _probe(self, node: Address) -> None:
-        """Wait for a node that timed out, so that callers need not: they fail at once until it shows any life."""
+        """Wait for a node that timed out, so that callers need not: they fail at once until it responds."""
         while not self._closed:
             connection = _connection(self._options, host=node[0], port=node[1])
             try:

@@ -11,13 +11,13 @@ from typing import Any
 from recascade.contracts.errors import Unavailable
 from recascade.contracts.ids import is_visitor, partition_of
 from recascade.store import redis_scripts as scripts
+from recascade.store.common import only_visitors, totals_change
 from recascade.store.config import StoreConfig
 from recascade.store.protocol import FORMAT, STAMP_BITS, Commit, FeedEntry, ItemRecord, Snapshot, Totals, UserRecord
 from recascade.store.redis_feed import RedisFeed
 from recascade.store.redis_files import RedisFiles
 from recascade.store.redis_layout import REVISION_KEYS, Tag, open_layout, raise_format
 from recascade.store.redis_link import Call, RedisLink, StoreGone
-from recascade.store.rules import growth, only_visitors
 
 PROFILE = "p:"
 """A profile is a key of its own, so that one MGET reads users of any partitions."""
@@ -39,6 +39,7 @@ def _records(entries: list[Any]) -> list[UserRecord]:
 
 
 def _marked(value: bytes | None) -> bytes:
+    """A script's argument that tells an absent value from an empty one."""
     return b"" if value is None else b"=" + value
 
 
@@ -56,10 +57,8 @@ class RedisStore:
         self._feed = RedisFeed(self._link, self._tags)
         self._files = RedisFiles(self._link, self._shared, config)
         self._profile_starts = [tag.start + PROFILE for tag in self._tags]
-        self._revision_keys = (
-            self._shared.slot,
-            [self._shared.manifest_key, self._shared.start + "catalogue-revision"],
-        )
+        revision_key = self._shared.start + "catalogue-revision"
+        self._revision_keys = self._shared.slot, [self._shared.manifest_key, revision_key]
 
     def close(self) -> None:
         self._link.close()
@@ -69,7 +68,7 @@ class RedisStore:
         self.format = FORMAT
 
     def size(self) -> tuple[int, int | None]:
-        """Of the whole Redis, with the room that its fullest node has, as if each had no more."""
+        """The memory that the whole Redis uses, and its fullest node's free memory times the number of nodes."""
         memory = [
             (int(info.get("used_memory", 0)), int(info.get("maxmemory", 0)))
             for info in map(self._link.info, self._link.masters())
@@ -153,7 +152,7 @@ class RedisStore:
         users = [*commit.users, *commit.appends]
         keys = [*_USER_KEYS, "head", "totals", "feed", *scripts.SNAPSHOT_KEYS, *[PROFILE + user for user, *_ in users]]
         erasing = commit.erasing or (bool(users) and not any(record.profile for record in users))
-        start = (stamp, commit.change, *growth(commit), int(erasing), len(commit.users))
+        start = (stamp, commit.change, *totals_change(commit), int(erasing), len(commit.users))
         return self._tags[commit.partition].script(scripts.COMMIT, keys, chain(start, *zip(*users, strict=True)))
 
     @contextmanager
@@ -243,9 +242,8 @@ class RedisStore:
         return self.read_profiles([])[1]
 
     def has_revision(self, revision: int) -> bool:
-        return (
-            not revision or self._link.one(self._shared.command("ZSCORE", "catalogue-revisions", revision)) is not None
-        )
+        lookup = self._shared.command("ZSCORE", "catalogue-revisions", revision)
+        return not revision or self._link.one(lookup) is not None
 
     def read_items(self, after: int, limit: int) -> list[ItemRecord]:
         columns = self._on_shared(scripts.READ_ITEMS, _ITEM_KEYS, (after, limit))

@@ -19,8 +19,8 @@ from typing import Any
 import msgspec
 
 from recascade.contracts.errors import DataLoss, RecascadeError, Unavailable
+from recascade.store.common import check_format
 from recascade.store.folder import disk_errors
-from recascade.store.rules import check_format
 
 ROWS_PER_STATEMENT = 1024
 SCRUB_WAIT_MS = 20
@@ -67,11 +67,6 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-@cache
-def _values(count: int, width: int) -> str:
-    return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
-
-
 def in_bulk(sql: str, rows: Sequence[Sequence[Any]]) -> Iterator[tuple[str, list[Any]]]:
     """Statements and their parameters, with `rows` in place of {rows}.
 
@@ -80,16 +75,18 @@ def in_bulk(sql: str, rows: Sequence[Sequence[Any]]) -> Iterator[tuple[str, list
     for start in range(0, len(rows), ROWS_PER_STATEMENT):
         part = rows[start : start + ROWS_PER_STATEMENT]
         count, width = 1 << (len(part) - 1).bit_length(), len(part[0])
-        yield _filled(sql, count, width), [*chain.from_iterable(part), *[None] * ((count - len(part)) * width)]
+        padding = [None] * ((count - len(part)) * width)
+        yield _with_placeholders(sql, count, width), [*chain.from_iterable(part), *padding]
 
 
 @cache
-def _filled(sql: str, count: int, width: int) -> str:
-    return sql.format(rows=_values(count, width))
+def _with_placeholders(sql: str, count: int, width: int) -> str:
+    row = f"({','.join('?' * width)})"
+    return sql.format(rows="VALUES " + ",".join([row] * count))
 
 
 @cache
-def _folded(query: str, numbers: tuple[str, ...], blobs: tuple[str, ...]) -> str:
+def _as_one_row(query: str, numbers: tuple[str, ...], blobs: tuple[str, ...]) -> str:
     lists = [f"group_concat({column})" for column in (*numbers, *(f"length({blob})" for blob in blobs))]
     joined = [f"CAST(group_concat({blob}, '') AS BLOB)" for blob in blobs]
     return f"SELECT {', '.join(lists + joined)} FROM ({query})"
@@ -133,7 +130,7 @@ class SqliteLink:
     ) -> list[Any]:
         """The rows of a query whose columns are `numbers` and then `blobs`, fetched as one row and taken apart."""
         try:
-            (row,) = self.run(_folded(query, numbers, blobs), parameters)
+            (row,) = self.run(_as_one_row(query, numbers, blobs), parameters)
         except sqlite3.DataError:  # Together they pass SQLite's limit on one value, a gigabyte.
             return self.run(query, parameters)
         if row[0] is None:

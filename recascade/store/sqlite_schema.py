@@ -5,10 +5,10 @@ import sqlite3
 from pathlib import Path
 
 from recascade.contracts.errors import FailedPrecondition
+from recascade.store.common import check_format
 from recascade.store.config import StoreConfig
 from recascade.store.folder import disk_errors, taking_turns
 from recascade.store.protocol import FORMAT
-from recascade.store.rules import check_format
 from recascade.store.sqlite_link import FENCE, Database, SqliteLink
 
 FILE_NAME = "recascade.db"

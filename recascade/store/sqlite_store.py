@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recascade.contracts.ids import SESSION, USER
+from recascade.store.common import check_unbroken, only_visitors, totals_change, unread_spans
 from recascade.store.config import StoreConfig
 from recascade.store.folder import Folder, no_such_file, taking_turns
 from recascade.store.protocol import STAMP_BITS, Commit, FeedEntry, ItemRecord, Snapshot, Totals, UserRecord
-from recascade.store.rules import check_unbroken, growth, only_visitors, unread_spans
 from recascade.store.sqlite_link import SqliteLink, in_bulk
 from recascade.store.sqlite_schema import OFFSET_BITS, format_of, open_database, raise_format
 from recascade.store.sqlite_scrub import rewrite_users
@@ -172,7 +172,7 @@ class SqliteStore:
         link.run_bulk(_PUT_USERS, written)
         link.run_bulk("DELETE FROM users WHERE name IN ({rows})", deleted)
         link.run_bulk(_PUT_ENTRIES, entries)
-        link.run_bulk(_ADVANCE, [(commit.partition, *growth(commit)) for commit in commits])
+        link.run_bulk(_ADVANCE, [(commit.partition, *totals_change(commit)) for commit in commits])
         if deleted or any(commit.events < 0 for commit in commits):
             self._database.scrub_after_write()
 

@@ -93,6 +93,6 @@ def _settings(config: Path | None, store: str | None) -> "Settings":
 
 
 def _opened(settings: "Settings") -> "AbstractContextManager[Store]":
-    from recascade_app.runtime.stores import existing
+    from recascade_app.runtime.stores import check_exists, opened
 
-    return existing(settings)
+    return opened(check_exists(settings))

@@ -1,4 +1,4 @@
-"""Three ways to turn batches of ids into batches of lists, in order: here, in spawned processes, or on Ray."""
+"""Three ways to turn batches of ids into batches of lists, in order: in this process, in others, or on Ray."""
 
 import secrets
 from collections import deque
@@ -27,7 +27,7 @@ _AHEAD = 3
 """Batches under way for each core. It keeps them busy and bounds the memory."""
 
 
-def here(store: Store, settings: Settings, job: Job, batches: Batches) -> ListStream:
+def in_this_process(store: Store, settings: Settings, job: Job, batches: Batches) -> ListStream:
     with threadpool_limits(1):
         yield from map(Lister(store, settings, job).lists, batches)
 

@@ -58,7 +58,7 @@ def _export(
         elif workers > 1:
             executor = executors.in_processes(workers, Access.to(store, settings), job, batches)
         else:
-            executor = executors.here(store, settings, job, batches)
+            executor = executors.in_this_process(store, settings, job, batches)
         with closing(executor), step("Making lists", count) as advance:
             for lists in executor:
                 table.add(lists.rows)

@@ -1,7 +1,7 @@
 """One process's share of a load, in a closed or an open loop.
 
-In an open loop, request k is due at start + k / rate whatever the server does, and its latency counts from then. A
-stalled server thus pays for every request that it held up, and not only for those that were in flight.
+In an open loop, request k is due at start + k / rate whatever the server does, and its latency counts from then. This
+avoids coordinated omission: a stall counts against every request that it delayed, not only those in flight.
 """
 
 import asyncio
@@ -60,12 +60,12 @@ class _Generator:
         if self._gap:
             pacer.start()
         try:
-            await self._sweep_until(self._counted_from)
+            await self._run_until(self._counted_from)
             used = process_time()
-            await self._sweep_until(self._end)
+            await self._run_until(self._end)
             self._counts.core_share = (process_time() - used) / self._load.seconds
             while self._busy or (self._gap and self._due < self._end):
-                await self._sweep_until(perf_counter() + SWEEP_SECONDS)
+                await self._run_until(perf_counter() + SWEEP_SECONDS)
         finally:
             self._end = -math.inf
             stopped.set()
@@ -80,7 +80,7 @@ class _Generator:
             if self._idle:
                 loop.call_soon_threadsafe(self._send_what_is_due)
 
-    async def _sweep_until(self, moment: float) -> None:
+    async def _run_until(self, moment: float) -> None:
         while (now := perf_counter()) < moment:
             for sender, due in list(self._busy.items()):
                 if now - due > self._load.timeout:

@@ -9,9 +9,8 @@ import grpc
 from recascade.client.connection import Connection
 from recascade.client.messages import SERVICE, to_request
 from recascade.v1 import recommender_pb2 as pb
-from recascade_app.loadtest.http_sender import RECONNECT_SECONDS
 from recascade_app.loadtest.load import Call
-from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, EncodedCall
+from recascade_app.loadtest.senders import DEGRADED, OK, RECONNECT_SECONDS, SHORT, TIMEOUT, EncodedCall
 
 
 def encode(call: Call, server: Connection) -> EncodedCall:
@@ -37,9 +36,9 @@ class GrpcSender:
 
     def send(self, request: EncodedCall, done: Callable[[str], None]) -> None:
         self._call = self._methods[request.rpc](request.payload, metadata=self._metadata)
-        self._task = asyncio.create_task(self._hear(request, done))
+        self._task = asyncio.create_task(self._await_answer(request, done))
 
-    async def _hear(self, request: EncodedCall, done: Callable[[str], None]) -> None:
+    async def _await_answer(self, request: EncodedCall, done: Callable[[str], None]) -> None:
         try:
             answer = await self._call
         except grpc.RpcError as failure:

@@ -14,11 +14,8 @@ from recascade.client.connection import Connection
 from recascade.client.messages import SERVICE
 from recascade.contracts.errors import InvalidArgument, Unavailable
 from recascade_app.loadtest.load import Call
-from recascade_app.loadtest.senders import DEGRADED, OK, SHORT, TIMEOUT, EncodedCall
+from recascade_app.loadtest.senders import DEGRADED, OK, RECONNECT_SECONDS, SHORT, TIMEOUT, EncodedCall
 from recascade_gateway.transport.endpoints import bindings
-
-RECONNECT_SECONDS = 0.05
-"""A failed connection waits this long, so that a dead server is not hammered."""
 
 
 def route_of(call: Call) -> tuple[str, str, bytes]:

@@ -1,4 +1,4 @@
-"""A whole load test: which server takes it, whose names it uses, and its runs."""
+"""A whole load test: chooses the server and the users, and makes one run or a search."""
 
 import json
 import secrets
@@ -54,7 +54,7 @@ class LoadTest:
     def on_scratch_copy(self) -> LoadReport:
         users, key = self._user_ids(), secrets.token_hex(24)
         # The copy holds real people's data, so other accounts on this machine must not be able to read it.
-        variables = self._tuning() | {variable(("security", "admin_keys")): key}
+        variables = self._changed_settings() | {variable(("security", "admin_keys")): key}
         with tempfile.TemporaryDirectory(prefix="recascade-loadtest-") as folder:
             file, location = Path(folder, "backup"), str(Path(folder, "store"))
             with self._store() as real:
@@ -66,7 +66,7 @@ class LoadTest:
                 address = server.http if self.load.protocol == "http" else server.grpc
                 return self._run(replace(self.load, server=Connection(address, key)), self.workload, users)
 
-    def _tuning(self) -> dict[str, str]:
+    def _changed_settings(self) -> dict[str, str]:
         """The settings that differ from the defaults, as variables."""
         changed, variables = self.settings.model_dump(mode="json", exclude_defaults=True), {}
         for (*sections, name), _ in leaves(Settings):
@@ -101,6 +101,5 @@ class LoadTest:
             with step("Closed loop" if rate is None else f"{rate:,.0f} requests a second"):
                 return run_load(replace(load, rate=rate), requests)
 
-        return LoadReport(
-            load, [run(load.rate)] if self.p99_ms is None else list(search(run, self.p99_ms)), self.p99_ms
-        )
+        runs = [run(load.rate)] if self.p99_ms is None else list(search(run, self.p99_ms))
+        return LoadReport(load, runs, self.p99_ms)

@@ -1,6 +1,5 @@
 """Runs a load over one or more processes, and searches for the highest rate within a latency target."""
 
-import multiprocessing
 import random
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +13,7 @@ from recascade_app.loadtest.generator import generate
 from recascade_app.loadtest.load import BOUNDS, Call, Load
 from recascade_app.loadtest.measurements import GeneratorCounts, Measurement
 from recascade_app.loadtest.senders import EncodedCall
+from recascade_app.runtime.processes import SPAWN
 
 SEARCH_STEPS = 6
 KEPT_UP = 0.95
@@ -34,8 +34,7 @@ def run_load(load: Load, requests: list[EncodedCall]) -> Measurement:
     if count == 1:
         return Measurement.of([_generate(load, requests, 0)], load.rate, load.seconds)
     rate = load.rate and max(load.rate / count, BOUNDS["rate"][0])
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(count, context, _start_together, (context.Barrier(count),)) as pool:
+    with ProcessPoolExecutor(count, SPAWN, _start_together, (SPAWN.Barrier(count),)) as pool:
         shares = [
             pool.submit(
                 _generate,

@@ -1,4 +1,4 @@
-"""What the generator asks of a protocol."""
+"""The interface that the HTTP and gRPC senders share."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -7,6 +7,8 @@ OK, DEGRADED, SHORT = "ok", "degraded", "short"
 ANSWERED = (OK, DEGRADED, SHORT)
 TIMEOUT = "TIMEOUT"
 """Any other outcome is the name of an error too."""
+RECONNECT_SECONDS = 0.05
+"""A failed connection waits this long, so that a dead server is not hammered."""
 
 
 class EncodedCall(NamedTuple):

@@ -55,11 +55,11 @@ class Workload:
     def writes(self) -> bool:
         return "events" in self.mix
 
-    def draw(self, users: Sequence[str], items: Sequence[str], seed: int = 0, most: int = MOST_CALLS) -> list[Call]:
-        if not items and (needy := self.mix.keys() - {"recommend", "trending"}):
-            raise FailedPrecondition(f"the server has no items, which {min(needy)} needs; import some first")
-        rng = random.Random(seed)
-        user, item = self._drawer(rng, users), self._drawer(rng, items)
+    def draw(self, users: Sequence[str], items: Sequence[str], most: int = MOST_CALLS) -> list[Call]:
+        if not items and (item_routes := self.mix.keys() - {"recommend", "trending"}):
+            raise FailedPrecondition(f"the server has no items, which {min(item_routes)} needs; import some first")
+        rng = random.Random(0)
+        user, item = self._zipf_sampler(rng, users), self._zipf_sampler(rng, items)
 
         def event() -> dict[str, str]:
             return {"user_id": self.writer_prefix + user(), "item_id": item(), "action": rng.choice(ACTIONS)}
@@ -77,6 +77,6 @@ class Workload:
         count = min(most, int(MOST_EVENTS / max(events_per_call, 1)))
         return [makers[route]() for route in rng.choices(list(self.mix), list(self.mix.values()), k=count)]
 
-    def _drawer(self, rng: random.Random, names: Sequence[str]) -> Callable[[], str]:
+    def _zipf_sampler(self, rng: random.Random, names: Sequence[str]) -> Callable[[], str]:
         sums = list(accumulate(rank**-self.skew for rank in range(1, len(names) + 1)))
         return lambda: rng.choices(names, cum_weights=sums)[0]

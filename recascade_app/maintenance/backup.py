@@ -8,9 +8,9 @@ from typing import IO
 
 from recascade.catalogue import snapshots
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument, NotFound, Unavailable
-from recascade.interactions.admission import ADDRESS_KEY
 from recascade.interactions.format_1 import convert_visitors, converted
 from recascade.interactions.profiles import event_count
+from recascade.interactions.visit_limiter import ADDRESS_KEY
 from recascade.registry.migration import retire_format_1
 from recascade.registry.models import DOCUMENT as MODELS
 from recascade.store.documents import LEASE_PREFIX
@@ -81,11 +81,11 @@ def convert(store: Store) -> str:
     """The steps from format 1 that follow the raising of the format. Each may be repeated."""
     retire_format_1(store)
     store.trim_feed(store.heads())
-    twins = convert_visitors(store)
+    merged = convert_visitors(store)
     _overwrite(store, MIGRATING, None)
     return (
         f"The store is now in format {FORMAT}. Users merged because their e-mail addresses differed only in case: "
-        f"{twins:,}. Counts and content serve until the next training."
+        f"{merged:,}. Counts and content serve until the next training."
     )
 
 

@@ -13,8 +13,8 @@ import msgspec
 from xxhash import xxh3_128
 
 from recascade.contracts.errors import DataLoss, InvalidArgument
+from recascade.store.common import check_format
 from recascade.store.protocol import ItemRecord, UserRecord
-from recascade.store.rules import check_format
 
 SIGNATURE = b"Recascade backup\n"
 LENGTH_BYTES = 4
@@ -24,7 +24,10 @@ PIECE_BYTES = 1 << 20
 class UsersFrame(msgspec.Struct, tag="Users", array_like=True):
     records: list[UserRecord]
     again: bool = False
-    """These were written while the backup ran. They replace any earlier records of the same users."""
+    """These were written while the backup ran, and replace any earlier records of the same users.
+
+    Only release 0.1.0 reads this flag, when it restores a migration's backup.
+    """
 
 
 class ItemsFrame(msgspec.Struct, tag="Items", array_like=True):

@@ -36,13 +36,12 @@ def migrate(store: Store, settings: Settings) -> None:
             path = _backup_path(store, settings)
             _check_room(store, path, store.size()[0])
             with step(f"Backing up the store in format {store.format}"):
-                log.warning(
-                    "%s The earlier release can restore it. Delete it once you need it no more.", backup(store, path)
-                )
+                summary = backup(store, path)
+            log.warning("%s The earlier release can restore it. Delete it once you need it no more.", summary)
             _check_room(store, path, 0)
         stamp(store, MIGRATING)
     store.raise_format()
-    log.warning("Stop any process of the earlier release. It now calls the store lost or corrupt, which it is not.")
+    log.warning("Stop any process of the earlier release. Its writes now fail, but the store is not lost or corrupt.")
     with step(f"Migrating the store to format {FORMAT}"):
         log.warning(convert(store))
 

@@ -1,4 +1,4 @@
-"""Bulk writes go past the feed, and the counts are rebuilt after them."""
+"""Bulk writes bypass the feed, so the counts are rebuilt from the users after them."""
 
 import secrets
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from recascade.catalogue.mirror import Catalogue
 from recascade.registry.pending_rebuilds import PENDING_REBUILD
-from recascade.store.documents import LEASE_PREFIX, Lease, stamp
+from recascade.store.documents import LEASE_PREFIX, Lease, delete_document, stamp
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
 from recascade_app.runtime.settings import Settings
@@ -27,17 +27,13 @@ def bulk_write(store: Store, settings: Settings) -> Iterator[None]:
         stamp(store, name)
         yield
         rebuild(store, settings)
-        _forget(store, name)
+        delete_document(store, name)
 
 
 def _abandoned(store: Store) -> dict[str, bytes]:
     return {
         name: value for name, value in store.list_documents(PENDING_REBUILD).items() if not Lease.is_taken(store, name)
     }
-
-
-def _forget(store: Store, name: str) -> None:
-    store.swap_document(name, store.read_document(name), None)
 
 
 def rebuild_is_pending(store: Store) -> bool:
@@ -50,13 +46,13 @@ def import_is_running(store: Store) -> bool:
 
 
 def rebuild(store: Store, settings: Settings) -> None:
-    """It settles the pending rebuilds of the bulk writes that had ended when it began. Others may still write more."""
-    settled, catalogue = _abandoned(store), synced_catalogue(store, settings)
+    """Rebuild the counts, and clear the pending rebuilds of the bulk writes that had ended before this began."""
+    covered, catalogue = _abandoned(store), synced_catalogue(store, settings)
     checkpoints = Checkpoints(store, settings.neighbours, settings.rules)
     with step("Counting neighbours", store.totals().events) as advance:
         snapshot = checkpoints.rebuild(settings.rules.event_weights(catalogue), advance)
     with step("Saving the counts"):
         checkpoints.publish(snapshot)
-    for name, value in settled.items():
-        _forget(store, LEASE_PREFIX + name)
+    for name, value in covered.items():
+        delete_document(store, LEASE_PREFIX + name)
         store.swap_document(name, value, None)  # One that was stamped again meanwhile stays pending.

@@ -123,7 +123,7 @@ class Scheduler:
     async def _watch(self, job: str) -> None:
         async def check() -> None:
             if await asyncio.to_thread(self._claim, job):
-                await self._do(job)
+                await self._run_job(job)
 
         try:
             await every(_CHECK_SECONDS, check)
@@ -135,13 +135,13 @@ class Scheduler:
         if now < self._failed_until[job] or import_is_running(store):
             return False
         if job == "training":
-            # The lease is always looked at, since a dead holder's lapses only while somebody watches it.
+            # The lease is always looked at, since a dead holder's lease expires only while it is polled.
             due = not Lease.is_taken(store, TRAINING_LEASE) and training_is_due(store, self._settings)
         else:
             due = _upkeep_is_due(store, self._settings, now - self._upkeep_rests_from)
         return due and self._leases[job].acquire()
 
-    async def _do(self, job: str) -> None:
+    async def _run_job(self, job: str) -> None:
         started = time.monotonic()
         try:
             status = await run_in_child(_work, self._settings, job, name=job, niceness=_NICENESS[job])

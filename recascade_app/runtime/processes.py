@@ -1,7 +1,6 @@
-"""What every process of ours sets up for itself. Nothing here loads NumPy."""
+"""Process-wide settings: threads, memory, open files and orphan handling. Nothing here loads NumPy."""
 
 import ctypes
-import gc
 import multiprocessing
 import os
 import platform
@@ -33,22 +32,17 @@ def use_all_threads() -> None:
         del os.environ[name]
 
 
-def give_back_large_blocks() -> None:
-    """For a process that serves. glibc raises these two bounds whenever a larger block is freed, and each thread that
-    has loaded a model would then keep a model's worth of free memory."""
+def fix_malloc_thresholds() -> None:
+    """Make glibc return large blocks to the system. By default it raises both thresholds whenever a larger block is
+    freed, and each thread that has loaded a model then keeps a model's worth of free memory."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 2**20)
         mallopt(_M_TRIM_THRESHOLD, 4 * 2**20)
 
 
-def collect_less_garbage() -> None:
-    """For a warm server. What exists by now lives as long as the process, so collections need not walk it."""
-    gc.freeze()
-
-
-def take_short_turns() -> None:
-    """After each system call, the event loop may wait a whole interval, 5 ms by default, for a thread that writes."""
+def shorten_switch_interval() -> None:
+    """After each system call, the event loop may wait a whole interval, 5 ms by default, to get the GIL back."""
     sys.setswitchinterval(0.0005)
 
 

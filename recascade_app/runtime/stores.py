@@ -88,7 +88,3 @@ def check_exists(settings: Settings) -> Settings:
             f"there is no store at {settings.store}; name yours with --store, or run `recascade import` first"
         )
     return settings
-
-
-def existing(settings: Settings) -> AbstractContextManager[Store]:
-    return opened(check_exists(settings))

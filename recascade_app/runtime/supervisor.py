@@ -43,11 +43,11 @@ class Supervisor:
                 for _ in range(self._worker.settings.workers):
                     self._spawn(Path(metrics))
                 while self._starting and not self._stopping:
-                    if failure := self._hear_from_starters():
+                    if failure := self._poll_starting():
                         raise RecascadeError(failure)
                 if not self._stopping:
                     on_ready()
-                self._keep(Path(metrics))
+                self._replace_dead_workers(Path(metrics))
             finally:
                 self._end_children()
 
@@ -57,7 +57,7 @@ class Supervisor:
     def _spawn(self, metrics: Path) -> None:
         receiver, sender = SPAWN.Pipe(duplex=False)
         child = SPAWN.Process(target=_work, args=(self._worker, metrics, sender), name="recascade-worker")
-        # Ctrl-C goes to the whole process group. Children inherit the deafness, and hear of it from us.
+        # Ctrl-C goes to the whole process group. Children inherit SIG_IGN, and get a SIGTERM from the supervisor.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         child.start()
         signal.signal(signal.SIGINT, self._stop)
@@ -65,7 +65,7 @@ class Supervisor:
         self._children.append(child)
         self._starting.append(receiver)
 
-    def _hear_from_starters(self) -> str | None:
+    def _poll_starting(self) -> str | None:
         wait(self._starting, _POLL_SECONDS)
         for receiver in [receiver for receiver in self._starting if receiver.poll()]:
             self._starting.remove(receiver)
@@ -77,7 +77,7 @@ class Supervisor:
                     return None if self._stopping else "a worker died while starting: see the log above"
         return None
 
-    def _keep(self, metrics: Path) -> None:
+    def _replace_dead_workers(self, metrics: Path) -> None:
         next_start = 0.0
         while not self._stopping:
             for child in [child for child in self._children if not child.is_alive()]:
@@ -87,7 +87,7 @@ class Supervisor:
             if len(self._children) < self._worker.settings.workers and time.monotonic() >= next_start:
                 self._spawn(metrics)
                 next_start = time.monotonic() + _RESTART_SECONDS
-            if failure := self._hear_from_starters():
+            if failure := self._poll_starting():
                 log.error("A worker could not start: %s", failure)
 
     def _end_children(self) -> None:

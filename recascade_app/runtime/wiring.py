@@ -49,9 +49,9 @@ async def open_node(settings: Settings, role: str) -> AsyncIterator[Node]:
             await asyncio.to_thread(warm_up)
         with step("Loading"):
             node, duties = await _wire(store, settings, role, stack)
-        if settings.training.background and node.handlers:
-            duties.append(Scheduler(store, settings).run())
         if node.handlers:
+            if settings.training.background:
+                duties.append(Scheduler(store, settings).run())
             duties.append(follow_sources(store, settings))
         for duty in duties:
             stack.push_async_callback(_cancel, asyncio.create_task(duty))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -12,12 +13,7 @@ import uvloop
 
 from recascade.serving import telemetry
 from recascade.serving.background import every
-from recascade_app.runtime.processes import (
-    allow_many_connections,
-    collect_less_garbage,
-    give_back_large_blocks,
-    take_short_turns,
-)
+from recascade_app.runtime.processes import allow_many_connections, fix_malloc_thresholds, shorten_switch_interval
 from recascade_app.runtime.settings import Settings
 from recascade_gateway.transport.ports import Ports
 
@@ -37,14 +33,14 @@ def _stop_compiling() -> None:
     """The process waits for its threads, so the one that warms must give up at its next kernel."""
     from numba.core import event
 
-    class Refusal(event.Listener):
+    class CancelOnCompile(event.Listener):
         def on_start(self, _: event.Event) -> None:
             raise asyncio.CancelledError
 
         def on_end(self, _: event.Event) -> None:
             pass
 
-    event.register("numba:compile", Refusal())
+    event.register("numba:compile", CancelOnCompile())
 
 
 @dataclass(frozen=True)
@@ -56,9 +52,9 @@ class Worker:
 
     def run(self, on_ready: Callable[[], None]) -> None:
         """Serve until SIGTERM or Ctrl-C, then drain."""
-        give_back_large_blocks()
+        fix_malloc_thresholds()
         allow_many_connections()
-        take_short_turns()
+        shorten_switch_interval()
         uvloop.run(self._run(on_ready))
 
     async def _run(self, on_ready: Callable[[], None]) -> None:
@@ -98,7 +94,7 @@ class Worker:
                 warm.set()
                 publishing = asyncio.create_task(every(_PUBLISH_SECONDS, publish_metrics))
                 try:
-                    collect_less_garbage()
+                    gc.freeze()  # What exists by now lives as long as the process, so collections need not walk it.
                     await listeners.open(node.handlers, node.internal, node.health, pages() if node.handlers else {})
                     on_ready()
                     await stopping.wait()

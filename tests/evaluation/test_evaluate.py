@@ -11,11 +11,11 @@ from recascade_app.demo.shop import generate_shop
 from recascade_app.importing.command import import_files
 from recascade_app.maintenance.rebuild import synced_catalogue
 from recascade_app.offline.evaluation.command import evaluate_command
-from recascade_app.offline.evaluation.page import as_html
-from recascade_app.offline.evaluation.past import past_of, split_share
+from recascade_app.offline.evaluation.html_page import as_html
 from recascade_app.offline.evaluation.plan import Plan
 from recascade_app.offline.evaluation.run import evaluate
 from recascade_app.offline.evaluation.text import as_text
+from recascade_app.offline.evaluation.training_set import split_share, training_set_of
 from recascade_app.offline.training.replay import PastCatalogue, arrivals
 from recascade_app.runtime.stores import opened
 from tests.harness import settings_for
@@ -125,7 +125,7 @@ def test_the_past_knows_neither_later_items_nor_later_ratings(tmp_path):
     with opened(settings) as store:
         catalogue = synced_catalogue(store, settings)
         assert catalogue.facts.rating_scale == (1, 10)
-        past = past_of(split := split_share(read_logs(store, settings.groups)[0], 0.2), catalogue)
+        past = training_set_of(split := split_share(read_logs(store, settings.groups)[0], 0.2), catalogue)
     assert past.catalogue.facts.rating_scale == (1, 5)
     assert set(past.catalogue.ids) == {"old", "stray", "idle"}
     assert len(past.logs.groups) == 16

@@ -34,7 +34,7 @@ def test_intervals_follow_users_and_not_questions():
 
 
 def test_coverage_counts_distinct_known_items():
-    coverage = Bootstrap(np.array([1, 2, 2])).of_shown(
+    coverage = Bootstrap(np.array([1, 2, 2])).exposure_share(
         np.array([[0, 1], [1, -1], [1, 4]]), lambda counts: np.count_nonzero(counts) / 10
     )
     assert coverage.low < coverage.value == 0.3 < coverage.high

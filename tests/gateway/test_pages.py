@@ -9,10 +9,10 @@ import pytest
 
 from recascade.contracts.errors import InvalidArgument, PermissionDenied
 from recascade.contracts.ids import item_key
-from recascade.interactions.admission import ADDRESS_KEY
 from recascade.interactions.groups import GroupsConfig
 from recascade.interactions.reading import read_logs
 from recascade.interactions.repository import UserRepository
+from recascade.interactions.visit_limiter import ADDRESS_KEY
 from recascade.serving import caller
 from recascade.store import open_store
 from recascade_app.maintenance.backup import backup, restore

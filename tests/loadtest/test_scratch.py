@@ -33,7 +33,8 @@ def test_a_scratch_server_takes_writes_and_the_store_is_untouched(tmp_path):
 def test_a_scratch_server_has_our_tuning_but_not_our_store_or_keys(monkeypatch):
     tuning = {"workers": 2, "events": {"actions": {"try on": 2}, "rating_scale": [0, 10], "session_idle_days": 0.5}}
     ours = load_settings(store="redis://127.0.0.1:1", security={"admin_keys": ["a-real-admin-key"]}, **tuning)
-    for name, value in LoadTest(ours, Load(Connection("127.0.0.1:1")), Workload({"recommend": 1}))._tuning().items():
+    load_test = LoadTest(ours, Load(Connection("127.0.0.1:1")), Workload({"recommend": 1}))
+    for name, value in load_test._changed_settings().items():
         monkeypatch.setenv(name, value)
     assert load_settings().model_dump() == load_settings(**tuning).model_dump()
     assert (load_settings().workers, load_settings().events.actions) == (2, {"try on": 2})

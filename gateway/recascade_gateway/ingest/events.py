@@ -1,4 +1,4 @@
-"""The routes that write and take back events."""
+"""The routes that write and delete events."""
 
 import asyncio
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class EventHandlers:
         return {"accepted": accepted, "duplicates": len(events) - accepted, "rejected": rejected}
 
     async def _packer(self, messages: Sequence[pb.Event], from_page: bool) -> EventPacker:
-        """Brings the catalogue up to date if it is to judge these events' items or ratings."""
+        """Brings the catalogue up to date if these events' items or ratings must be checked against it."""
         scale, has_unknown = self._rules.events.rating_scale, False
         if from_page:
             check_from_page(messages, self._rules)
@@ -61,6 +61,5 @@ class EventHandlers:
         action = action_code(request.action, self._rules.events, "action") if request.action else 0
         await self._catalogue.refresh()
         keys = self._catalogue.family(item_key(request.item_id))
-        return {
-            "deleted": await self._writer.change_users(lambda repository: repository.delete_events(user, keys, action))
-        }
+        deleted = await self._writer.change_users(lambda repository: repository.delete_events(user, keys, action))
+        return {"deleted": deleted}

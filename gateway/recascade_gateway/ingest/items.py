@@ -17,7 +17,7 @@ from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.ingest.validation import attributes_of, bad_page_token, check_batch, page_length, time_of
 from recascade_gateway.ingest.writer import Writer
 
-_PAGE_TOKEN = re.compile(r"i([0-7][0-9a-f]{15})([0-9a-f]{0,6})")
+_PAGE_TOKEN = re.compile(r"i([0-7][0-9a-f]{15})([0-9a-f]{1,6})")
 _SEARCH_LENGTH = 1000
 _PAGE_BYTES = 2 * 1024 * 1024
 """A page of large items ends early, to fit the 4 MiB that gRPC clients accept by default."""
@@ -57,7 +57,7 @@ class ItemHandlers:
         raise NotFound(f"the item {request.item_id!r} is not in the catalogue")
 
     async def list_items(self, request: pb.ListItemsRequest) -> dict[str, Any]:
-        limit, (last_rank, last_key) = page_length(request.limit), _place_of_token(request.page_token)
+        limit, (last_rank, last_key) = page_length(request.limit), _parse_page_token(request.page_token)
         if len(request.search) > _SEARCH_LENGTH:
             raise InvalidArgument(f"search is longer than {_SEARCH_LENGTH} characters")
         await self._catalogue.refresh()
@@ -94,12 +94,12 @@ class ItemHandlers:
         return patches
 
 
-def _place_of_token(token: str) -> tuple[int, int]:
+def _parse_page_token(token: str) -> tuple[int, int]:
     """The rank and key of the last page's last item."""
     if not token:
         return 0, 0
     if match := _PAGE_TOKEN.fullmatch(token):
-        return int(match[2] or "0", 16), int(match[1], 16)
+        return int(match[2], 16), int(match[1], 16)
     raise bad_page_token()
 
 

@@ -49,9 +49,8 @@ class UserHandlers:
 
     async def get_session(self, request: pb.GetSessionRequest) -> dict[str, Any]:
         name = session_name(request.session_id)
-        return {"session_id": request.session_id} | await self._page(
-            name, f"the session {request.session_id!r}", request
-        )
+        page = await self._page(name, f"the session {request.session_id!r}", request)
+        return {"session_id": request.session_id} | page
 
     async def _page(self, name: str, who: str, request: pb.GetUserRequest | pb.GetSessionRequest) -> dict[str, Any]:
         limit, token = page_length(request.limit), _PAGE_TOKEN.fullmatch(request.page_token)

@@ -1,4 +1,4 @@
-"""The gateway's one way to the store for writes: a single thread, shared commits and a bounded queue."""
+"""All of the gateway's writes go through here: one thread, group commits and a bounded queue."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -27,7 +27,7 @@ QUEUE_LENGTH = 10 * limits.BATCH_LENGTH
 """Events, items or users that may wait: a few seconds of work."""
 _REQUEST_LENGTH = 20
 """What a request counts for at least, so that the queue bounds many small ones too."""
-_SHARED_REQUESTS = 1024
+_REQUESTS_PER_COMMIT = 1024
 
 
 def _weight(length: int) -> int:
@@ -56,7 +56,7 @@ class Writer:
         self._editor, self._applied = editor, applied
         self._repository = UserRepository(store, catalogue, rules, tracker)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="recascade-writer")
-        self._batcher: Batcher[_Request, int] = Batcher(self._commit, most=_SHARED_REQUESTS)
+        self._batcher: Batcher[_Request, int] = Batcher(self._commit, most=_REQUESTS_PER_COMMIT)
         self._waiting = 0
 
     def close(self) -> None:
@@ -71,7 +71,7 @@ class Writer:
             )
 
     def add_events(self, events: list[NewEvent], address: str | None) -> Awaitable[int]:
-        """Gives how many were not duplicates. They hold their room until they are stored, even if abandoned."""
+        """Gives how many were not duplicates. They stay in the queue until stored, even if the caller gives up."""
         self.check_room(len(events))
         self._waiting += _weight(len(events))
         return self._batcher(_Request(events, address))
@@ -104,13 +104,13 @@ class Writer:
     async def _commit(self, requests: list[_Request]) -> Sequence[int | Exception]:
         """Requests that have gathered share one commit."""
         try:
-            counts = await self._with_catalogue(requests)
+            counts = await self._store_with_fresh_catalogue(requests)
         finally:
             self._waiting -= sum(_weight(len(request.events)) for request in requests)
         await self._applied()
         return counts
 
-    async def _with_catalogue(self, requests: list[_Request]) -> list[int | Exception]:
+    async def _store_with_fresh_catalogue(self, requests: list[_Request]) -> list[int | Exception]:
         """Store the events under the latest variants and rating scale."""
         events = [event for request in requests for event in request.events]
         # They get their ids here, so that a second try finds what a first has stored.
@@ -141,15 +141,15 @@ class Writer:
         return [sum(stored[start:end]) for start, end in spans]
 
     def _store_by_user(self, requests: list[_Request], records: np.ndarray) -> np.ndarray:
-        """The first layer of the write path: each user's events are brought together, in order of arrival."""
+        """Group the events by user, in order of arrival, and store them. Returns False for each duplicate."""
         events, numbers = [event for request in requests for event in request.events], dict[str, int]()
         owners = np.array([numbers.setdefault(event.user, len(numbers)) for event in events])
         order, stored = np.argsort(owners, kind="stable"), np.empty(len(owners), bool)
         listed = {at: text for at, i in enumerate(order.tolist()) if (text := events[i].recommendation_id)}
         addresses = {event.user: address for own, address in requests if address is not None for event in own}
-        if addresses:  # A session that the back end writes too needs no address to vouch for it.
-            vouched = {event.user for own, address in requests if address is None for event in own}
-            addresses = {user: address for user, address in addresses.items() if user not in vouched}
+        if addresses:  # A session that the back end writes too is trusted, so the limit on addresses skips it.
+            trusted = {event.user for own, address in requests if address is None for event in own}
+            addresses = {user: address for user, address in addresses.items() if user not in trusted}
         stored[order] = self._repository.add_events(
             list(numbers), np.bincount(owners), records.take(order), listed, addresses
         )

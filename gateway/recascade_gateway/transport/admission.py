@@ -1,4 +1,4 @@
-"""Refuses work that the server could not finish soon, so that the work it does take is answered in time."""
+"""Admission control: sheds the requests that the server could not finish soon, so that the rest are on time."""
 
 import asyncio
 from collections.abc import Awaitable

@@ -44,7 +44,7 @@ class Gate:
                 if not self._is_trusted(address := earlier):
                     break
         caller.from_page.set(True)
-        caller.address.set(_subscriber(address))
+        caller.address.set(_rate_limit_key(address))
         return self.pages
 
     def _is_trusted(self, address: IPv4Address | IPv6Address | None) -> bool:
@@ -86,6 +86,6 @@ def _parse_address(text: str) -> IPv4Address | IPv6Address | None:
 
 
 @lru_cache(maxsize=4096)
-def _subscriber(address: IPv4Address | IPv6Address | None) -> str:
-    """One IPv6 subscriber has at least a /64 network to choose addresses from."""
+def _rate_limit_key(address: IPv4Address | IPv6Address | None) -> str:
+    """An IPv4 address, or an IPv6 address's /64 network, since one subscriber has at least that to choose from."""
     return str(IPv6Network((int(address), 64), strict=False) if isinstance(address, IPv6Address) else address)

@@ -1,4 +1,4 @@
-"""Measures the queue that gRPC keeps out of Python's sight.
+"""Estimates the length of gRPC's internal queue of calls, which Python cannot read.
 
 Plain grpc.aio never shows two calls at once to a handler that does not suspend. Without this module a flooded server
 could not answer RESOURCE_EXHAUSTED, as the API promises, and concurrent calls would share no read or vector search.
@@ -28,7 +28,7 @@ class Backlog:
     def __init__(self, server: grpc.aio.Server, limit: int) -> None:
         self._limit, self._gap = limit, min(_CALLS_BETWEEN_MARKERS, limit)
         self._most_group = min(_MOST_GROUP, limit // 2)  # Gathered calls hold places, and must not fill them all.
-        self._taken, self._ration = 0, float(limit)
+        self._taken, self._refusal_tokens = 0, float(limit)
         self._marker: asyncio.Task[None] | None = None
         self._marker_queued = False
         self.group = 0
@@ -51,8 +51,11 @@ class Backlog:
         self._taken += 1
         if self._marker is None and self._taken >= self._gap:
             self._marker = asyncio.create_task(self._send())
-        shed = self._marker_queued and self._taken > self._limit and self._ration >= 1
-        self._ration = self._ration - 1 if shed else min(self._ration + 1 / _ANSWERS_PER_REFUSAL, self._limit)
+        shed = self._marker_queued and self._taken > self._limit and self._refusal_tokens >= 1
+        if shed:
+            self._refusal_tokens -= 1
+        else:
+            self._refusal_tokens = min(self._refusal_tokens + 1 / _ANSWERS_PER_REFUSAL, self._limit)
         return shed
 
     def gather(self) -> asyncio.Future[None]:
@@ -66,7 +69,7 @@ class Backlog:
         return future
 
     def _stop_waiting(self) -> None:
-        """If the queue has run dry, nobody waits again until a marker finds it long."""
+        """Release a partial group. If the queue is empty, calls wait again only once a marker finds it long."""
         self._release(self.group if self._marker_queued else len(self._gathered) - 1)
 
     def _release(self, group: int) -> None:

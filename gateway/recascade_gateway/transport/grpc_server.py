@@ -74,7 +74,7 @@ class GrpcServer:
         except RuntimeError:
             raise FailedPrecondition(f"cannot listen for gRPC on {address}: choose another --grpc-port") from None
 
-    async def withdraw(self) -> None:
+    async def report_not_serving(self) -> None:
         """Tell health watchers to send no more."""
         await self._health.enter_graceful_shutdown()
 

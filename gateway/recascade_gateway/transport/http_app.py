@@ -113,10 +113,10 @@ class HttpApp:
                     admission.release(len(sent))
             status, code = 200, "OK"
         except Exception as error:
-            told = telemetry.reportable(error)
-            status, code = _STATUSES.get(told.code, 500), told.code
+            reported = telemetry.reportable(error)
+            status, code = _STATUSES.get(reported.code, 500), reported.code
             reply_headers += _STATUS_HEADERS.get(status, ())
-            body = msgspec.json.encode({"error": {"code": code, "message": str(told)}})
+            body = msgspec.json.encode({"error": {"code": code, "message": str(reported)}})
         protocol.write_bytes(status, reply_headers, body)
         calls.record(code, started)
 
@@ -148,7 +148,7 @@ class HttpApp:
         return self._gate.back_ends
 
     def _answer_other(self, scope: Any, routes: dict[str, Route], headers: Headers) -> tuple[int, Headers, bytes]:
-        """Whatever is not an RPC: probes, pages, metrics, the OpenAPI document, preflights and wrong turns."""
+        """Whatever is not an RPC: probes, pages, metrics, the OpenAPI document, preflights, 404 and 405."""
         path, reading = scope.path, scope.method in ("GET", "HEAD")
         if reading and path == "/healthz":
             return 200, headers, b'{"status":"ok"}'

@@ -1,4 +1,4 @@
-"""Both ports of one serving process, from first probe to drain."""
+"""Starts and drains the HTTP and gRPC servers of one serving process."""
 
 import asyncio
 import contextlib
@@ -84,7 +84,7 @@ class Listeners:
         grpc, self._grpc = self._grpc, None
         http, self._http = self._http, None
         if grpc:
-            await grpc.withdraw()
+            await grpc.report_not_serving()
         if http:
             http[0].stop()
         with contextlib.suppress(TimeoutError):

@@ -124,7 +124,8 @@ async def refuse(
     context: grpc.aio.ServicerContext, error: Exception, calls: telemetry.CallMetrics, started: float
 ) -> None:
     """End a call with the status that `error` stands for. This never returns."""
-    told = telemetry.reportable(error)
-    calls.record(told.code, started)
+    reported = telemetry.reportable(error)
+    calls.record(reported.code, started)
     # The message travels percent-encoded in a header, and clients drop a call whose headers pass 8 KiB.
-    await context.abort(grpc.StatusCode[told.code], str(told).encode(errors="replace")[:2000].decode(errors="ignore"))
+    message = str(reported).encode(errors="replace")[:2000].decode(errors="ignore")
+    await context.abort(grpc.StatusCode[reported.code], message)

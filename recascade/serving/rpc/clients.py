@@ -21,7 +21,7 @@ from recascade.v1.internal_pb2_grpc import CandidatesStub, RankingStub
 
 _BATCH, _LANES = 16, 3
 """Several small batches in flight keep all three processes busy at once."""
-_PASSED_ON = {
+_RERAISED = {
     kind.code: kind for kind in (errors.InvalidArgument, errors.NotFound, errors.FailedPrecondition, errors.DataLoss)
 }
 
@@ -35,14 +35,14 @@ class _Peer:
 
     async def call(self, method: Callable[..., Awaitable[Any]], request: object) -> Any:
         try:
-            return await method(request, timeout=self._patience(), metadata=self._metadata)
+            return await method(request, timeout=self._timeout_left(), metadata=self._metadata)
         except grpc.aio.AioRpcError as error:
             raise self._failure(error.code().name, error.details() or "") from None
 
     async def call_in_batch(self, batcher: Batcher[Any, Any], query: object) -> Any:
         """The batch has the service's whole timeout, but each request in it waits only for as long as it has left."""
         try:
-            async with asyncio.timeout(self._patience()):
+            async with asyncio.timeout(self._timeout_left()):
                 result = await batcher(query)
         except TimeoutError:
             raise self._failure("DEADLINE_EXCEEDED", "no answer in time") from None
@@ -50,7 +50,7 @@ class _Peer:
             raise self._failure(result.failure.code, result.failure.message)
         return result
 
-    def _patience(self) -> float:
+    def _timeout_left(self) -> float:
         if (left := caller.seconds_left()) <= 0:
             raise errors.Unavailable(f"no time is left to ask the {self._name} service")
         return min(self._timeout, left)
@@ -59,8 +59,8 @@ class _Peer:
         """Only `Unavailable` lets a fallback answer. A bug over there is a bug here too."""
         if code == "INTERNAL":
             return RuntimeError(f"the {self._name} service failed on a bug: {message}")
-        if code in _PASSED_ON:
-            return _PASSED_ON[code](message)
+        if code in _RERAISED:
+            return _RERAISED[code](message)
         return errors.Unavailable(f"the {self._name} service failed: {code}: {message}")
 
 
@@ -92,9 +92,9 @@ class RemoteCandidates:
         return floats_of((await self.peer.call(self._stub.RateByNeighbours, _ratings_request(history, keys))).ratings)
 
     async def status(self) -> CandidateStatus:
-        told = await self.peer.call(self._stub.GetCandidateStatus, pb.StatusRequest())
-        counters = told.saved_writes, told.skipped_updates, told.lag_seconds
-        return CandidateStatus(told.model_version, keys_of(told.hot), *counters)
+        response = await self.peer.call(self._stub.GetCandidateStatus, pb.StatusRequest())
+        counters = response.saved_writes, response.skipped_updates, response.lag_seconds
+        return CandidateStatus(response.model_version, keys_of(response.hot), *counters)
 
 
 class RemoteRanking:
@@ -112,8 +112,8 @@ class RemoteRanking:
         return packing.unpack_ranking(await self.peer.call_in_batch(self._batcher, packing.pack_rank_query(query)))
 
     async def predict(self, history: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, str]:
-        told = await self.peer.call(self._stub.RateByFactors, _ratings_request(history, keys))
-        return floats_of(told.ratings), told.model_version
+        response = await self.peer.call(self._stub.RateByFactors, _ratings_request(history, keys))
+        return floats_of(response.ratings), response.model_version
 
     async def status(self) -> str:
         return (await self.peer.call(self._stub.GetRankingStatus, pb.StatusRequest())).model_version

@@ -24,8 +24,8 @@ def _add_results(
     for query, answer in zip(queries, answers, strict=True):
         request_id.set(query.request_id)
         if isinstance(answer, Exception):
-            told = telemetry.reportable(answer)
-            results.add(failure=pb.Failure(code=told.code, message=str(told)))
+            reported = telemetry.reportable(answer)
+            results.add(failure=pb.Failure(code=reported.code, message=str(reported)))
         else:
             results.add(**pack(answer))
         telemetry.access_log.debug("request in a batch")
@@ -61,8 +61,8 @@ def candidates_mount(
         return pb.RatingsResponse(ratings=ratings.tobytes())
 
     async def status(request: pb.StatusRequest) -> pb.CandidateStatusResponse:
-        told = await service.status()
-        fields: dict[str, Any] = told._asdict() | {"hot": told.hot.tobytes()}
+        current = await service.status()
+        fields: dict[str, Any] = current._asdict() | {"hot": current.hot.tobytes()}
         return pb.CandidateStatusResponse(**fields)
 
     return _mount(

@@ -38,6 +38,6 @@ def evaluate_command(
         report = evaluate(source, settings, plan)
     print(as_json(report) if json else as_text(report), flush=True)
     if html:
-        from recascade_app.offline.evaluation.page import as_html
+        from recascade_app.offline.evaluation.html_page import as_html
 
         html.write_text(as_html(report), encoding="utf-8")

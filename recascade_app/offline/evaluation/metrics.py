@@ -1,13 +1,13 @@
-"""Scores lists against what came next."""
+"""Scores lists against the held-out events."""
 
 import numpy as np
 
 from recascade.contracts.cascade import STAGES
 from recascade.contracts.measures import discounts, top_share
 from recascade.kernels.key_table import KeyTable
-from recascade_app.offline.evaluation.asking import CASCADE, COUNTING, Answers
 from recascade_app.offline.evaluation.intervals import Bootstrap
 from recascade_app.offline.evaluation.report import Scores, Slice, TaskScores
+from recascade_app.offline.evaluation.systems import CASCADE, COUNTING, ReplayedLists
 from recascade_candidates.encoders.embedding_store import EmbeddingStore
 from recascade_candidates.encoders.similarity import diversity_embeddings
 from recascade_ranking.ranker import Ranker
@@ -33,7 +33,7 @@ def diversities_of(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 class ListScorer:
-    def __init__(self, answers: Answers, popular: np.ndarray, embeddings: EmbeddingStore) -> None:
+    def __init__(self, answers: ReplayedLists, popular: np.ndarray, embeddings: EmbeddingStore) -> None:
         self._answers, self._embeddings, self._ranks = answers, embeddings, KeyTable(popular)
         self._vectors = diversity_embeddings(embeddings.items, np.arange(len(embeddings.items.content), dtype=np.int32))
         self.bootstrap = Bootstrap(answers.users)
@@ -46,8 +46,8 @@ class ListScorer:
         return Scores(
             ndcg=bootstrap.mean(gains),
             recall=bootstrap.mean(np.sign(gains)),
-            coverage=bootstrap.of_shown(ranks, lambda counts: np.count_nonzero(counts) / max(known, 1)),
-            top_1_percent_share=bootstrap.of_shown(rows, lambda counts: top_share(counts, known)),
+            coverage=bootstrap.exposure_share(ranks, lambda counts: np.count_nonzero(counts) / max(known, 1)),
+            top_1_percent_share=bootstrap.exposure_share(rows, lambda counts: top_share(counts, known)),
             diversity=bootstrap.mean(diversities_of(rows, self._vectors)),
             content_diversity=bootstrap.mean(diversities_of(rows, self._embeddings.items.content)),
         )

@@ -9,18 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from recascade_app.offline.evaluation.asking import CASCADE
 from recascade_app.offline.evaluation.intervals import Estimate
 from recascade_app.offline.evaluation.report import Report
+from recascade_app.offline.evaluation.systems import CASCADE
 
-_OURS, _RIVAL, _INK = "#1f6feb", "#a4adb8", "#424a53"
+_BLUE, _GREY, _INK = "#1f6feb", "#a4adb8", "#424a53"
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 10,
     "axes.titlesize": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _RIVAL,
+    "axes.edgecolor": _GREY,
 }
 
 
@@ -44,7 +44,7 @@ def _errors(estimates: list[Estimate | None]) -> tuple[np.ndarray, np.ndarray]:
 
 def _bars(axes: Axes, title: str, estimates: Mapping[str, Estimate | None]) -> None:
     values, errors = _errors(list(estimates.values()))
-    colours = [_OURS if name == CASCADE else _RIVAL for name in estimates]
+    colours = [_BLUE if name == CASCADE else _GREY for name in estimates]
     axes.barh(list(estimates), values, xerr=errors, color=colours, ecolor=_INK, height=0.65)
     axes.set(title=title, xlim=(0, None), ylim=(len(estimates) - 0.5, -0.5))
     axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -80,11 +80,11 @@ def _trade_off(report: Report) -> Figure:
     (figure, panels), (ndcg, errors) = _panels(len(titles), 3.4), _errors([one.ndcg for one in scores])
     for axes, (field, title) in zip(panels, titles.items(), strict=True):
         across, _ = _errors([getattr(one, field) for one in scores])
-        axes.errorbar(across, ndcg, errors, fmt="o-", color=_OURS, ecolor=_RIVAL, markerfacecolor="white")
+        axes.errorbar(across, ndcg, errors, fmt="o-", color=_BLUE, ecolor=_GREY, markerfacecolor="white")
         for value, x, y in zip(report.diversities, across, ndcg, strict=True):
             axes.annotate(f"{value:g}", (x, y), (3, 7), textcoords="offset points", color=_INK, fontsize=8)
             if value == report.default_diversity:
-                axes.plot(x, y, "o", color=_OURS, zorder=3)
+                axes.plot(x, y, "o", color=_BLUE, zorder=3)
         axes.set(xlabel=title)
         axes.xaxis.set_major_locator(MaxNLocator(5))
     panels[-1].xaxis.set_major_formatter(PercentFormatter(1))

@@ -6,7 +6,7 @@ from recascade_app.offline.evaluation.intervals import Estimate
 
 
 class Scores(msgspec.Struct):
-    """Of one system's lists. A figure that nothing stands behind is None."""
+    """The metrics of one system's lists. One that could not be measured is None."""
 
     ndcg: Estimate | None
     recall: Estimate | None

@@ -7,12 +7,12 @@ from recascade.serving.background import at_once
 from recascade.store.protocol import Store
 from recascade_app.cli.progress import step
 from recascade_app.maintenance.rebuild import synced_catalogue
-from recascade_app.offline.evaluation.asking import Panel
 from recascade_app.offline.evaluation.metrics import ListScorer
-from recascade_app.offline.evaluation.past import past_of, split_share, unlisted
 from recascade_app.offline.evaluation.plan import LEAST_QUESTIONS, Plan
 from recascade_app.offline.evaluation.ratings import score_ratings
 from recascade_app.offline.evaluation.report import Report
+from recascade_app.offline.evaluation.systems import Systems
+from recascade_app.offline.evaluation.training_set import split_share, training_set_of, unlisted
 from recascade_app.offline.training.fitting import fit
 from recascade_app.offline.training.replay import TimeSplit
 from recascade_app.runtime.settings import Settings
@@ -26,7 +26,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
         if not len(logs.events):
             raise FailedPrecondition("the store has no events; run `recascade import`, or name another with --store")
         split, catalogue = split_share(logs, plan.held_out), synced_catalogue(store, settings)
-        past = past_of(split, catalogue)
+        past = training_set_of(split, catalogue)
         future = Future(logs, split.future, settings.rules.event_weights(catalogue))
         _need_enough(int((NextItem().places(future) & (future.gains[split.future] == 1)).sum()), split)
     fitted = fit(past.logs, past.catalogue, settings)
@@ -34,7 +34,7 @@ def evaluate(store: Store, settings: Settings, plan: Plan) -> Report:
     fitted.embeddings.catalogue_version = catalogue.version
     at_once(fitted.embeddings.following(catalogue, _ITEMS_AT_ONCE))
 
-    answers = Panel(split, past, fitted, catalogue, settings, plan.limit).answer(plan.questions)
+    answers = Systems(split, past, fitted, catalogue, settings, plan.limit).answer(plan.questions)
     _need_enough(len(answers.users), split)
     with step("Scoring"):
         scorer = ListScorer(answers, past.popular, fitted.embeddings)

@@ -1,4 +1,4 @@
-"""Replays the future, and before each chosen event asks the cascade and its baselines for a list."""
+"""Replays the held-out events, and before each chosen event asks the cascade and its baselines for a list."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from recascade.contracts.cascade import RankQuery, Task
 from recascade.contracts.measures import ndcg
 from recascade.interactions.questions import Question
 from recascade_app.cli.progress import step
-from recascade_app.offline.evaluation.past import Past
+from recascade_app.offline.evaluation.training_set import TrainingSet
 from recascade_app.offline.training.fitting import Fitted
 from recascade_app.offline.training.judging import counted_list
 from recascade_app.offline.training.replay import Replay, System, TimeSplit, listed_keys
@@ -22,7 +22,7 @@ CASCADE, COUNTING, POPULARITY, TRENDING = "cascade", "counting", "popularity", "
 _DIVERSITIES = (0.0, 0.1, 0.2, 0.4, 0.6, 0.8)
 
 
-class Answers(NamedTuple):
+class ReplayedLists(NamedTuple):
     """For the task `recommend`, one entry for each question. A list is a row of keys, padded with 0."""
 
     users: np.ndarray
@@ -35,35 +35,31 @@ class Answers(NamedTuple):
     """For every task, a row for each question: its user, the cascade's NDCG, and plain counting's."""
 
 
-def _only(source: str, settings: Settings) -> Settings:
+def _with_one_source(source: str, settings: Settings) -> Settings:
     quotas = Quotas(**{name: float(name == source) for name in Quotas.model_fields})
     retrieval = settings.retrieval.model_copy(update={"sparse": quotas, "dense": quotas})
     return settings.model_copy(update={"retrieval": retrieval})
 
 
-class Panel:
-    """All the systems read the same live counts."""
+class Systems:
+    """The cascade and its baselines, which all read the same live counts."""
 
     def __init__(
-        self, split: TimeSplit, past: Past, fitted: Fitted, catalogue: Catalogue, settings: Settings, limit: int
+        self, split: TimeSplit, past: TrainingSet, fitted: Fitted, catalogue: Catalogue, settings: Settings, limit: int
     ) -> None:
-        self._catalogue, self._ranker, self._limit, self._default = (
-            catalogue,
-            fitted.ranker,
-            limit,
-            settings.lists.diversity,
-        )
+        self._catalogue, self._ranker, self._limit = catalogue, fitted.ranker, limit
+        self._default_diversity = settings.lists.diversity
         self._replay = replay = Replay(split, fitted.counts, catalogue, settings)
         self._cascade = System(replay, fitted.embeddings, fitted.ranker, settings)
-        self._diversities = sorted({*_DIVERSITIES, self._default})
+        self._diversities = sorted({*_DIVERSITIES, self._default_diversity})
         self._popular = past.popular[np.isin(past.popular, catalogue.table.keys[replay.catalogue.rows])]
         self._sources = {
-            f"{source} alone": System(replay, fitted.embeddings, None, _only(source, settings))
+            f"{source} alone": System(replay, fitted.embeddings, None, _with_one_source(source, settings))
             for source in Quotas.model_fields
             if source != "content" or fitted.embeddings.items.content.any()
         }
 
-    def answer(self, questions: int) -> Answers:
+    def answer(self, questions: int) -> ReplayedLists:
         """Ask up to so many questions of each task."""
         replay, names, limit = self._replay, (POPULARITY, TRENDING, *self._sources), self._limit
         wanted, held = {task: replay.draw(task, questions, liked=True) for task in Task}, len(replay.future.indexes)
@@ -83,10 +79,9 @@ class Panel:
         users, truths, stages = np.array(asked, np.int64).reshape(-1, 3).T
         ours, others = np.split(lists[:, : len(asked)], [len(self._diversities)])
         by_diversity = dict(zip(self._diversities, ours, strict=True))
-        by_system = {CASCADE: by_diversity[self._default]} | dict(zip(names, others, strict=True))
-        return Answers(
-            users, truths, stages, by_system, by_diversity, {task: np.array(by_task[task]) for task in sorted(by_task)}
-        )
+        by_system = {CASCADE: by_diversity[self._default_diversity]} | dict(zip(names, others, strict=True))
+        ndcgs = {task: np.array(by_task[task]) for task in sorted(by_task)}
+        return ReplayedLists(users, truths, stages, by_system, by_diversity, ndcgs)
 
     def _lists(self, query: RankQuery, question: Question) -> Iterator[np.ndarray]:
         limit, seen = self._limit, listed_keys(self._catalogue, question.past["key"])

@@ -1,4 +1,4 @@
-"""What was known at the split, so that nothing of the future reaches the model or the lists."""
+"""The events and items from before the time split, so that no held-out data leaks into the model."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from recascade.interactions.rules import are_counts
 from recascade_app.offline.training.replay import TimeSplit, arrivals, listed_keys, split_latest
 
 
-class Past(NamedTuple):
+class TrainingSet(NamedTuple):
     logs: Logs
     catalogue: Catalogue
     """Without the items that arrived later."""
@@ -31,7 +31,7 @@ def users_of(split: TimeSplit) -> np.ndarray:
     return np.searchsorted(split.logs.bounds, split.future, side="right") - 1
 
 
-def past_of(split: TimeSplit, catalogue: Catalogue) -> Past:
+def training_set_of(split: TimeSplit, catalogue: Catalogue) -> TrainingSet:
     """Also gives `catalogue`, in memory, the rating scale that the past implies."""
     held = np.zeros(len(split.logs.events), bool)
     held[split.future] = True
@@ -45,7 +45,7 @@ def past_of(split: TimeSplit, catalogue: Catalogue) -> Past:
     places = arrivals(split, catalogue, np.unique(events["key"]))
     known = Catalogue.of([catalogue.item(row) for row in np.flatnonzero(places == 0).tolist()])
     known.facts = catalogue.facts
-    return Past(logs, known, _by_popularity(events, catalogue))
+    return TrainingSet(logs, known, _by_popularity(events, catalogue))
 
 
 def unlisted(split: TimeSplit, catalogue: Catalogue) -> int:

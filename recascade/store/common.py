@@ -1,4 +1,4 @@
-"""What both back ends decide in the same way."""
+"""Checks and calculations that both back ends share."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,7 +14,7 @@ def check_format(found: int, what: str) -> None:
         )
 
 
-def growth(commit: Commit) -> Totals:
+def totals_change(commit: Commit) -> Totals:
     """What a commit adds to the totals. It applies only at the expected versions, so those say who existed."""
     users = sessions = 0
     for user, version, profile, _, _ in commit.users:

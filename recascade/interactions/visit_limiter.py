@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recascade.interactions.keyed import KeyedHashes
+from recascade.interactions.keyed_hashes import KeyedHashes
 from recascade.store.protocol import Store, UserRecord
 from recascade.store.transactions import update_records
 

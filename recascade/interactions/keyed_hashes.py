@@ -1,4 +1,4 @@
-"""Names for records about people and addresses, which do not say whom they are about."""
+"""Keyed hashes, which name the records about people and addresses without revealing whom they are about."""
 
 import secrets
 from hashlib import blake2b
