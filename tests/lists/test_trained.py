@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from recascade.catalogue.item import now_ms
 from recascade.contracts.errors import InvalidArgument
 from recascade.store import open_store
 from recascade_app.demo.shop import generate_shop
@@ -50,7 +51,9 @@ async def compare_wirings(folder, names):
         return here["model_version"]
 
 
-async def test_both_wirings_give_the_same_lists_and_errors(folder, tmp_path):
+async def test_both_wirings_give_the_same_lists_and_errors(folder, tmp_path, monkeypatch):
+    now = now_ms()  # Recent items count as viewed just now, which must be one moment for both.
+    monkeypatch.setattr("recascade_gateway.hydration.profiles.now_ms", lambda: now)
     shop = generate_shop(users=150, items=250, events=2500)
     import_files(settings_for(folder), *([path] for path in shop.write(tmp_path)))
     names = shop.items["item_id"].to_list()
