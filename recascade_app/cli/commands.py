@@ -60,9 +60,9 @@ def backup_command(
 ) -> None:
     """Copy a store, which may be live, into one file."""
     from recascade_app.maintenance.backup import backup
-    from recascade_app.runtime.stores import as_it_is, check_exists
+    from recascade_app.runtime.stores import check_exists, unmigrated
 
-    with as_it_is(check_exists(_settings(config, store))) as opened:
+    with unmigrated(check_exists(_settings(config, store))) as opened:
         print(backup(opened, file))
 
 
@@ -73,9 +73,9 @@ def restore_command(
 ) -> None:
     """Fill a store of either kind from a backup."""
     from recascade_app.maintenance.backup import restore
-    from recascade_app.runtime.stores import as_it_is
+    from recascade_app.runtime.stores import unmigrated
 
-    with as_it_is(_settings(config, store)) as opened:
+    with unmigrated(_settings(config, store)) as opened:
         print(restore(opened, file))
 
 

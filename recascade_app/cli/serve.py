@@ -63,7 +63,7 @@ def serve_command(
         services={"candidates": candidates, "ranking": ranking} if candidates or ranking else None,
     )
     inputs = events or [], items or [], users or [], column or []
-    prepare = partial(prepare_apart, settings, *inputs) if events or items or users else None
+    prepare = partial(prepare_in_child, settings, *inputs) if events or items or users else None
     serve(settings, service.value if service else "all", prepare=prepare)
 
 
@@ -73,7 +73,7 @@ def set_up_serving() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Its notes would land between the JSON log lines.
 
 
-def prepare_apart(settings: "Settings", *inputs: list) -> None:
+def prepare_in_child(settings: "Settings", *inputs: list) -> None:
     """In a process of its own, training has every core, and its memory goes back before serving begins."""
     with ProcessPoolExecutor(1, SPAWN, initializer=_start_trainer) as pool:
         try:

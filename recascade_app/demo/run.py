@@ -12,7 +12,7 @@ from recascade.contracts.errors import FailedPrecondition
 from recascade.registry.models import read_models
 from recascade.serving.security import SecurityConfig
 from recascade.store.protocol import Store
-from recascade_app.cli.serve import prepare_apart
+from recascade_app.cli.serve import prepare_in_child
 from recascade_app.demo.shop import Shop, generate_shop
 from recascade_app.demo.storefront import CART, HOME, PRODUCT_PAGE, Storefront, with_links
 from recascade_app.demo.visitors import APP_HOME, APP_PRODUCT, Visitors
@@ -95,7 +95,7 @@ def _stock(settings: Settings, shop: Shop, scratch: str) -> None:
         # The shop's times end now, so importing it over an earlier run's would store each event twice.
         has_events = store.totals().events > 0
     files = shop.write(scratch)
-    prepare_apart(settings, [] if has_events else [files.events], [files.items], [files.users], [])
+    prepare_in_child(settings, [] if has_events else [files.events], [files.items], [files.users], [])
 
 
 def _client(settings: Settings, ports: Ports) -> Client:

@@ -5,9 +5,9 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
@@ -101,12 +101,19 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         names = {".".join(path[:length]) for path, _ in leaves(model) for length in range(1, len(path) + 1)}
+        if len(problem["loc"]) > 2:
+            names |= {f"{name.rpartition('.')[0]}.{key}" for key in _entry_keys(model, problem["loc"][0])}
         if len(problem["loc"]) > 1 and problem["loc"][-1] in names:
             return f"{name} is not a setting: {problem['loc'][-1]} belongs above the file's first [section]"
         return f"{name} is not a setting: {_suggest(name, sorted(names))}"
     if problem["type"] == "tuple_type":
         return f"setting {name}: give a list, in square brackets even if it has one entry"
     return f"setting {name}: {problem['msg'].removeprefix('Value error, ')}"
+
+
+def _entry_keys(model: type[BaseModel], table: str) -> Iterable[str]:
+    """The settings of each entry of a table, such as `sources`, whose entries users name."""
+    return [key for kind in get_args(model.model_fields[table].annotation) for key in getattr(kind, "model_fields", ())]
 
 
 def _suggest(name: str, names: list[str]) -> str:

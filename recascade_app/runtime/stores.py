@@ -22,7 +22,7 @@ MIGRATING = "migrating"
 log = logging.getLogger(__name__)
 
 
-def as_it_is(settings: Settings) -> AbstractContextManager[Store]:
+def unmigrated(settings: Settings) -> AbstractContextManager[Store]:
     """The store in whatever format and state it has, for `backup` and `restore`."""
     return closing(open_store(settings.store, settings.storage))
 
@@ -34,7 +34,7 @@ def opened(settings: Settings) -> Iterator[Store]:
     while True:
         with ExitStack() as stack:
             try:
-                store = stack.enter_context(as_it_is(settings))
+                store = stack.enter_context(unmigrated(settings))
                 is_ready = not _awaits_migration(store)
                 may_migrate = not is_ready and stack.enter_context(Lease(store, "migration")).held
             except Unavailable:  # The migration that it waits for may have just raised the format.
@@ -65,13 +65,13 @@ def readable(settings: Settings) -> Iterator[Settings]:
     """The same settings or, if their store awaits a migration, ones that name a temporary, migrated copy of it."""
     with ExitStack() as stack:
         if may_exist(settings.store):
-            with as_it_is(settings) as store:
+            with unmigrated(settings) as store:
                 if _awaits_migration(store):
                     from recascade_app.maintenance.backup import copy_converted
 
                     log.warning("the store is in an earlier format, and stays so: this command reads a temporary copy")
                     settings = settings.model_copy(update={"store": stack.enter_context(tempfile.TemporaryDirectory())})
-                    with as_it_is(settings) as copy:
+                    with unmigrated(settings) as copy:
                         copy_converted(store, copy)
         yield settings
 

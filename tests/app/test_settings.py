@@ -47,6 +47,7 @@ def test_a_list_in_the_environment_is_commas_or_json(monkeypatch, text):
     [
         ("htp_port = 1", "htp_port is not a setting: did you mean http_port"),
         ("[server]\nmax_que = 1", "did you mean server.max_queue"),
+        ("[sources.shop]\nevents_querry = 'x'", "did you mean sources.shop.events_query"),
         ("[securty]\nadmin_keys = []", r"did you mean security\?"),
         ("[logging]\nstore = 'data'", "store belongs above the file's first"),
         ("[security]\nadmin_keys = 'one'", "security.admin_keys: give a list, in square brackets"),

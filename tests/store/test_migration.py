@@ -19,7 +19,7 @@ from recascade.store.redis_store import RedisStore
 from recascade.store.sqlite_store import SqliteStore
 from recascade_app.maintenance.backup import restore
 from recascade_app.maintenance.backup_format import UsersFrame, read_format, read_frames
-from recascade_app.runtime.stores import as_it_is, opened, readable
+from recascade_app.runtime.stores import opened, readable, unmigrated
 from tests.harness import ids, in_process, run, settings_for
 from tests.redis_servers import RedisServer
 from tests.store.support import all_users, put
@@ -72,7 +72,7 @@ def expected(tmp_path_factory):
 
 def test_everything_opens_whole_and_twins_become_one(fresh, expected, caplog):
     settings = fresh()
-    with as_it_is(settings) as store:
+    with unmigrated(settings) as store:
         old_users, _, old_items, old_documents = contents(store)
     with opened(settings) as store:
         users, totals, items, documents = contents(store)
@@ -92,7 +92,7 @@ def test_everything_opens_whole_and_twins_become_one(fresh, expected, caplog):
 
 def test_a_backup_in_the_old_format_comes_first(fresh, expected, opener, tmp_path):
     settings = fresh()
-    with as_it_is(settings) as store:
+    with unmigrated(settings) as store:
         before = all_users(store)
     with opened(settings):
         (path,) = settings.storage.backup_directory.iterdir()
@@ -189,11 +189,11 @@ def test_an_older_process_can_write_nothing_to_redis_even_if_the_migration_died_
     settings, client = settings_for(old_redis.url, storage={"backup_directory": tmp_path}), old_redis.client
     key = next(key for key in client.keys("*:manifest") if "shared" not in key)
     manifest = client.get(key)
-    with as_it_is(settings) as older:
-        with as_it_is(settings) as store:
+    with unmigrated(settings) as older:
+        with unmigrated(settings) as store:
             store.raise_format()
         client.set(key, manifest)
-        with as_it_is(settings):
+        with unmigrated(settings):
             pass
         for write in (lambda: put(older, {f"u:{n}": b"p" for n in range(9)}), lambda: older.write_items({1: b""}, 0)):
             with pytest.raises(Unavailable):
@@ -207,7 +207,7 @@ def test_too_little_room_leaves_the_store_as_it_was(fresh, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=20_000))
     with pytest.raises(FailedPrecondition, match=r"MiB more for a backup.*unchanged"), opened(settings):
         pass
-    with as_it_is(settings) as store:
+    with unmigrated(settings) as store:
         assert (store.format, store.read_document("migrating")) == (1, None)
 
 
