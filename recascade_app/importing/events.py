@@ -21,6 +21,7 @@ from recascade_app.importing.orders import OrderLines
 from recascade_app.importing.report import NAMES_SHOWN, count, quoted
 from recascade_app.importing.source import SourceFile, as_text, blanked
 from recascade_app.importing.spill import Flag, Spill
+from recascade_app.importing.times import COUNTED_MS
 from recascade_app.importing.words import NULLS, REFUNDS
 
 _OF_AN_ORDER = ("order", "purchase", "invoice", "transaction")
@@ -270,6 +271,8 @@ class _EventFile:
                 notes.append(f"{label}: {', '.join(map(quoted, sorted(names)[:NAMES_SHOWN]))}")
         if self._span:
             notes.append(f"times: {_shown(min(self._span))} to {_shown(max(self._span))} UTC")
+            if min(self._span) < COUNTED_MS:
+                notes.append("times before 1973 are taken as made up, to give the order; any real ones need full dates")
             self._reader.latest = max(self._reader.latest, *self._span)
         if self._matched and self._reader.matcher().ids:
             lines, missed = self._matched.total(), self._matched.pop("", 0)

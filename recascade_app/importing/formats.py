@@ -12,7 +12,7 @@ from defusedxml.ElementTree import ParseError, iterparse
 
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import short_hash
-from recascade_app.importing.inputs import Input, spooled
+from recascade_app.importing.inputs import GZIP, Input, saved, spooled
 from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.report import ImportReport
 from recascade_app.importing.tables import (
@@ -28,6 +28,8 @@ from recascade_app.importing.tables import (
 )
 
 _BINARY: dict[bytes, type[FileTable]] = {b"PAR1": Parquet, b"PK\x03\x04": Workbook, b"\xd0\xcf\x11\xe0": Workbook}
+_PACKED = (GZIP, b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf")
+"""How gzip, bzip2, xz, Zstandard and 7-Zip start."""
 _GOOGLE = "{http://base.google.com/ns/1.0}"
 
 
@@ -37,7 +39,13 @@ def open_table(
     """The format goes by how the content starts, since a pipe or a URL has no name to go by."""
     with explained(given.name, options.encoding):
         with open_bytes(given.path) as stream:
+            if stream.read(2) == GZIP:  # A server may compress a .gz file again for the transfer.
+                stream.seek(0)
+                given = given._replace(path=saved(stream, scratch))
+        with open_bytes(given.path) as stream:
             head = stream.read(1024)
+        if head.startswith(_PACKED):
+            raise InvalidArgument(f"{given.name} is compressed in a way that is not read. Unpack it first.")
         start = head.decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n")
         if given.headers is not None:
             report.unit = "row"

@@ -26,7 +26,8 @@ _OBJECTS = r"""\{\s*["'][^"']*["']\s*:"""
 def with_visitors(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
     """Add `user`, the stored name: the user's, or else the session's, or else that of a guest's order."""
     report, present = source.report, [name for name in ("user_id", "session_id", "order_id") if name in batch.columns]
-    batch = batch.with_columns(given=pl.any_horizontal(pl.col(present).is_not_null()))
+    given = [pl.col("given_order") if name == "order_id" else pl.col(name).is_not_null() for name in present]
+    batch = batch.with_columns(given=pl.any_horizontal(given))
     for name in {"user_id", "session_id"}.intersection(present):
         # Logs that count from 0 have a real user 0, but beside a session or an order it is how shops write a guest.
         batch = source.ids(batch, name, zero_is_none=name == "user_id" and len(present) > 1)

@@ -10,7 +10,7 @@ from recascade.interactions.actions import RATING, EventsConfig
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.report import quoted
 from recascade_app.importing.source import SourceFile
-from recascade_app.importing.times import SPREADSHEET_DAYS, Clock
+from recascade_app.importing.times import EARLIEST_EVENT_MS, SPREADSHEET_DAYS, Clock
 from recascade_app.importing.words import REFUNDS, TRUTHS, fate_of
 
 _NO_ACTION = re.compile(
@@ -21,8 +21,6 @@ _NO_TIME_IN_DIGITS = re.compile(r"(id|no|number|code|(?<!date)(?<!day)key)$|phon
 _DATED = re.compile(r"dat|time|day|when").search
 _DAY_AND_YEAR = r"\b\d\d?\b.*\b(19|20)\d\d\b"
 _DAY_MONTH_YEAR = r"^\d\d?\.? (de )?\p{L}+\.? (de )?(19|20)\d\d\b"
-_EARLIEST_MS = 788_918_400_000
-"""1995. A smaller number is more likely an id or an amount than a time."""
 
 
 def action_code(config: EventsConfig, name: str) -> int | None:
@@ -53,7 +51,9 @@ def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
             return False
         # If no date settles the order of day and month, either will do to tell that these are dates.
         read = Clock(source.options, lambda: [cells, pl.Series(["31/01/2000"])]).read(cells)
-        plausible = read.is_between(_EARLIEST_MS, now + limits.FUTURE_MS) if numbers.count() else read.is_not_null()
+        plausible = (
+            read.is_between(EARLIEST_EVENT_MS, now + limits.FUTURE_MS) if numbers.count() else read.is_not_null()
+        )
         # Dates that cannot be read must stop the import, or their events would be stamped now.
         plausible |= cells.str.contains(_DAY_AND_YEAR if _DATED(header) else _DAY_MONTH_YEAR)
         return 2 * plausible.sum() > len(cells)

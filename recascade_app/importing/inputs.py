@@ -42,6 +42,12 @@ def _new_file(scratch: Path) -> IO[bytes]:
     return tempfile.NamedTemporaryFile(dir=scratch, delete=False)
 
 
+def saved(stream: IO[bytes], scratch: Path) -> Path:
+    with _new_file(scratch) as file:
+        shutil.copyfileobj(stream, file)
+    return Path(file.name)
+
+
 def fetch(location: str, scratch: Path) -> Input:
     """A file, a pipe, standard input or an http(s) URL."""
     if location.lower().startswith(("http://", "https://")):
@@ -53,9 +59,8 @@ def fetch(location: str, scratch: Path) -> Input:
         return Input(location, path)
     if not (piped or path.is_fifo()):
         raise InvalidArgument(f"{re.sub(':.*@', ':***@', location)} is not a file. Check its name.")
-    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as stream, _new_file(scratch) as file:
-        shutil.copyfileobj(stream, file)
-    return Input("standard input" if piped else location, Path(file.name))
+    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as stream:
+        return Input("standard input" if piped else location, saved(stream, scratch))
 
 
 class _SignIn(urllib.request.BaseHandler):

@@ -42,6 +42,7 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     keep_others: bool = True
     """Whether the other columns of an items or users file are attributes, unless they are `private`."""
     private: str = ""
+    """The spellings of columns that are never read."""
     lists: dict[str, str] = {}
     """By field, the pattern that divides its entries."""
     html: bool = False

@@ -28,9 +28,10 @@ class OrderLines:
         """Give an order's continuation lines its customer, time and status, also across the end of a batch."""
         if "order_id" not in batch.columns:
             return batch
-        if "action" in batch.columns:  # A log, whose rows each stand alone, and whose views may all have the order 0.
-            return self._source.ids(batch, "order_id", zero_is_none=True)
-        batch = self._source.ids(batch, "order_id")
+        batch = batch.with_columns(given_order=pl.col("order_id").is_not_null())
+        batch = self._source.ids(batch, "order_id", zero_is_none=True)
+        if "action" in batch.columns:  # A log, whose rows each stand alone.
+            return batch
         shared = [name for name in batch.columns if name in _OF_THE_ORDER or name.startswith("context")]
         batch = batch.with_columns(blanked(batch[name], ["", *NULLS]) for name in shared)
         lines = batch if self._last_line is None else pl.concat([self._last_line, batch])

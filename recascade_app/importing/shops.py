@@ -10,9 +10,10 @@ import polars as pl
 
 from recascade.catalogue.item import Standing
 from recascade.contracts import limits
+from recascade.contracts.errors import InvalidArgument
 from recascade.interactions.records import DAY_MS
 from recascade_app.importing.attributes import PRICE, Changes, read_amounts, shortest, split
-from recascade_app.importing.layouts import spelling
+from recascade_app.importing.layouts import ranks, spelling
 from recascade_app.importing.matching import Product
 from recascade_app.importing.report import LINE
 from recascade_app.importing.source import SourceFile, as_text, blanked
@@ -66,8 +67,15 @@ def location_columns(source: SourceFile) -> list[str]:
     """An inventory without a column of stock has one for each location, after those that describe the variant."""
     if source.layout.rows_are != "stock" or "stock" in source.fields:
         return []
-    described = max(at for at, header in enumerate(source.headers) if spelling(header) in ("coo", "location"))
-    return [str(at) for at in source.others() if at > described and str(at) not in option_columns(source)]
+    spelt, unread = list(map(spelling, source.headers)), ranks(source.layout.private)[0]
+    described = max((at for at, header in enumerate(spelt) if header in ("coo", "location")), default=len(spelt))
+    after = [str(at) for at in source.others() if at > described and spelt[at] not in unread]
+    if places := [at for at in after if at not in option_columns(source)]:
+        return places
+    raise InvalidArgument(
+        f"{source.report.name} is {source.layout.name} with no column of stock. "
+        "Export it again with all its columns, or name one with --column stock=HEADER."
+    )
 
 
 def with_texts(source: SourceFile, cells: pl.DataFrame) -> pl.DataFrame:

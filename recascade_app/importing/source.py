@@ -30,6 +30,7 @@ _DAT_LAYOUT = {
 """The columns of MovieLens' "::" files, which other data sets have copied."""
 _NESTED = r"""(?s)^(\[\s*["'\d{].*\]|\{\s*["'].*\})$"""
 """A list or an object, as JSON or Python writes it."""
+_OF_SEVERAL = ("products", "order_id", "orderId")
 _FORMULA_GUARD = r"^'([-+=@])"
 _NUMBER_GUARD = r"""^'(\d[^\s']*)$|^="([^"]*)"$"""
 """What exports put before a cell so that a spreadsheet keeps it as text. A title may start like the second."""
@@ -278,11 +279,12 @@ class SourceFile:
         return batch.with_columns(pl.col(name).replace_strict(known, default=None, return_dtype=pl.Boolean))
 
     def times(self, batch: pl.DataFrame, name: str, latest: int | None = None) -> pl.DataFrame:
-        """Unix milliseconds, and null for an empty cell."""
+        """Unix milliseconds, and null for an empty cell. Only the times of events have a `latest`."""
         if not (batch[name].dtype.is_numeric() or isinstance(batch[name].dtype, pl.Datetime | pl.Date)):
             batch = self._unrounded(batch.with_columns(as_text(batch[name]).str.strip_chars()), name)
         cells = blanked(batch[name], [*BLANKS, ""])
-        clock = self._clocks.setdefault(name, Clock(self.options, lambda: self.column(self._position(name))))
+        clock = Clock(self.options, lambda: self.column(self._position(name)), of_events=latest is not None)
+        clock = self._clocks.setdefault(name, clock)
         try:
             batch = batch.with_columns(cells, read=clock.read(cells))
         except AmbiguousDate as error:
@@ -307,12 +309,13 @@ def _unnested(batch: pl.DataFrame, root: str, names: dict[str, str]) -> pl.DataF
     text = as_text(batch[root])
     text = ("[" + text + "]").zip_with(text.str.starts_with("{"), text.set(~text.str.contains(r"^\[\s*\{"), None))
     lines = ('{"v":' + text.str.replace_all("\n", " ").fill_null("[]") + "}").str.join("\n").item()
-    entry = pl.Struct(dict.fromkeys("|".join(names).split("|"), pl.String))
-    entries = pl.read_ndjson(lines.encode(), schema={"v": pl.List(entry)})
+    fields = dict.fromkeys("|".join(names).split("|"), pl.String)
+    entries = pl.read_ndjson(lines.encode(), schema={"v": pl.List(pl.Struct(fields))})
     batch = batch.with_columns(entries["v"]).explode("v", empty_as_null=True)
+    values = {key: pl.col("v").struct[key] for key in fields}
+    if "products" in values:  # The bare id of an order or of a list is no product's.
+        values["id"] = pl.when(pl.coalesce(values[key] for key in _OF_SEVERAL).is_null()).then(values["id"])
     for keys, name in names.items():
         outer = [pl.lit(as_text(batch[name]))] if name in batch else []
-        batch = batch.with_columns(
-            pl.coalesce(*(pl.col("v").struct[key] for key in keys.split("|")), *outer).alias(name)
-        )
+        batch = batch.with_columns(pl.coalesce(*(values[key] for key in keys.split("|")), *outer).alias(name))
     return batch.drop("v")

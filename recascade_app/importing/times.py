@@ -25,6 +25,10 @@ _YEAR_LAST = r"^(\w{3} \w{3} +\d\d?) (\d\d:.*) (\d{4})$"
 """As C's ctime, Twitter and Goodreads write it: Tue Oct 17 09:40:11 -0700 2017."""
 SPREADSHEET_DAYS = (25_569, 73_050)
 """1970 and 2100 as a spreadsheet counts days."""
+EARLIEST_EVENT_MS = 788_918_400_000
+"""1995. A smaller number is more likely an id or an amount than a time."""
+COUNTED_MS = 10**11
+"""1973. A log whose times are earlier has made them up, as 1, 2, 3 or as seconds from its start."""
 
 
 class AmbiguousDate(Exception):
@@ -34,9 +38,11 @@ class AmbiguousDate(Exception):
 class Clock:
     """Reads one column, batch by batch. `column` gives all of it again, for what one batch cannot settle."""
 
-    def __init__(self, options: ImportOptions, column: Callable[[], Iterable[pl.Series]]) -> None:
-        self._options = options
-        self._column = column
+    def __init__(
+        self, options: ImportOptions, column: Callable[[], Iterable[pl.Series]], *, of_events: bool = False
+    ) -> None:
+        self._options, self._column, self._of_events = options, column, of_events
+        self._made_up = False
         self._read_numbers: Callable[[pl.Series], pl.Series] | None = None
 
     def read(self, cells: pl.Series) -> pl.Series:
@@ -46,7 +52,7 @@ class Clock:
             times = cells.dt.epoch("ms") if zoned else self._local(cells.cast(pl.Datetime("ms")))
         else:
             numbers = cells.cast(pl.Float64, strict=False)
-            times = self._numbers(numbers)
+            times = self._numbers(numbers, beside_text=numbers.null_count() > cells.null_count())
             if cells.dtype == pl.String and times.null_count() > cells.null_count():
                 times = times.fill_null(self._texts(cells.set(numbers.is_not_null(), None)))
         return times.set(~times.is_between(EARLIEST_MS, LATEST_MS).fill_null(True), None)
@@ -62,19 +68,26 @@ class Clock:
         )
         return found.fill_null(before + 3_600_000)
 
-    def _numbers(self, numbers: pl.Series) -> pl.Series:
+    def _numbers(self, numbers: pl.Series, beside_text: bool) -> pl.Series:
+        """A year or a month is no time, and no event is from before 1973, unless the column's times are made up."""
         if numbers.null_count() == len(numbers):
             return numbers.cast(pl.Int64)
         # The first batch decides, so that a count of seconds which passes through these ranges keeps one meaning.
-        if self._read_numbers is None:
-            if numbers.is_between(*SPREADSHEET_DAYS).all():
+        if self._read_numbers is None and (whole := _without_periods(numbers)).count():
+            if whole.is_between(*SPREADSHEET_DAYS).all():
                 self._read_numbers = self._days
-            elif any(numbers.is_between(1.9 * size, 3 * size).all() for size in (1e7, 1e11, 1e13)):
-                compact = self._digits(numbers).null_count() == numbers.null_count()
-                self._read_numbers = self._digits if compact else self._epoch
+            elif (
+                any(whole.is_between(1.9 * size, 3 * size).all() for size in (1e7, 1e11, 1e13))
+                and self._digits(whole).count() == whole.count()
+            ):
+                self._read_numbers = self._digits
             else:
                 self._read_numbers = self._epoch
-        return self._read_numbers(numbers)
+                self._made_up = self._of_events and not beside_text and (whole < EARLIEST_EVENT_MS / 1000).all()
+        if self._made_up:
+            return self._epoch(numbers)
+        times = (self._read_numbers or self._epoch)(_without_periods(numbers))
+        return times.set((times < COUNTED_MS).fill_null(False), None) if self._of_events else times
 
     def _days(self, days: pl.Series) -> pl.Series:
         seconds = ((days - SPREADSHEET_DAYS[0]) * (DAY_MS // 1000)).round().cast(pl.Int64, strict=False)
@@ -139,6 +152,14 @@ class Clock:
             zoned=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),
         )
         return (read["time"].dt.epoch("ms") - read["offset"]).zip_with(read["zoned"], self._local(read["time"]))
+
+
+def _without_periods(numbers: pl.Series) -> pl.Series:
+    """Null for a year or a month, such as 2019 or 201903."""
+    if not (numbers < 210_100).any():
+        return numbers
+    months = numbers.is_between(190_000, 210_100) & (numbers % 100).is_between(1, 12)
+    return numbers.set((numbers.is_between(1900, 2100) | months).fill_null(False), None)
 
 
 def _whole(name: str) -> pl.Expr:

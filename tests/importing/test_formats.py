@@ -1,7 +1,9 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import random
 import zipfile
 from datetime import UTC, datetime
@@ -185,3 +187,14 @@ def test_broken_json_lines_can_be_skipped(shop):
     lines = FORMS["lines.jsonl"].replace("\n", '\n[1]\n{"user_id":\n', 1)
     assert "left out 2 rows" in shop.load(shop.file(lines, "events.jsonl"), skip_bad_rows=True)
     assert shop.logs("item", "rating", "time") == LOGS
+
+
+def test_a_file_that_was_gzipped_twice_is_read(shop):
+    shop.load(gzip.compress(gzip.compress(b"user,item\n1,a\n")))
+    assert shop.logs("item") == {"u:1": ["a"]}
+
+
+@pytest.mark.parametrize("packer", [bz2, lzma])
+def test_another_compression_is_not_taken_for_an_encoding(shop, packer):
+    with pytest.raises(InvalidArgument, match="Unpack it first"):
+        shop.load(packer.compress(b"user,item\n1,a\n"))

@@ -267,3 +267,36 @@ def test_a_feeds_unescaped_markup_and_an_item_with_only_googles_category(shop):
 def test_a_flattened_google_analytics_export_keeps_its_values(shop):
     shop.load("event_name,user_pseudo_id,items.item_id,items.price,items.quantity\npurchase,p,a,3,2\n")
     assert shop.logs("item", "value") == {"s:p": [("a", 6)]}
+
+
+@pytest.mark.parametrize("stock", ["Available (not editable)", "On hand (current)", "Location,On hand"])
+def test_a_trimmed_inventory_gives_stock_and_hides_nothing(shop, stock):
+    shop.load(items=TOPS)
+    shop.load(items=f"Handle,Title,Option1 Name,Option1 Value,{stock}\ntop,Top,Size,Small,{'A,' * stock.count(',')}4\n")
+    assert shop.items["top/Small"].attributes["stock"] == 4
+    assert not any(item.hidden for item in shop.items.values())
+
+
+@pytest.mark.parametrize("rest", ["SKU,Available", "HS Code,Depot", "Location,Incoming (not editable)", "SKU,COO"])
+def test_an_inventory_whose_stock_is_in_doubt_is_refused(shop, rest):
+    shop.load(items=TOPS)
+    with pytest.raises(InvalidArgument, match="Export it again with all its columns"):
+        shop.load(items=f"Handle,Title,Option1 Name,Option1 Value,{rest}\ntop,Top,Size,Small,,4\n")
+
+
+def test_an_inventorys_stock_can_be_named(shop):
+    shop.load(
+        items=[TOPS, "Handle,Option1 Value,On hand (new),Location\ntop,Small,4,A\n"], columns=["stock=On hand (new)"]
+    )
+    assert shop.items["top/Small"].attributes["stock"] == 4
+
+
+def test_segments_older_id_is_a_products_but_never_an_orders(shop):
+    properties = {
+        "Viewed Product": {"id": "a", "name": "Cap"},
+        "Product Added": {"id": "row", "product_id": "b"},
+        "Completed Order": {"id": "T1", "orderId": "T1", "products": [{"id": "c"}, {"sku": "d"}]},
+    }
+    log = [segment(name, second) | {"properties": own} for second, (name, own) in enumerate(properties.items())]
+    shop.load("\n".join(map(json.dumps, log)))
+    assert shop.logs("item") == {"u:ann": ["a", "b", "c", "d"]}

@@ -135,3 +135,8 @@ def test_orders_that_came_before_their_products_move_to_them_and_count_once(shop
         "s:order:#2": ["Mug", "tee"],
         "u:cy@example.com": ["cap", "tee", "tee"],
     }
+
+
+def test_order_0_is_no_order(shop):
+    shop.load("order_id,user,sku,status\n0,a,x,paid\n0,,y,paid\n0,a,z,refunded\n0,b,x,\n")
+    assert shop.logs("item") == {"u:a": ["x"], "u:b": ["x"]}

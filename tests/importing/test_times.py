@@ -85,3 +85,26 @@ def test_an_ambiguous_date_needs_the_option_or_a_later_row(shop, monkeypatch):
 def test_a_date_and_a_time_may_have_a_column_each(shop):
     shop.load("User,Item,Date,Time\n1,a,2024-01-31,14:30\n")
     assert shop.logs("time") == {"u:1": [ms("2024-01-31T14:30")]}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["2019"], ["2019", "2020"], ["201903"], ["2019", "2024-01-31"], ["2019", "20240131"], ["2019", "45322"]]
+    + [[small, real] for small in ("0", "7", "20240131") for real in ("1706711400", "1706711400000")],
+    ids=" ".join,
+)
+def test_a_number_that_is_no_events_time_stops_the_import(shop, cells):
+    with pytest.raises(InvalidArgument, match=f"line 2, column 'date': '{cells[0]}' is not a time"):
+        shop.load("user,item,date\n" + "".join(f"1,a,{cell}\n" for cell in cells))
+
+
+def test_a_year_is_no_time_for_an_item_either_but_an_early_time_is(shop):
+    with pytest.raises(InvalidArgument, match="'2030' is not a time"):
+        shop.load(items="id,expires at\na,2030\n")
+    shop.load(items="id,published at\na,50000000\nb,1706711400\n")
+    assert shop.items["a"].publish_time == 50_000_000_000
+
+
+def test_made_up_times_give_the_order_and_are_pointed_out(shop):
+    assert "taken as made up" in shop.load("user,item,timestamp\n1,c,2019\n1,a,0\n1,b,2\n")
+    assert shop.logs("item") == {"u:1": ["a", "b", "c"]}
