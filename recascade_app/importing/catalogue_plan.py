@@ -12,7 +12,7 @@ from recascade.catalogue.edits import would_change
 from recascade.catalogue.item import FACTS_KEY, Facts, Hider, Item, ItemPatch, Standing, decode_facts, decode_item
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade.store.protocol import Store
-from recascade_app.importing.matching import Matcher, Product
+from recascade_app.importing.matching import EarlierMatches, Matcher, Product
 from recascade_app.importing.options import ImportOptions
 from recascade_app.importing.report import ImportReport, count, quoted
 from recascade_app.importing.words import FEES
@@ -128,6 +128,10 @@ class CataloguePlan:
             if made_up and (match := self.matcher.match(item_id, str(item.sku or ""), item.title)):
                 found[item_id] = match[0]
         return {item_id: product for item_id, product in found.items() if item_id not in self._parents}
+
+    @cached_property
+    def earlier_matches(self) -> EarlierMatches:
+        return EarlierMatches(self._store, self.late_matches)
 
     def regroups(self) -> bool:
         """Whether a variant's events will count for another item than before."""

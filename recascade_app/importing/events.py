@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -13,10 +12,10 @@ from recascade.contracts.errors import InvalidArgument
 from recascade.interactions.actions import PURCHASE, RATING, EventsConfig, rating_bounds
 from recascade.interactions.groups import CONTEXT_GROUPS, GroupsConfig, groups_of
 from recascade_app.importing.attributes import decode_object, plain_value
+from recascade_app.importing.catalogue_plan import CataloguePlan
 from recascade_app.importing.identities import PRODUCT, with_event_ids, with_items, with_visitors
 from recascade_app.importing.inference import action_code, are_statuses, infer_fields
 from recascade_app.importing.layouts import spelling
-from recascade_app.importing.matching import Matcher
 from recascade_app.importing.orders import OrderLines
 from recascade_app.importing.report import NAMES_SHOWN, count, quoted
 from recascade_app.importing.source import SourceFile, as_text, blanked
@@ -26,6 +25,7 @@ from recascade_app.importing.words import NULLS, REFUNDS
 
 _OF_AN_ORDER = ("order", "purchase", "invoice", "transaction")
 _NO_NUMBER = pl.lit(None, pl.Float32)
+_NO_DETAILS = dict.fromkeys(("rating", "value", "progress"), _NO_NUMBER) | dict.fromkeys(("context", "flags"), 0)
 
 
 @dataclass
@@ -37,7 +37,7 @@ class EventReader:
     """The purchases that were refunded or cancelled. An item with an empty id stands for any in the order."""
     config: EventsConfig
     groups: GroupsConfig
-    matcher: Callable[[], Matcher]
+    catalogue: CataloguePlan
     now: int
     titles: dict[str, str] = field(default_factory=dict)
     skus: dict[str, str] = field(default_factory=dict)
@@ -49,6 +49,10 @@ class EventReader:
     """Rows before this time are left out."""
     latest: int = 0
     files: int = 0
+    refunds: list[pl.DataFrame] = field(default_factory=list)
+    """The order, user and item of each refund that has an order number."""
+    refunds_elsewhere: int = 0
+    """How many of them have no purchase in these files, but may have one in the store."""
 
     def read(self, source: SourceFile) -> None:
         file = _EventFile(self, source)
@@ -56,6 +60,22 @@ class EventReader:
             file.take(batch)
         file.sum_up()
         self.files += 1
+
+    def find_refunded(self) -> None:
+        """Retract the purchases in these files that a refund names by their order, but not by their user or id."""
+        if not any(map(len, self.refunds)):
+            return
+        refunds = pl.concat(self.refunds).unique()
+        bought = self.spill.purchases(refunds["order"].to_numpy())
+        self.refunds_elsewhere = refunds.join(bought, "order", "anti").height if self.catalogue.stored else 0
+        if bought.is_empty():
+            return
+        same_user, whole = pl.col("user") == pl.col("user_refund"), pl.col("item_refund") == ""
+        buyer = same_user | ((pl.col("user").n_unique().over("order") == 1) & (not self.spill.reuses_order_numbers()))
+        retracted_already = same_user & pl.col("by_order")
+        meant = buyer & (whole | ((pl.col("item") == pl.col("item_refund")) & ~retracted_already))
+        if len(found := bought.join(refunds, "order", suffix="_refund").filter(meant)):
+            self.retractions.add(found.with_columns(**_NO_DETAILS, action=PURCHASE, time=self.now, file=self.files))
 
 
 class _EventFile:
@@ -118,7 +138,7 @@ class _EventFile:
         batch = orders.paid(self._with_ratings(self._with_actions(orders.filled(self._with_whole_times(batch)))))
         batch = with_visitors(source, with_items(source, batch))
         batch = self._with_times(self._with_contexts(self._with_progress(orders.with_values(batch))))
-        batch = self._matched_items(batch, learn=True)
+        batch = with_event_ids(source, self._matched_items(batch, learn=True))
         self._retract(batch)
         if batch.is_empty():
             return
@@ -126,26 +146,27 @@ class _EventFile:
         self._actions.update(dict(batch["action"].value_counts().rows()))
         self._reader.ratings += _extremes(batch["rating"])
         self._reader.bought.update(batch["item"].filter(batch["action"] == PURCHASE).unique())
-        self._reader.spill.add(with_event_ids(source, batch).with_columns(file=self._reader.files))
+        self._reader.spill.add(batch.with_columns(file=self._reader.files))
 
     def _retract(self, kept: pl.DataFrame) -> None:
         """Only a line with an order's number or an event's id can be told from the user's other purchases."""
-        source, names = self._source.muted(), [name for name in ("order_id", "event_id") if name in kept.columns]
+        source, names = self._source.muted(), self._source.fields.keys() & ("order_id", "event_id")
         for undone in filter(len, self._orders.undone):
             lines = undone.filter(pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in names)))
             self._report.tallies["undone with no order number, so removing no purchase"] += len(undone) - len(lines)
             if lines.is_empty():
                 continue
-            lines = self._matched_items(with_visitors(source, with_items(source, lines, needed=False)), learn=False)
+            lines = with_visitors(source, with_items(source, lines, needed=False)).with_columns(time=self._reader.now)
+            lines = self._matched_items(lines, learn=False).with_columns(pl.col("item").fill_null(""))
+            lines = with_event_ids(source, lines.with_columns(**_NO_DETAILS, action=PURCHASE, file=self._reader.files))
             if lines["alone"].any():
-                lines = lines.join(kept, [names[0], "item"], "anti")
-            elif self._sold and source.layout.name and "status" not in source.chosen:
-                # A shop's status is the whole order's, and a product may have been renamed since it was bought.
-                lines = lines.with_columns(item=pl.lit(""))
-            blank = dict.fromkeys(("rating", "value", "progress"), _NO_NUMBER) | dict.fromkeys(("context", "flags"), 0)
-            lines = lines.with_columns(pl.col("item").fill_null(""), action=PURCHASE, time=self._reader.now, **blank)
+                lines = lines.join(kept, ["event_id", "item"], "anti")
+            else:
+                self._reader.refunds.append(lines.filter(pl.col("order") != 0).select("order", "user", "item"))
+                if self._sold and source.layout.name and "status" not in source.chosen:
+                    lines = lines.with_columns(item=pl.lit(""))  # A shop's status is the whole order's.
             if lines.height:
-                self._reader.retractions.add(with_event_ids(source, lines).with_columns(file=self._reader.files))
+                self._reader.retractions.add(lines)
         self._orders.undone.clear()
 
     @staticmethod
@@ -207,23 +228,39 @@ class _EventFile:
         return batch.with_columns(progress=share.cast(pl.Float32))
 
     def _matched_items(self, batch: pl.DataFrame, *, learn: bool) -> pl.DataFrame:
-        """A line that matches no product keeps its own id, SKU or title as its item's id."""
+        """A line that matches no product keeps its own id, SKU or title as its item's id.
+
+        One that is no later than the last of its wording in an earlier import counts for the same item as that did.
+        """
         if not self._is_orders and not {*PRODUCT[1:]} & {*batch.columns}:
             return batch
         batch = batch.with_columns(pl.lit(None, pl.String).alias(name) for name in PRODUCT if name not in batch)
-        products = batch.group_by(*PRODUCT, "item").len().sort("len", "title", descending=True)
-        reader, found = self._reader, []
-        for item_id, sku, title, own, lines in products.rows():
-            item, how = reader.matcher().match(item_id, sku, title) or (own, "")
+        reader, matcher, earlier = self._reader, self._reader.catalogue.matcher, self._reader.catalogue.earlier_matches
+        time = pl.col("time").fill_null(reader.now)
+        products = batch.group_by(*PRODUCT, "item").agg(pl.len(), time.max()).sort("len", "title", descending=True)
+        found, former = [], []
+        for number, (item_id, sku, title, own, lines, latest) in enumerate(products.rows()):
+            periods = earlier.periods(key := earlier.key(item_id, sku, title))
+            item, how = matcher.match(item_id, sku, title, periods[-1][1] if periods else "") or (own, "")
             found.append(item)
+            if any(other != item for _, other in periods):
+                former += [(number, *period) for period in periods]
             if learn:
                 self._matched[how] += lines
+                if item != item_id:
+                    earlier.note(key, item, latest)
                 if sku and not how:
                     reader.skus.setdefault(item, sku)
                 if title and len(title.encode()) <= limits.TEXT_BYTES:
                     reader.titles.setdefault(item, title)
-        products = products.select(*PRODUCT, item=pl.Series(found, dtype=pl.String))
-        return batch.drop("item").join(products, PRODUCT, "left", nulls_equal=True, maintain_order="left")
+        products = products.select(*PRODUCT, item=pl.Series(found, dtype=pl.String)).with_row_index("product")
+        batch = batch.drop("item").join(products, PRODUCT, "left", nulls_equal=True, maintain_order="left")
+        if not former:
+            return batch
+        ends = pl.DataFrame(former, {"product": pl.UInt32, "until": pl.Int64, "item": pl.String}, orient="row")
+        times = batch.select("product", until=time).with_row_index().sort("until")
+        kept = times.join_asof(ends, on="until", by="product", strategy="forward", check_sortedness=False)
+        return batch.with_columns(kept.sort("index")["item"].fill_null(batch["item"]))
 
     def _with_contexts(self, batch: pl.DataFrame) -> pl.DataFrame:
         names = [name for name in batch.columns if name.partition(".")[0] == "context"]
@@ -274,7 +311,7 @@ class _EventFile:
             if min(self._span) < COUNTED_MS:
                 notes.append("times before 1973 are taken as made up, to give the order; any real ones need full dates")
             self._reader.latest = max(self._reader.latest, *self._span)
-        if self._matched and self._reader.matcher().ids:
+        if self._matched and self._reader.catalogue.matcher.ids:
             lines, missed = self._matched.total(), self._matched.pop("", 0)
             ways = "".join(f", {rows:,} by {how}" for how, rows in sorted(self._matched.items()))
             share = math.floor(1000 * (lines - missed) / lines) / 10

@@ -102,15 +102,20 @@ def _refuse_lists(source: SourceFile, batch: pl.DataFrame, name: str) -> None:
 
 
 def with_event_ids(source: SourceFile, batch: pl.DataFrame) -> pl.DataFrame:
-    """`event_id` becomes a hash: of the row's own id, or else of a purchase's order number, or else 0."""
-    given = pl.lit(None, pl.String)
+    """`event_id` becomes a hash: of the row's own id, or else of a purchase's order number, or else 0.
+
+    `order` is a longer hash of a purchase's order number, or 0. It may change with Polars, so it is never stored.
+    """
+    given, batch = pl.lit(None, pl.String), batch.with_columns(order=pl.lit(0, pl.UInt64))
     if "event_id" in batch.columns:
         batch, given = source.ids(batch, "event_id", zero_is_none=True), pl.col("event_id")
     if "order_id" in batch.columns:
         # A tracker sends an order again whenever its page is reloaded, and a refund names only the order.
         tracker = source.layout.tracker
-        order_line = (given.is_null() | tracker) & pl.col("order_id").is_not_null() & (pl.col("action") == PURCHASE)
+        numbered = pl.col("order_id").is_not_null() & (pl.col("action") == PURCHASE)
+        order_line = (given.is_null() | tracker) & numbered
         batch = batch.with_columns(
+            order=pl.when(numbered).then(pl.col("order_id").hash()).otherwise("order"),
             event_id=pl.when(order_line).then("order_id").otherwise(given),
             flags=pl.col("flags") + (order_line & (not tracker)).cast(pl.UInt8) * int(Flag.ORDER_LINE),
         )

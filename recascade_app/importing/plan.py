@@ -52,9 +52,13 @@ class ImportPlan:
         for report in self.reports:
             if report.unreadable and not report.taken:
                 raise InvalidArgument("\n".join(["Nothing was stored: a file has no good row.", *report.lines()]))
+        events.find_refunded()
         titles = {item_id: title for item_id, title in events.titles.items() if not catalogue.after(item_id).title}
         self.descriptions = [ItemPatch(item_id, title) for item_id, title in titles.items()]
         self.descriptions += [ItemPatch(item_id, attributes={"sku": sku}) for item_id, sku in events.skus.items()]
+        if self.descriptions:  # A line that keeps its earlier match makes up no item.
+            named = set(events.spill.item_ids)
+            self.descriptions = [patch for patch in self.descriptions if patch.item_id in named]
         self._hide()
         if events.ratings and not events.config.rating_scale:
             ends = (*events.ratings, *(catalogue.facts.rating_scale or ()))

@@ -90,7 +90,7 @@ def _new_plan(
 ) -> ImportPlan:
     catalogue = CataloguePlan(store, options)
     spill, retractions = (Spill(stack.enter_context(tempfile.TemporaryFile())) for _ in range(2))  # noqa: SIM115
-    reader = EventReader(spill, retractions, settings.events, settings.groups, lambda: catalogue.matcher, now_ms())
+    reader = EventReader(spill, retractions, settings.events, settings.groups, catalogue, now_ms())
     if followed and settings.events.retention_days:  # Or each round would bring back what training deletes.
         reader.earliest = reader.now - round(settings.events.retention_days * DAY_MS)
     return ImportPlan(options, catalogue, reader)

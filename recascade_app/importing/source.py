@@ -77,7 +77,7 @@ class SourceFile:
         self.chosen = columns.chosen(kind, self.headers)
         found = columns.candidates(self.layout, self.headers)
         if missing := [group[0] for group in NEEDED[kind] if not found.keys() & group]:
-            self._explain_missing(missing, headed=bool(found))
+            self._explain_missing(missing, set(found))
         self.fields = {field: self.only(field, positions) for field, positions in found.items()}
         self.aliases: dict[str, str] = {}
         """For each column that a reader makes, the field that it was made from."""
@@ -111,17 +111,19 @@ class SourceFile:
             "If it is no such thing, add --layout plain."
         )
 
-    def _explain_missing(self, missing: list[str], headed: bool) -> NoReturn:
+    def _explain_missing(self, missing: list[str], found: set[str]) -> NoReturn:
         if not self.layout.name and not self.options.layout and (other := self._known_layout(*FileKind)):
             self._refuse(other)
         events, numbered = self.layout.kind is FileKind.EVENTS, self.table.numbered
         wanted = " ".join(f"{field}={'NUMBER' if numbered else 'HEADER'}" for field in missing)
         advice = f"Name {'them' if len(missing) > 1 else 'it'} with --column {wanted}."
-        if self.table.separator and not (headed or numbered or self.table.ragged):
+        if self.table.separator and not (found or numbered or self.table.ragged):
             advice += f" If the first row is data, add --no-header and give numbers, as in {missing[0]}=1."
-        if events and not headed:
+        if "order_id" in found and found & {"status", "action"}:
+            advice += " If it only lists refunded orders, give it an empty column item_id."
+        if events and not found:
             advice += " Name any rating, order_id, quantity or status in the same way."
-        if events and not headed and self.table.separator:
+        if events and not found and self.table.separator:
             advice += " If each line lists the items of one order, add --layout baskets instead."
         raise InvalidArgument(
             f"{self.report.name}: no column is known as {' or as '.join(missing)}; "

@@ -21,6 +21,7 @@ ROW = np.dtype(
     [
         *((name, "<u4") for name in ("user", "item", "context", "action", "event_id", "file")),
         ("time", "<i8"),
+        ("order", "<u8"),
         *((name, "<f4") for name in ("rating", "value", "progress")),
         ("flags", "u1"),
     ]
@@ -101,7 +102,7 @@ class Spill:
         rows["item"], _ = self._items.encode(batch["item"])
         rows["user"], new = self._users.encode(batch["user"])
         self._buckets = np.append(self._buckets, np.array([ids.partition_of(user, BUCKETS) for user in new], np.uint8))
-        for name in ("context", "action", "event_id", "file", "rating", "value", "progress", "flags"):
+        for name in ("context", "action", "event_id", "file", "order", "rating", "value", "progress", "flags"):
             rows[name] = batch[name].to_numpy()
         rows["time"] = batch["time"].fill_null(0).to_numpy()
         untimed = np.flatnonzero(batch["time"].is_null().to_numpy())
@@ -125,6 +126,26 @@ class Spill:
             if any(parts) and (sum(map(len, parts)) >= events * ROW.itemsize or bucket == buckets[-1]):
                 rows, parts = np.frombuffer(b"".join(parts), ROW), []
                 yield rows.take(np.argsort(rows["user"], kind="stable"))
+
+    def purchases(self, orders: np.ndarray) -> pl.DataFrame:
+        """Those of these orders. `by_order` says that the `event_id` was made from the order's number."""
+        parts = (rows[np.isin(rows["order"], orders)] for rows in self._rows(1, CHUNK_EVENTS))
+        rows = np.concatenate([np.empty(0, ROW), *parts])
+        return pl.DataFrame(
+            {
+                "order": rows["order"],
+                "user": pl.Series([self.users[user] for user in rows["user"].tolist()], dtype=pl.String),
+                "item": pl.Series([self.item_ids[item] for item in rows["item"].tolist()], dtype=pl.String),
+                "event_id": _event_ids(rows),
+                "by_order": rows["flags"] & Flag.ORDER_LINE != 0,
+            }
+        )
+
+    def reuses_order_numbers(self) -> bool:
+        """Whether users often share one, as where each customer's orders count from 1. The first chunk tells."""
+        rows = next(self._rows(1, CHUNK_EVENTS))
+        orders = pl.DataFrame({name: rows[name] for name in ("order", "user")}).filter(pl.col("order") != 0).unique()
+        return orders["order"].is_duplicated().sum() > orders.height / 10
 
     @cached_property
     def is_sorted(self) -> bool:

@@ -34,6 +34,7 @@ def write(plan: ImportPlan, store: Store, settings: Settings, *, bulk: bool) -> 
     with bulk_write(store, settings) if bulk and (changes_users or plan.catalogue.regroups()) else nullcontext():
         said = _write_catalogue(plan, editor, store)
         if changes_users:
+            plan.catalogue.earlier_matches.save(store)
             catalogue = synced_catalogue(store, settings)
             with tracking(store, catalogue, settings.quality, settings.events) as tracker:
                 repository = UserRepository(store, catalogue, settings.rules, tracker, feed_imports=not bulk)
@@ -105,6 +106,8 @@ def _write_users(plan: ImportPlan, partitions: int, repository: UserRepository) 
     sentences = {
         f"Stored {count(outcomes[STORED], 'new event')}{repeats}.": spill.events,
         f"Removed {count(removed, 'purchase')} now refunded or cancelled.": plan.events.retractions.events,
+        "A refund finds an earlier import's purchase only under the same user and id; if one was missed, "
+        "import its purchase's file and its own in one command.": removed < plan.events.refunds_elsewhere,
         f"Dropped {count(outcomes[ERASED], 'event')} from before a deletion, a merge or a refund.": outcomes[ERASED],
         f"Dropped the attributes of {count(erased_users, 'erased user')}.": erased_users,
     }

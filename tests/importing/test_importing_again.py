@@ -7,6 +7,7 @@ import pytest
 
 from recascade.catalogue.edits import Editor
 from recascade.catalogue.item import ItemPatch
+from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing import plan
 from tests.harness import in_process
 
@@ -121,3 +122,61 @@ def test_a_refund_that_removes_nothing_says_so(shop):
     assert "Removed 0 purchases" in shop.load(orders("1,b,x,1,5,refunded"))
     assert "removing no purchase: 1 row" in shop.load("user,sku,qty,status\na,x,1,refunded\n")
     assert shop.logs("item") == {"u:a": ["x"]}
+
+
+MUGS = "Name,Email,Created at,Lineitem name,Lineitem sku\n#1,a,2024-01-01,Mug,\n#1,a,,Tall cup,M1\n"
+MUG = "id,title,sku\nmug,Mug,M1\n"
+
+
+@pytest.mark.parametrize("orders_first", [False, True])
+@pytest.mark.parametrize(
+    ("change", "later"),
+    [("mug,Big cup,M2\n", "mug"), ("mug,Old cup,M2\nnew,Mug,M1\n", "new"), ("twin,Mug,M1\n", "Mug")],
+    ids=["renamed", "title taken over", "title shared"],
+)
+def test_an_order_keeps_its_product_when_the_catalogue_changes(shop, orders_first, change, later):
+    shop.load(MUGS, items=() if orders_first else MUG)
+    shop.load(items=MUG)
+    shop.load(MUGS, items="id,title,sku\n" + change)
+    assert shop.logs("item") == {"u:a": ["mug", "mug"]}
+    assert not shop.items.keys() & {"Mug", "M1"} or orders_first
+    for _ in range(2):
+        shop.load(MUGS + "#2,a,2024-02-01,Mug,\n")
+        assert shop.logs("item") == {"u:a": ["mug", "mug", later]}
+
+
+def test_an_order_counts_once_after_its_product_is_deleted(shop):
+    shop.load(MUGS, items=MUG)
+    with shop.open() as store:
+        Editor(store).delete_items(["mug"])
+    assert "Stored 0 new events" in shop.load(MUGS)
+
+
+LOG = "user,session,order_id,item,action,event_id,timestamp\n"
+BOUGHT = LOG + "a,,7,x,purchase,{},1700000000\na,,7,y,purchase,{},1700000000\na,,8,x,purchase,,1700000001\n"
+
+
+@pytest.mark.parametrize("own_ids", [("", ""), ("e1", "e2")], ids=["no ids", "ids"])
+@pytest.mark.parametrize(
+    ("refund", "left"), [(",,7,", ["x"]), (",s,7,y", ["x", "x"]), ("staff,,7,y", ["x", "x"])], ids=["order", "s", "u"]
+)
+def test_a_refund_under_another_name_removes_its_purchase_as_advised(shop, own_ids, refund, left):
+    purchases, refunds = BOUGHT.format(*own_ids), f"{LOG}{refund},refund,,1700000009\n"
+    shop.load(purchases)
+    assert "its purchase's file and its own in one command" in shop.load(refunds)
+    report = shop.load([refunds, purchases])
+    assert f"Removed {3 - len(left)} purchase" in report and "in one command" not in report
+    shop.load(purchases)
+    assert shop.logs("item") == {"u:a": left}
+
+
+def test_a_list_of_refunded_orders_is_told_what_it_lacks(shop):
+    with pytest.raises(InvalidArgument, match="an empty column item_id"):
+        shop.load("order_id,status\n1,refunded\n")
+    shop.load([orders("1,a,x,1,5,paid", "1,a,x,1,5,paid", "2,a,y,1,5,paid"), "order_id,status,item_id\n1,refunded,\n"])
+    assert shop.logs("item") == {"u:a": ["y"]}
+
+
+def test_a_refund_spares_other_users_orders_of_the_same_number(shop):
+    shop.load(orders("1,a,x,1,5,paid", "1,b,x,1,5,paid", "1,c,x,1,5,refunded", "2,a,y,1,5,paid", "2,c,y,1,5,refunded"))
+    assert shop.logs("item") == {"u:a": ["x", "y"], "u:b": ["x"]}
