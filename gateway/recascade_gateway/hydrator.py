@@ -1,7 +1,6 @@
 """Starts a list: from its options and the visitor's activity to an empty slate with its query."""
 
 from recascade.catalogue.mirror import Catalogue
-from recascade.contracts.tasks import Source
 from recascade.interactions.rules import Rules
 from recascade_gateway.hydration.profiles import Activity
 from recascade_gateway.hydration.queries import query_for
@@ -32,12 +31,12 @@ class Hydrator:
         query = query_for(activity, options, self._event_weights, self._staging, catalogue.version)
         if options.boosts or activity.impressions.size:
             query = widened(query, activity.impressions)
-        slate = (GivenSlate if route == "rank" else Slate)(catalogue, options, query, taken)
-        slate.degraded = activity.degraded
         if route == "history":
-            slate.queue(activity.history(options, catalogue.variants), Source.HISTORY)
-            return slate
-        slate.impressions = activity.impressions
+            slate = Slate(catalogue, options, query, taken, activity.history(options, catalogue.variants))
+        else:
+            slate = (GivenSlate if route == "rank" else Slate)(catalogue, options, query, taken)
+            slate.impressions = activity.impressions
+        slate.degraded = activity.degraded
         if self._explorer and route in _EXPLORED:
             slate.explored_places, slate.new_items = self._explorer.pool(slate.query, options.limit)
         return slate

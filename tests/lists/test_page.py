@@ -141,3 +141,34 @@ async def test_answers_name_their_arm_and_an_external_arm_gets_no_items(folder):
             assert (outside["experiment"], outside["arm"], len(outside["items"])) == ("", "", 10)
         assert lengths == {("test", "ours", 3), ("test", "theirs", 0)}
         assert (await api.recommend(scenario="home"))["arm"] == ""
+
+
+async def test_a_pin_moves_an_item_of_the_history_and_adds_none(folder, wiring):
+    async with wiring(folder, scenarios={"home": {"pins": pins(i0=1, i1=1, i8=50)}}) as api:
+        await api.put_items(items=numbered(9))
+        await api.write_events(
+            events=[e for n in (1, 2, 3) for e in events("me", [f"i{n}"], timestamp=moment(hours=n))]
+        )
+        assert ids(await api.history(user_id="me", scenario="home")) == ["i1", "i3", "i2"]
+        assert ids(await api.history(user_id="me", scenario="home", actions=["purchase"])) == []
+        queries = [{"history": {"scenario": "home"}}, {"trending": {}}]
+        _, others = (await api.lists(user_id="me", lists=queries))["lists"]
+        assert sorted(ids(others)) == ["i0", "i4", "i5", "i6", "i7", "i8"]
+
+
+@pytest.mark.parametrize("wiring", [*WIRINGS.values(), apart])
+async def test_pins_hold_in_a_list_that_earlier_ones_leave_short(folder, wiring):
+    async with wiring(folder) as api:
+        await api.put_items(items=numbered(8))
+        first = {"trending": {"filters": [where("item_id", any_of=NAMES[:4])], "pins": pins(i0=1)}}
+        second = {"recommend": {"pins": pins(i0=1, i7=1, i5=90, i6=9)}}
+        _, short = (await api.lists(lists=[first, second]))["lists"]
+        assert ids(short) == ["i7", "i4", "i6", "i5"] and not short["next_page_token"]
+
+
+async def test_an_id_pinned_in_a_later_rank_is_kept_for_it(folder, wiring):
+    async with wiring(folder) as api:
+        await api.put_items(items=numbered(4))
+        rank = {"item_ids": ["i0", "i1", "i2"], "limit": 2, "pins": pins(i1=2, i2=3, i3=1)}
+        first, second = (await api.lists(lists=[{"trending": {}}, {"rank": rank}]))["lists"]
+        assert (sorted(ids(first)), ids(second)) == (["i0", "i2", "i3"], ["i1"])

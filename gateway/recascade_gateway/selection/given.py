@@ -35,6 +35,9 @@ def _passes_unknown(condition: Filter, item_id: str) -> bool:
 class GivenSlate(Slate):
     """The services rank the parents. The whole list of the ids as given is then made, and this page cut from it."""
 
+    _held = frozenset[int]()
+    """The parents of this page's pinned ids, which are taken for this list."""
+
     def __init__(self, catalogue: Catalogue, options: Options, query: Query, taken: set[int] | None = None) -> None:
         super().__init__(catalogue, options, query, taken)
         parents = np.array(list(dict.fromkeys(entry.parent for entry in self._entries()[0])), np.int64)
@@ -45,8 +48,16 @@ class GivenSlate(Slate):
     def depth(self, found: int) -> int:
         return found
 
-    def _offer_pins(self) -> None:
-        """Pins move only ids that were given, so they wait for `select`."""
+    def block_taken(self) -> None:
+        """The page's other lists are looked at in `select`."""
+
+    def _offer_pins(self, history: np.ndarray | None) -> None:
+        """Pins move only ids that were given, in `select`. Until then the page's other lists must leave those."""
+        options, (known, unknown) = self.options, self._entries()
+        due = {key for key, position in options.pins if position <= len(options.shown) + options.limit}
+        due -= set(options.shown.tolist())
+        self._held = frozenset(entry.parent for entry in known + unknown if entry.key in due or entry.parent in due)
+        self._taken.update(self._held)
 
     def _entries(self) -> tuple[list[_Entry], list[_Entry]]:
         """The known and the unknown ids that may be shown now, as given. A variant must pass for itself."""
@@ -54,7 +65,7 @@ class GivenSlate(Slate):
         keys = np.array(list(given.values()), np.int64)
         rows, parents = catalogue.table.find(keys), listed_keys(catalogue.variants, keys)
         entries = list(map(_Entry, given, given.values(), parents.tolist()))
-        free = ~among(parents, np.append(self.query.blocked, np.array(list(self._taken), np.int64)))
+        free = ~among(parents, np.append(self.query.blocked, np.array(list(self._taken - self._held), np.int64)))
         known = [entries[place] for place in np.flatnonzero(free & catalogue.showable(rows, filters))]
         unknown = [entries[place] for place in np.flatnonzero(free & (rows < 0))]
         return known, [entry for entry in unknown if all(_passes_unknown(each, entry.item_id) for each in filters)]

@@ -48,9 +48,13 @@ class Slate:
     """Eligible pinned items that are not on this page."""
 
     def __init__(
-        self, catalogue: Catalogue, options: Options, query: Query | None = None, taken: set[int] | None = None
-    ) -> None:
-        """With no query it stays empty. `taken` holds the keys in all the lists of a page, and gains this one's."""
+        self, catalogue: Catalogue, options: Options, query: Query | None = None, taken: set[int] | None = None,
+        history: np.ndarray | None = None,
+    ) -> None:  # fmt: skip
+        """With no query it stays empty. `taken` holds the keys in all the lists of a page, and gains this one's.
+
+        Given a `history`, it lists those keys in their order, and a pin adds no other.
+        """
         self._catalogue, self.options, self._taken = catalogue, options, set() if taken is None else taken
         self.keys: list[int] = []
         self.ids: list[str] = []
@@ -61,7 +65,9 @@ class Slate:
         else:
             self.query, self.stage = query, query.stage
             if options.pins:
-                self._offer_pins()
+                self._offer_pins(history)
+            if history is not None:
+                self.queue(history, Source.HISTORY)
 
     def depth(self, found: int) -> int:
         """How many of so many candidates must be put in order."""
@@ -78,11 +84,11 @@ class Slate:
             self._offer_unscored(self.new_items, Source.EXPLORATION, limit)
             self.explored_places = 0
         self._offer(*offered, limit)
-        listed = len(self.keys)
-        if not self._rounds:
-            self.exhausted = found <= listed - len(self._places)
+        # A later round of a capped list does not see the items that the caps turned away.
+        if found <= limit and not (self._rounds and self.options.max_per):
+            self.exhausted = self._taken.issuperset(keys.tolist())
         self._rounds += 1
-        self.done = listed == limit or found < limit
+        self.done = len(self.keys) == limit or found < limit
         if self.done and self.options.pins:
             self._place_pins()
         elif not self.done and self.backlog is None:
@@ -148,15 +154,18 @@ class Slate:
         self.backlog = Unranked(keys[size:], sources[size:])
         return Unranked(keys[:size], sources[:size])
 
-    def _offer_pins(self) -> None:
+    def _offer_pins(self, history: np.ndarray | None) -> None:
         """Pinned items are the first to get in, so that caps count them. Those of later pages are held back."""
         catalogue, options, query = self._catalogue, self.options, self.query
         named = np.array([key for key, _ in options.pins], np.int64)
         keys = listed_keys(catalogue.variants, named)
         eligible = catalogue.showable(catalogue.table.find(named), options.filters) & ~among(keys, query.blocked)
+        if history is not None:
+            eligible &= among(keys, history)
         positions: dict[int, int] = {}
         for place in np.flatnonzero(eligible).tolist():
-            positions.setdefault(int(keys[place]), options.pins[place][1])
+            if (key := int(keys[place])) not in self._taken:
+                positions.setdefault(key, options.pins[place][1])
         places = dict(zip(positions, free_places(positions.values(), len(options.shown)), strict=True))
         due = [key for key, place in places.items() if place < options.limit]
         self._offer_unscored(np.array(due, np.int64), Source.PINNED, options.limit)
@@ -165,11 +174,10 @@ class Slate:
         self.query = query._replace(blocked=np.concatenate((query.blocked, keys[eligible])))
 
     def _place_pins(self) -> None:
-        if self.exhausted and len(self._waiting):
-            # The list ends before their positions.
-            listed = len(self.keys)
-            self._offer_unscored(self._waiting, Source.PINNED, self.options.limit)
-            self.exhausted = len(self.keys) - listed == len(self._waiting)
         order, self.scores = pinned_order(list(self._places), self.scores)
         self.keys, self.sources = [self.keys[i] for i in order], [self.sources[i] for i in order]
         self.ids = [self.ids[i] for i in order]
+        if self.exhausted and len(self._waiting):
+            # The list ends before their positions.
+            self._offer_unscored(self._waiting, Source.PINNED, self.options.limit)
+            self.exhausted = self._taken.issuperset(self._waiting.tolist())
