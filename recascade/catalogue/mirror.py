@@ -193,15 +193,20 @@ class Catalogue:
     def item(self, row: int, filters: tuple[Filter, ...] = ()) -> Item:
         """A stand-in parent shows a variant's fields under any of its own: if it can, an available one that passes."""
         item = decode_item(self._rows.records[row])
-        if item.standing != Standing.STAND_IN or not len(variants := self.variant_rows(row)):
+        if item.standing != Standing.STAND_IN or not len(variants := self._offered_variants(row, filters)):
             return item
-        current = self._current()
-        fitting = current.available(filters)[variants] & current.passing(filters, variants)
-        best = np.argmax(fitting * 2 + (self.standings[variants] != Standing.DELETED.value))
-        shown = decode_item(self._rows.records[variants[best]])
+        shown = decode_item(self._rows.records[variants[0]])
         borrowed = ("title", "description", "categories", "tags", "embedding")
         fields = {name: getattr(item, name) or getattr(shown, name) for name in borrowed}
         return msgspec.structs.replace(item, attributes=shown.attributes | item.attributes, **fields)
+
+    def _offered_variants(self, row: int, filters: tuple[Filter, ...]) -> np.ndarray:
+        """The variants that are available and pass; or else those that are at worst sold out; or else the rest."""
+        variants, current = self.variant_rows(row), self._current()
+        fitness = (self.standings[variants] != Standing.DELETED.value).astype(np.int8)
+        fitness += current.available((ANY_STOCK,))[variants]
+        fitness += current.available(filters)[variants] & current.passing(filters, variants)
+        return variants[fitness == fitness.max(initial=0)]
 
     def changed_since(self, version: int) -> np.ndarray:
         """The rows that changed after that version, and the stand-ins that show them. int32, in rising order."""
@@ -292,15 +297,18 @@ class Catalogue:
                 summaries.append(AttributeSummary(name, numeric, [self.value_text(name, code) for code in commonest]))
         return summaries
 
-    def values(self, row: int, attribute: str) -> tuple[str, ...]:
-        """An item's values as a filter names them: its own, or else its nearest parent's, or else its variants'."""
+    def values(self, row: int, attribute: str, filters: tuple[Filter, ...] = ()) -> tuple[str, ...]:
+        """An item's values as a filter names them: its own, or else its nearest parent's, or else its variants'.
+
+        If some of the variants are available and pass the filters, only those count.
+        """
         records, parents = self._rows.records, self._rows.families.links["parent"]
         at = row if self._rows.families.tops(np.array([row]))[0] >= 0 else -1
         while at >= 0:
             if texts := texts_of(decode_item(records[at]), attribute):
                 return tuple(texts)
             at = parents[at]
-        variants = (decode_item(records[variant]) for variant in self.variant_rows(row))
+        variants = (decode_item(records[variant]) for variant in self._offered_variants(row, filters))
         return tuple(dict.fromkeys(text for variant in variants for text in texts_of(variant, attribute)))
 
     def value_codes(self, attribute: str, rows: np.ndarray) -> np.ndarray:

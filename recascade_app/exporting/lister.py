@@ -2,12 +2,12 @@
 
 import asyncio
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.filters import Filter
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.values import number_of, text_of
 from recascade.contracts.errors import Unavailable
@@ -52,14 +52,15 @@ def columns_of(job: Job) -> pl.Schema:
     return pl.Schema(columns)
 
 
-def _card(catalogue: Catalogue, row: int, item: Item) -> tuple[str | None, str | None, str | None, float | None]:
-    """A parent that lacks one of these has its variants': the first link and image, and the lowest price."""
+def _card(catalogue: Catalogue, row: int, filters: tuple[Filter, ...]) -> tuple[str | float | None, ...]:
+    """A parent that lacks one of these has its offered variants': the first link and image, and the lowest price."""
+    item = catalogue.item(row, filters)
 
     def values(*names: str) -> list[str]:
         own: list[Any] = [value for name in names if (value := item.attributes.get(name)) not in (None, "", [])]
         if own:
             return [text_of(value) for value in (own[0] if isinstance(own[0], list) else own[:1])]
-        return [text for name in names for text in catalogue.values(row, name)]
+        return [text for name in names for text in catalogue.values(row, name, filters)]
 
     links, images = values("url", "link"), values("image", "image_url", "image_link")
     price = min(filter(math.isfinite, map(number_of, values("price"))), default=None)
@@ -112,7 +113,7 @@ class Lister:
             [score for slate in slates for score in slate.scores],
         ]
         if job.include_items:
-            card = cache(lambda row, filters: _card(catalogue, row, catalogue.item(row, filters)))
+            card = cache(partial(_card, catalogue))
             cards = [card(row, slate.options.filters) for slate in slates for row in slate.rows().tolist()]
             columns += [[each[field] for each in cards] for field in range(len(_CARD))]
         if job.recommendation_ids:

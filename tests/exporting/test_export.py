@@ -130,6 +130,8 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(shop, tmp_path, monkeypa
 CARDS = [
     {"item_id": "mug", "title": "=Mug", "attributes": {"url": "https://a.example/m", "image": ["1.jpg"], "price": 9}},
     {"item_id": "top", "title": "Top", "attributes": {"link": "https://a.example/t"}},
+    {"item_id": "tiny", "parent_id": "top", "attributes": {"price": 5, "image": "t.jpg", "in_stock": False}},
+    {"item_id": "old", "parent_id": "top", "hidden": True, "attributes": {"price": 1}},
     {"item_id": "small", "parent_id": "top", "attributes": {"price": "20.50", "image_link": "s.jpg"}},
     {"item_id": "large", "parent_id": "top", "attributes": {"price": 22}},
     {"item_id": "bare"},
@@ -154,6 +156,13 @@ def test_a_mail_gets_each_items_card_and_nothing_sold_out(tmp_path):
     export(settings, Job(similar=SimilarKind.ALIKE), tmp_path / "alike.parquet")
     lists = lists_in(tmp_path / "alike.parquet")
     assert "sold" in lists and all(name != "sold" for items in lists.values() for name, _ in items)
+
+
+def test_a_mail_has_the_price_of_a_variant_that_passes_its_filters(tmp_path):
+    send(tmp_path / "store", [{"user_id": "ann", "item_id": "seen"}], CARDS)
+    settings = settings_for(tmp_path / "store", scenarios={"dear": {"filters": [{"attribute": "price", "min": 21}]}})
+    export(settings, Job(scenario="dear", include_items=True), tmp_path / "mail.parquet")
+    assert pl.read_parquet(tmp_path / "mail.parquet").select("item_id", "price").rows() == [("top", 22)]
 
 
 def test_a_purchase_from_a_mail_is_credited(tmp_path):

@@ -118,6 +118,21 @@ async def test_filters_relative_to_the_first_seed(shop):
     assert set(ids(await shop.similar(item_ids=["i1"], boosts=[dearer]))[:3]) == {"i28", "i29", "top"}
 
 
+async def test_a_seed_has_the_values_of_the_variants_that_are_on_sale(shop):
+    await shop.put_items(
+        items=[
+            {"item_id": "old", "parent_id": "top", "hidden": True, "attributes": {"price": 10}},
+            {"item_id": "small", "parent_id": "top", "attributes": {"price": 50, "in_stock": False}},
+            {"item_id": "large", "parent_id": "top", "attributes": {"price": 70}},
+        ]
+    )
+    as_dear = partial(shop.similar, item_ids=["top"], filters=[where("price", min_seed_ratio=1, max_seed_ratio=1)])
+    assert ids(await as_dear()) == ["i7"]
+    await shop.patch_items(items=[{"item_id": "large", "attributes": {"in_stock": False}}])
+    assert ids(await as_dear()) == ["i5"]
+    assert ids(await as_dear(filters=[where("price", same_as_seed=True, any_of=["70.00"])])) == ["i7"]
+
+
 async def test_with_no_seed_a_request_is_refused_and_a_scenario_drops_the_rule(shop):
     same = [where("brand", same_as_seed=True)]
     with pytest.raises(InvalidArgument, match=r"filters\[0\] is relative to a seed"):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from recascade.catalogue.filters import NOTHING, Filter
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.validation import check_id
-from recascade.catalogue.values import number_of
+from recascade.catalogue.values import number_of, text_of
 from recascade.contracts.errors import InvalidArgument
 from recascade.v1 import recommender_pb2 as pb
 
@@ -57,7 +57,8 @@ class Condition(NamedTuple):
         if relation.different:
             fixed = replace(fixed, none_of=fixed.none_of + values)
         if relation.same:
-            shared = tuple(value for value in values if not fixed.any_of or value in fixed.any_of)
+            wanted = set(map(text_of, fixed.any_of))
+            shared = tuple(value for value in values if not wanted or value in wanted)
             if not shared:
                 return NOTHING
             fixed = replace(fixed, any_of=shared)
