@@ -98,7 +98,24 @@ def _text(value: Any) -> str:
 
 
 def _filter_value(value: Any) -> str:
-    return msgspec.json.encode(value).decode() if isinstance(value, bool | float) else _text(value)
+    """A number is spelt as the server spells an attribute's."""
+    if _is_boolean(value):
+        return "true" if value else "false"
+    if isinstance(value, Integral) or not isinstance(value, Real | Decimal):
+        return _text(value)
+    number = float(value)
+    return str(int(number)) if number.is_integer() else repr(number)
+
+
+def _is_boolean(value: Any) -> bool:
+    """NumPy's is no kind of `bool`, nor of any number."""
+    return isinstance(value, bool) or (type(value).__name__ in ("bool", "bool_") and hasattr(value, "dtype"))
+
+
+def _boolean(value: Any) -> bool:
+    if not (_is_boolean(value) or (isinstance(value, Real) and value in (0, 1))):
+        raise FieldError(f"must be True or False, not {value!r}")
+    return bool(value)
 
 
 def _number(value: Any) -> float:
@@ -126,8 +143,10 @@ def _time(value: Any) -> datetime:
 
 
 def _json(value: Any) -> Any:
-    if value is None or isinstance(value, str | bool):
+    if value is None or isinstance(value, str):
         return value
+    if _is_boolean(value):
+        return bool(value)
     if isinstance(value, Integral) and float(value) != int(value):
         return str(value)  # A double would round it. As text it stays exact, as it does over HTTP.
     if isinstance(value, date):
@@ -149,6 +168,7 @@ def _parsed(kind: type[Message]) -> Converter:
 
 _SCALARS: dict[int, Converter] = {
     FieldDescriptor.TYPE_STRING: _text,
+    FieldDescriptor.TYPE_BOOL: _boolean,
     FieldDescriptor.TYPE_DOUBLE: _number,
     FieldDescriptor.TYPE_FLOAT: _number,
     FieldDescriptor.TYPE_INT32: _integer,

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from recascade import errors
+from recascade.catalogue.values import text_of
 from recascade.client import AsyncClient, Client, arguments, results
 from recascade.client.messages import SERVICE
 from recascade.contracts import limits
@@ -96,6 +97,14 @@ def test_plain_arguments_become_the_request(client, server):
     ]
 
 
+def test_values_from_numpy_and_floats_are_spelt_as_the_server_spells_them(client, server):
+    values = [1e-7, 1e21, -0.0, np.float64(19.9), np.float32(2.5), np.True_, Decimal("19.90")]
+    client.trending(filters=[{"attribute": "a", "any_of": values}], context={"member": np.True_}, explain=1.0)
+    (request,) = server.requests["Trending"]
+    assert request.filters[0].any_of == [*map(text_of, (1e-7, 1e21, -0.0)), "19.9", "2.5", "true", "19.9"]
+    assert request.context["member"] is request.explain is True
+
+
 def test_an_item_survives_the_round_trip(client, server):
     server.answers["PutItems"] = lambda request: {"accepted": len(request.items)}
     server.answers["GetItem"] = lambda _: {f.name: v for f, v in server.requests["PutItems"][0].items[0].ListFields()}
@@ -158,6 +167,7 @@ def test_answers_are_typed(client, server):
         ("write_events", [{"item_id": "\ud800"}], {}, "events[0] cannot be sent"),
         ("write_events", [{"timestamp": datetime(2024, 1, 1)}], {}, "events[0].timestamp has no time zone"),
         ("write_events", [{"timestamp": "today"}], {}, "events[0].timestamp must be a datetime"),
+        ("put_items", [{"hidden": "false"}], {}, "items[0].hidden must be True or False"),
         ("put_items", [{"embedding": [1, "x"]}], {}, "items[0].embedding[1] must be a number"),
         ("put_items", [{"title": "x" * limits.MESSAGE_BYTES}], {}, "over the limit"),
     ],
