@@ -4,8 +4,9 @@ import uuid
 
 import pytest
 
+from recascade.serving import caller
 from tests.harness import Server, ids
-from tests.lists.support import events, moment, where
+from tests.lists.support import events, moment, numbered, where
 
 PAGE, ADMIN = ({"authorization": f"Bearer {name * 8}"} for name in ("page", "admin"))
 ROUTES = {"recommend": {}, "trending": {}, "similar": {"item_ids": ["lamp"]}, "history": {"recent_item_ids": ["pen"]}}
@@ -151,3 +152,14 @@ def test_a_page_is_not_shown_a_guests_order_as_a_habit(shop):
     shop.admin("events", events=[who | {"item_id": "pills", "action": "purchase"}])
     assert "pills" in ids(shop.admin("recommend", include_seen=True, **who))
     assert "pills" not in ids(shop.page("recommend", include_seen=True, **who))
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_a_page_cannot_aim_at_an_item_by_seeing_all_the_others(api, stored):
+    others, who = [f"i{n}" for n in range(1, 40)], {"session_id": str(uuid.uuid4())}
+    await api.put_items(items=numbered(40))
+    views = [who | {"item_id": name} for name in (others if stored else others[:1])]
+    await api.write_events(events=[*events("ann", ["i0"], action="purchase"), *views])
+    await api.merge_users(from_session_id=who["session_id"], to_user_id="ann")
+    caller.from_page.set(True)
+    assert ids(await api.recommend(recent_item_ids=[] if stored else others, **who)) == ["i0"]

@@ -53,12 +53,12 @@ class Activity(NamedTuple):
         page cannot aim at an item, knows the whole account. It leaves out all purchases and all other items of the
         account, whatever the options say, so that no option brings one up or tells a purchase from a view.
         """
-        deepest = min(max(listable // 2, Options.limit), _PRIVATE_DEPTH)
-        if options.route != "recommend" or options.has_own_rules or options.limit + options.skipped > deepest:
-            return self._replace(interactions=self.visible_to_page(), taste=self.interactions)
+        visible = self.visible_to_page()
+        if not _is_top(options, visible["key"], listable):
+            return self._replace(interactions=visible, taste=self.interactions)
         keys, hidden = self.interactions["key"].copy(), self.interactions["action"] == PURCHASE
         if self.own is not None:
-            hidden |= ~among(keys, self.visible_to_page()["key"].copy())
+            hidden |= ~among(keys, visible["key"].copy())
         options.excluded = np.concatenate((options.excluded, keys[hidden]))
         return self
 
@@ -71,6 +71,15 @@ class Activity(NamedTuple):
 
 
 NO_ACTIVITY = Activity()
+
+
+def _is_top(options: Options, browsed: np.ndarray, listable: int) -> bool:
+    """Whether this is the top of "for you". A page could aim that at one item by making all the others seen."""
+    if options.route != "recommend" or options.has_own_rules:
+        return False
+    seen = len({*browsed.tolist(), *options.recent.tolist()})
+    deepest = max((listable - seen) // 2, Options.limit if seen <= Options.limit else 0)
+    return options.limit + options.skipped <= min(deepest, _PRIVATE_DEPTH)
 
 
 def with_recent(interactions: np.ndarray, keys: np.ndarray) -> np.ndarray:
