@@ -23,6 +23,21 @@ class SeedRelation(NamedTuple):
 _NO_RELATION = SeedRelation(False, False, None, None)
 
 
+class Seed:
+    """A list's first seed. Each attribute is read once, since it may take a pass over thousands of variants."""
+
+    def __init__(self, catalogue: Catalogue, key: int) -> None:
+        self._catalogue, self._row = catalogue, catalogue.row(key)
+        self._read: dict[str, tuple[tuple[str, ...], float | None]] = {}
+
+    def values(self, attribute: str) -> tuple[tuple[str, ...], float | None]:
+        """Its values, and the lowest number among them. An unknown seed has none."""
+        if attribute not in self._read:
+            texts = self._catalogue.values(self._row, attribute) if self._row >= 0 else ()
+            self._read[attribute] = texts, min(filter(math.isfinite, map(number_of, texts)), default=None)
+        return self._read[attribute]
+
+
 class Condition(NamedTuple):
     fixed: Filter
     """The part that does not depend on the seed."""
@@ -48,12 +63,14 @@ class Condition(NamedTuple):
         check_id(message.attribute, f"{path}.attribute")
         return cls(Filter(message.attribute), relation)
 
-    def beside(self, catalogue: Catalogue, seed_row: int) -> Filter:
-        """The plain filter for this seed. No item is like a seed that lacks the attribute, or that is unknown (-1)."""
+    def beside(self, seed: Seed | None) -> Filter | None:
+        """The plain filter, or none if it needs a seed. No item is like a seed that lacks the attribute."""
         fixed, relation = self
         if relation is None:
             return fixed
-        values = catalogue.values(seed_row, fixed.attribute) if seed_row >= 0 else ()
+        if seed is None:
+            return None
+        values, lowest = seed.values(fixed.attribute)
         if relation.different:
             fixed = replace(fixed, none_of=fixed.none_of + values)
         if relation.same:
@@ -64,14 +81,13 @@ class Condition(NamedTuple):
             fixed = replace(fixed, any_of=shared)
         if relation.min_ratio is None and relation.max_ratio is None:
             return fixed
-        numbers = [number for number in map(number_of, values) if math.isfinite(number)]
-        if not numbers:
+        if lowest is None:
             return NOTHING
         if relation.min_ratio is not None:
-            low = _times(min(numbers), relation.min_ratio)
+            low = _times(lowest, relation.min_ratio)
             fixed = replace(fixed, min=low if fixed.min is None else max(low, fixed.min))
         if relation.max_ratio is not None:
-            high = _times(min(numbers), relation.max_ratio)
+            high = _times(lowest, relation.max_ratio)
             fixed = replace(fixed, max=high if fixed.max is None else min(high, fixed.max))
         return fixed
 

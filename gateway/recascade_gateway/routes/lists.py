@@ -67,12 +67,13 @@ class ListHandlers:
         deadline = caller.deadline.set(min(caller.deadline.get(), monotonic() + self._seconds))
         try:
             (names, activity), shared = await self._visitor(request), self._options.check(request)
-            light, page = request.ByteSize() <= _LIGHT_BYTES, []
+            light, page, work = request.ByteSize() <= _LIGHT_BYTES, [], 0
             for index in range(len(request.lists)):
                 page.append(self._read_part(request, index, names, activity, shared))
+                work += _work_of(page[-1])
+                light &= work <= _LIGHT_WORK
                 if not light:
                     await asyncio.sleep(0)
-            light &= sum(map(_work_of, page)) <= _LIGHT_WORK
             slates = await run_page(self._pipeline, page, activity, light)
         finally:
             caller.deadline.reset(deadline)

@@ -16,6 +16,7 @@ from recascade.interactions.rules import Rules
 from recascade.serving import caller
 from recascade.v1 import recommender_pb2 as pb
 from recascade_gateway.hydration.visitor import NEVER
+from recascade_gateway.routes.conditions import Seed
 from recascade_gateway.routes.config import ListsConfig
 from recascade_gateway.routes.option_fields import Fields, checked_keys, conditions_in, fields_of, overlaid
 from recascade_gateway.routes.options import Options
@@ -153,17 +154,15 @@ class OptionReader:
 
     def _settle_rules(self, options: Options, fields: Fields) -> None:
         """Turn conditions into plain filters. Those of a scenario that need a seed are dropped where there is none."""
-        catalogue, has_seed = self._catalogue, len(options.seeds) > 0
-        seed = catalogue.row(options.seeds[0]) if has_seed else -1
-        filters = [each.beside(catalogue, seed) for each in fields.get("filters", ()) if has_seed or not each.relation]
+        seed = Seed(self._catalogue, options.seeds[0]) if len(options.seeds) else None
+        filters = [plain for each in fields.get("filters", ()) if (plain := each.beside(seed))]
         if hours := fields.get("max_age_hours"):
             filters.append(published_within(hours))
         if fields.get("include_out_of_stock"):
             filters.append(ANY_STOCK)
         options.filters = tuple(filters)
         if options.boosts:
-            usable = [(each, factor) for each, factor in fields["boosts"] if has_seed or not each.relation]
-            boosts = [(each.beside(catalogue, seed), factor) for each, factor in usable]
+            boosts = [(plain, factor) for each, factor in fields["boosts"] if (plain := each.beside(seed))]
             options.boosts = tuple(sorted(boosts, key=itemgetter(1), reverse=True))
         if options.pins:
             first: dict[int, int] = {}
