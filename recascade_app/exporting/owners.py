@@ -10,7 +10,7 @@ from recascade.catalogue.filters import ANY_STOCK
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.validation import check_id
 from recascade.contracts.errors import InvalidArgument
-from recascade.contracts.ids import USER
+from recascade.contracts.ids import USER, user_name
 from recascade.store.protocol import Store
 from recascade_app.importing.tables import FENCE
 
@@ -29,7 +29,7 @@ def listed_items(catalogue: Catalogue) -> list[str]:
 
 
 def users_in(file: Path) -> list[str]:
-    """The distinct ids, in order, of a table's user_id column or of a text file's lines."""
+    """Each user's first id, in order, from a table's user_id column or of a text file's lines."""
     kind = file.suffix.lower()
     try:
         if kind == ".parquet":
@@ -44,17 +44,17 @@ def users_in(file: Path) -> list[str]:
         raise InvalidArgument(f"--users {file} cannot be read: {str(error).splitlines()[0]}") from None
     if ids.dtype != pl.String and not ids.dtype.is_integer():
         raise InvalidArgument(f"--users {file}: user_id must be text or whole numbers, not {ids.dtype}")
-    users = {}
+    users: dict[str, str] = {}
     ids = ids.cast(pl.String)
     if kind != ".parquet":
         ids = ids.str.strip_chars().str.replace(FENCE, "")
     for row, user_id in enumerate(ids.to_list(), 1):
         if user_id:
             check_id(user_id, f"--users {file}, row {row}: the id")
-            users[user_id] = row
+            users.setdefault(user_name(user_id), user_id)
     if not users:
         raise InvalidArgument(f"--users {file} names no user")
-    return list(users)
+    return list(users.values())
 
 
 def in_batches(ids: Iterable[str], size: int) -> Iterator[list[str]]:

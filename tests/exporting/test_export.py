@@ -83,6 +83,12 @@ def test_listed_users_come_once_in_order_and_strangers_are_counted(shop, tmp_pat
     assert list(lists_in(tmp_path / "lists.parquet")) == ["007", known]
 
 
+def test_an_address_in_two_letter_cases_gets_one_list(shop, tmp_path):
+    (file := tmp_path / "users.txt").write_text("Ann@Example.com\nann@example.com\nBo\nbo")
+    export(shop[1], Job(), tmp_path / "lists.parquet", file)
+    assert list(lists_in(tmp_path / "lists.parquet")) == ["Ann@Example.com", "Bo", "bo"]
+
+
 def test_cells_stay_text_and_sessions_and_hidden_items_stay_out(store_location, tmp_path):
     risky, plain = ["=1+1", "+1", "-1", "@a", " =1", "\tx", "'=1"], ["007", "1E5", 'a,"b"\nc', "'tis", "🙂"]
     events = [{"user_id": name, "item_id": "seen"} for name in risky + plain] + [{"session_id": "s", "item_id": "seen"}]
