@@ -6,6 +6,7 @@ from enum import IntEnum
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from recascade.catalogue.words import IN_STOCK, word
 from recascade.contracts.errors import DataLoss
 
 FACTS_KEY = 0
@@ -64,7 +65,8 @@ class Item(msgspec.Struct, omit_defaults=True, gc=False):
 
     @property
     def sold_out(self) -> bool:
-        return str(self.attributes.get("in_stock")).lower() in ("false", "0", "no")
+        said = self.attributes.get("in_stock", True)
+        return not (said if isinstance(said, bool) else IN_STOCK.get(word(str(said)), True))
 
 
 class ItemPatch(msgspec.Struct, gc=False):

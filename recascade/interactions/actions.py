@@ -37,7 +37,8 @@ _OTHER_SPELLINGS = {
     "dislike": "disliked thumbsdown downvote",
     "favorite": "favourite favorited favourited fav star starred wishlist addtowishlist productaddedtowishlist",
     "share": "shared productshared",
-    "cart": "addtocart addedtocart addtobasket productadded productaddedtocart addcart wishlistproductaddedtocart",
+    "cart": "addtocart addedtocart addtobasket productadded addedproduct productaddedtocart addcart "
+    "wishlistproductaddedtocart",
     "purchase": "purchased buy bought order transaction ordercompleted completedorder orderedproduct ecommercepurchase",
     "impression": "impressions impressed productimpression viewitemlist productlistviewed productlistfiltered",
     "rating": "rate rated productrated",

@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 import polars as pl
 
+from recascade.catalogue.words import TRUTHS
 from recascade.contracts import limits
 from recascade.interactions.actions import RATING, EventsConfig
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.report import quoted
 from recascade_app.importing.source import SourceFile
 from recascade_app.importing.times import EARLIEST_EVENT_MS, SPREADSHEET_DAYS, Clock
-from recascade_app.importing.words import REFUNDS, TRUTHS, fate_of
+from recascade_app.importing.words import REFUNDS, fate_of
 
 _NO_ACTION = re.compile(
     r"^(?!.*(action|event)(type|name)?$).*(categor|genre|title|product|department|page|placement|source)"

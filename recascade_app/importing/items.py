@@ -9,6 +9,7 @@ import polars as pl
 
 from recascade.catalogue.item import ItemPatch
 from recascade.catalogue.validation import check_item
+from recascade.catalogue.words import TRUTHS, word
 from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing import shops
 from recascade_app.importing.attributes import (
@@ -24,7 +25,7 @@ from recascade_app.importing.catalogue_plan import CataloguePlan
 from recascade_app.importing.report import LINE, quoted
 from recascade_app.importing.shops import Row, Rows
 from recascade_app.importing.source import SourceFile, as_text, blanked
-from recascade_app.importing.words import NULLS, TRUTHS, word
+from recascade_app.importing.words import NULLS
 
 _TEXTS = ("title", "description", "categories", "tags", "url", "image")
 _LIST = r"""^([\[{]|c?\(["'])|\|"""

@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from recascade.catalogue.words import TRUTHS
 from recascade.interactions.actions import PURCHASE
 from recascade_app.importing.attributes import read_amounts
 from recascade_app.importing.report import NAMES_SHOWN, quoted, typed
 from recascade_app.importing.source import SourceFile, as_text, blanked
-from recascade_app.importing.words import BLANKS, NULLS, TRUTHS, Fate, fate_of
+from recascade_app.importing.words import BLANKS, NULLS, Fate, fate_of
 
 _OF_THE_ORDER = ("user_id", "session_id", "timestamp", "status", "cancelled")
 _NOT_CANCELLED = [*map(str.lower, BLANKS), *(word for word, truth in TRUTHS.items() if not truth)]

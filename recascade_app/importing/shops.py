@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from recascade.catalogue.item import Standing
+from recascade.catalogue.words import IN_STOCK
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.interactions.records import DAY_MS
@@ -17,7 +18,7 @@ from recascade_app.importing.layouts import ranks, spelling
 from recascade_app.importing.matching import Product
 from recascade_app.importing.report import LINE
 from recascade_app.importing.source import SourceFile, as_text, blanked
-from recascade_app.importing.words import BLANKS, IN_STOCK, OVERSOLD, PUBLISHED, VISIBLE
+from recascade_app.importing.words import BLANKS, OVERSOLD, PUBLISHED, VISIBLE
 
 Row = dict[str, Any]
 """The cells of one row, by field."""

@@ -9,6 +9,7 @@ from typing import NoReturn, Self
 
 import polars as pl
 
+from recascade.catalogue.words import word
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade_app.importing.columns import NEEDED, ColumnFinder
@@ -19,7 +20,7 @@ from recascade_app.importing.options import DecimalMark, GivenLayout, ImportOpti
 from recascade_app.importing.report import LINE, ImportReport, quoted, typed
 from recascade_app.importing.tables import Delimited, Workbook, explained
 from recascade_app.importing.times import AmbiguousDate, Clock
-from recascade_app.importing.words import BLANKS, NO_ID, NOBODY, NULLS, TOTALS, word
+from recascade_app.importing.words import BLANKS, NO_ID, NOBODY, NULLS, TOTALS
 
 SAMPLE_ROWS = 2_000
 _DAT_LAYOUT = {

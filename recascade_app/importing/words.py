@@ -1,8 +1,10 @@
-"""What exports write for nothing, for yes and no, for stock, and for the fate of an order."""
+"""What exports write for nothing, for fees, for a product's status, and for the fate of an order."""
 
 import re
 from enum import Enum, auto
 from unicodedata import normalize
+
+from recascade.catalogue.words import TRUTHS, meanings
 
 NULLS = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "(not set)"]
 """How databases, spreadsheets and Google Analytics write an empty cell."""
@@ -24,30 +26,12 @@ FEES = (
 )
 """Whole titles of order lines that are no products."""
 
-
-def _meanings(yes: str, no: str) -> dict[str, bool]:
-    return dict.fromkeys(yes.split(), True) | dict.fromkeys(no.split(), False)
-
-
-# Spreadsheets write true and false in their own language, and -1 is WooCommerce's draft.
-TRUTHS = _meanings("true t yes y 1 1.0 wahr vrai verdadero", "false f no n 0 0.0 -1 -1.0 falsch faux falso")
-IN_STOCK = TRUTHS | _meanings(
-    "instock available availablefororder limitedavailability preorder backorder onbackorder buildtoorder "
-    "auflager enstock",
-    "outofstock soldout unavailable notavailable discontinued nichtauflager ausverkauft épuisé agotado",
-)
-OVERSOLD = TRUTHS | _meanings("continue", "deny")
-PUBLISHED = _meanings(
+OVERSOLD = TRUTHS | meanings("continue", "deny")
+PUBLISHED = meanings(
     "publish published active live enabled",
     "draft unpublished unlisted private archived trash deleted inactive disabled",
 )
-VISIBLE = _meanings("visible catalog", "hidden search")
-
-
-def word(cell: str) -> str:
-    """A cell as the tables above spell it."""
-    return re.sub(r"^https?://schema\.org/|[\s_]|(?<=[a-z])-", "", cell.lower())
-
+VISIBLE = meanings("visible catalog", "hidden search")
 
 REFUNDS = frozenset(("refund", "refunded", "return", "returned", "orderrefunded", "ordercancelled", "ordercanceled"))
 """Spellings of an action that takes a purchase back."""

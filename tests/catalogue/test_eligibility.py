@@ -121,7 +121,7 @@ def test_items_age_out_of_a_filter_on_age(embedded, clock):
     assert shop.listed(recent) == {"stand-in"}
 
 
-@pytest.mark.parametrize("no", [False, "false", "FALSE", 0, "no"])
+@pytest.mark.parametrize("no", [False, "false", "FALSE", 0, 0.0, "N", "Out of stock"])
 def test_what_is_sold_out_is_listed_only_on_request(embedded, no):
     shop = EditedCatalogue(
         embedded,

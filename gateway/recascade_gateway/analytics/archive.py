@@ -15,7 +15,7 @@ from typing import NamedTuple
 import msgspec
 
 from recascade.contracts.errors import DataLoss
-from recascade.store.documents import update_json
+from recascade.store.documents import delete_document, update_json
 from recascade.store.protocol import Store
 from recascade_gateway.analytics.buckets import MetricsBucket, total_of
 
@@ -110,7 +110,7 @@ class Archive:
             update_json(self._store, name, MetricsBucket, partial(self._applied, name, self._sent[name]))
         except DataLoss:
             # One step's statistics are not worth a restore, nor worth holding up all the others.
-            self._store.swap_document(name, self._store.read_document(name), None)
+            delete_document(self._store, name)
             raise
         with self._lock:
             del self._sent[name]
