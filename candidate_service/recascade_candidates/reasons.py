@@ -42,26 +42,28 @@ def reasons_for(request: Request) -> np.ndarray:
     """For each candidate, up to three history keys, strongest first and padded with 0.
 
     Only a link of the kind that retrieved the candidate is a reason, so an item that is merely hot has none.
+    A lukewarm item is never named, but it sets the bar, so a liked one gets no credit for what that one brought.
     """
     state, history, size = request.state, request.history[:_HISTORY_ITEMS], request.size
     strengths, fading = np.zeros((len(history), size), np.float32), 1.0
     for step, entry in enumerate(history):
-        if np.isnan(entry.rating) or entry.weight >= _LEAST_RATED_WEIGHT:
-            own, owner = strengths[step], row_of(state.count_slots, entry.key)
-            if request.task != Task.TOGETHER.value:
-                likeness(state.items, entry.key, request.item_rows, own)
-            elif order_row(state.count_slots, entry.key) >= 0:
-                owner = order_row(state.count_slots, entry.key)
-            for i in range(size):
-                own[i] *= _LIKENESS_WORTH * (own[i] >= _LEAST_LIKENESS and request.sources[i] & _BY_LIKENESS != 0)
-            if owner >= 0:
-                _add_links(request, owner, own)
-            for i in range(size):
-                own[i] *= fading * (request.keys[i] != entry.key)
+        own, owner = strengths[step], row_of(state.count_slots, entry.key)
+        if request.task != Task.TOGETHER.value:
+            likeness(state.items, entry.key, request.item_rows, own)
+        elif order_row(state.count_slots, entry.key) >= 0:
+            owner = order_row(state.count_slots, entry.key)
+        for i in range(size):
+            own[i] *= _LIKENESS_WORTH * (own[i] >= _LEAST_LIKENESS and request.sources[i] & _BY_LIKENESS != 0)
+        if owner >= 0:
+            _add_links(request, owner, own)
+        for i in range(size):
+            own[i] *= fading * (request.keys[i] != entry.key)
         fading *= 1 if request.seeded else state.decays[0]
     reasons = np.zeros((size, _REASONS), np.int64)
     for i in range(size if len(history) else 0):
         bar = max(_LEAST_SHARE * strengths[:, i].max(), 1e-9)
+        for step, entry in enumerate(history):
+            strengths[step, i] *= np.isnan(entry.rating) or entry.weight >= _LEAST_RATED_WEIGHT
         for rank in range(_REASONS):
             best = strengths[:, i].argmax()
             if strengths[best, i] >= bar:

@@ -5,13 +5,11 @@ import math
 import numpy as np
 
 from recascade.contracts.cascade import COLD, DENSE
-from recascade.contracts.features import ITEM, USER
+from recascade.contracts.features import ITEM, STALE, USER
 from recascade.contracts.tasks import Task
 from recascade.kernels.jit import kernel
 from recascade.kernels.ordering import largest
 
-_FRESH_LIFETIMES = 3.0
-"""An item this many times as old as those that are popular now keeps half of its score."""
 _TELLING_EVENTS, _MOST_LIFT = 20, 3
 
 
@@ -103,7 +101,7 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
                 if own[ITEM.habit_days]
                 else 0.1 * min(score, 1)
             )
-        score /= 1 + (own[ITEM.staleness] / _FRESH_LIFETIMES) ** 2
+        score /= 1 + (own[ITEM.staleness] / STALE) ** 2
         # Among items with nothing else for them, the newest come first.
         relevance[i] = score * score + 1e-9 / (1 + i * (own[ITEM.published_hours] < 1e5)) ** 2
     return relevance

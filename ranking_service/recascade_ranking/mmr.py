@@ -55,8 +55,11 @@ def diversify(
 
 @kernel
 def weight_at(dial: np.ndarray, diversity: float) -> float:
+    """Between steps the weight grows geometrically. In the last it grows at a like pace, and soars only near 1."""
     step = min(int(diversity * 5), 4)
     along = diversity * 5 - step
+    if step == 4:
+        return dial[4] / max((1 - along) ** 1.5, dial[4] / dial[5])
     return math.expm1((1 - along) * math.log1p(dial[step]) + along * math.log1p(dial[step + 1]))
 
 

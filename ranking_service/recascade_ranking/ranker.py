@@ -13,7 +13,9 @@ from recascade.contracts.features import (
     INPUT_FEATURES,
     ITEM,
     ITEM_SCALINGS,
+    NEW_USERS,
     OFFSET,
+    STALE,
     USER,
     check_model_schema,
 )
@@ -21,6 +23,7 @@ from recascade.contracts.tasks import TASKS, Task
 from recascade.kernels.box import boxed
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import KeyTable
+from recascade.kernels.ordering import largest
 from recascade.registry.array_file import ArrayFile, prefixed
 from recascade_ranking.als import Factors, no_factors, score_items
 from recascade_ranking.config import BlendConfig
@@ -30,8 +33,13 @@ from recascade_ranking.mmr import USUAL_DIAL, diversify, weight_at
 
 _RANKING_ITEMS, _RANKING_STEPS = 48, 2
 """For ranking, a user is folded in from their latest items and only roughly."""
-_BOOST_FLOOR = 0.02
-"""Beside boosts every item has this share of the best one's relevance, so that a factor of 100 lifts any to the top."""
+_BOOST_FLOOR = 1e-5
+"""Beside boosts and fatigue every item has this share of the best one's relevance, so that they can lift any. With
+much more, stale and unrelated items would look as good as the last of a list."""
+_SETTLING_EVENTS = 50
+"""The bound on an item with few users doubles once so many events by anyone have followed its first."""
+_UNLIKELY = 0.01
+"""A stale item is outdated for a visitor if it has under this share of the best one's relevance."""
 _FIXED_SHARE = 0.1
 """The fixed blend keeps this share of the relevance, and all of it for seeds with no other users. It covers what the
 few questions of the lesser tasks may never have shown, such as a surge or an unknown seed."""
@@ -106,6 +114,21 @@ def _credit_new_items(relevance: np.ndarray, is_new: np.ndarray, embeddings: np.
         relevance[i] = max(relevance[i], credit / total)
 
 
+@kernel
+def _doubt_first_users(relevance: np.ndarray, features: np.ndarray) -> None:
+    """To a network, users within moments of publication mean a hit, but the first few may be the editors.
+
+    So a new item with n users gets at most (n / NEW_USERS)^2 of the best established item's relevance, at first.
+    """
+    is_new, best = features[ITEM.new], np.float32(0)
+    for i in range(len(relevance)):
+        best = max(best, relevance[i] * (1 - is_new[i]))
+    for i in range(len(relevance) if best else 0):
+        if is_new[i] and features[ITEM.popularity, i]:
+            share = (features[ITEM.popularity, i] / NEW_USERS) ** 2 * (1 + features[ITEM.age, i] / _SETTLING_EVENTS)
+            relevance[i] = min(relevance[i], share * best)
+
+
 @request_kernel
 def _relevance(
     model: _TaskModel, stage: int, history: np.ndarray, keys: np.ndarray, features: np.ndarray,
@@ -118,6 +141,7 @@ def _relevance(
         relevance = fixed_blend(features, user_features, model.task, stage, model.doubt)
     else:
         relevance = network_scores(network, inputs_of(features, model.inputs), context_of(user_features))
+        _doubt_first_users(relevance, features)
         if model.task != Task.RECOMMEND.value and len(keys):
             fixed = fixed_blend(features, user_features, model.task, stage, model.doubt)
             share = _FIXED_SHARE + (model.seeded / (1 + user_features[USER.confidence]) ** 2) * (1 - _FIXED_SHARE)
@@ -137,18 +161,32 @@ def _relevance(
     return relevance
 
 
+@kernel
+def _hold_back_outdated(relevance: np.ndarray, staleness: np.ndarray, weight: float) -> None:
+    """Old news differs from all of today's, so variety would favour it. It pays as if half like every earlier pick.
+
+    `weight` is the part of diversification's that is beyond a diversity of 0.2, which is too little to bring any.
+    """
+    bar, factor = _UNLIKELY * largest(relevance, 0.0), math.exp(-weight / 2)
+    for i in range(len(relevance)):
+        if staleness[i] > STALE and relevance[i] < bar:
+            relevance[i] *= factor
+
+
 @request_kernel
 def _ranked(
     model: _TaskModel, stage: int, history: np.ndarray, keys: np.ndarray, features: np.ndarray,
     user_features: np.ndarray, embeddings: np.ndarray, boosts: np.ndarray, diversity: float, limit: int,
 ) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    relevance, floor = _relevance(model, stage, history, keys, features, user_features, embeddings), np.float32(0)
-    for i in range(len(boosts)):
-        floor = max(floor, np.float32(_BOOST_FLOOR) * relevance[i])
-    for i in range(len(boosts)):
-        relevance[i] = (relevance[i] + floor) * boosts[i]
+    relevance = _relevance(model, stage, history, keys, features, user_features, embeddings)
+    if len(boosts):
+        floor = np.float32(_BOOST_FLOOR) * largest(relevance, 0.0)
+        for i in range(len(boosts)):
+            relevance[i] = (relevance[i] + floor) * boosts[i]
     narrow = model.seeded or model.task == Task.AGAIN.value
     weight = weight_at(model.scorer.dial, diversity) * (_NARROW_VARIETY if narrow else 1)
+    if weight > model.scorer.dial[1]:
+        _hold_back_outdated(relevance, features[ITEM.staleness], weight - model.scorer.dial[1])
     return diversify(relevance, embeddings, weight, limit)
 
 

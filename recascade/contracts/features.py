@@ -143,6 +143,11 @@ SCHEMA_HASH = xxh3_64_intdigest(
 )
 """Models and the services' messages carry it. Kernels do not check bounds, so other features are refused."""
 
+NEW_USERS = 5
+"""With so many users an item is no longer `new`."""
+STALE = 3.0
+"""An item is stale beyond this `staleness`. In the fixed blends it keeps half of its score there."""
+
 EMBEDDING_WIDTH = 64
 """Of the encoder's vectors, and of those that diversification compares."""
 

@@ -27,8 +27,8 @@ async def stock(api):
 def test_the_factor_by_hand():
     day, keys = 86_400, np.array([5, 6, 7, 8])
     impressions = np.array([(5, 100 * day, 1), (6, 100 * day, 8), (7, 72 * day, 8)], IMPRESSION)
-    # exp(-(1 / 3.2)^2), exp(-(8 / 3.2)^2), and after two halvings exp(-(2 / 3.2)^2).
-    expected = [0.907, 0.00193, 0.677, 1]
+    # exp(-(1 / 3.2)^3), the least factor, and after two halvings exp(-(2 / 3.2)^3).
+    expected = [0.970, 1e-6, 0.783, 1]
     assert fatigue(impressions, np.zeros(2, SLOT), keys, 100.0 * day) == pytest.approx(expected, rel=1e-3)
     assert not len(fatigue(impressions, np.zeros(2, SLOT), keys[3:], 100.0 * day))
 

@@ -3,7 +3,7 @@ import pytest
 
 from recascade.contracts.features import EMBEDDING_WIDTH
 from recascade.contracts.measures import discounts
-from recascade_ranking.mmr import dial_for, diversify, weight_at
+from recascade_ranking.mmr import USUAL_DIAL, dial_for, diversify, weight_at
 
 
 def picks(relevance, kinds, weight, limit):
@@ -44,6 +44,13 @@ def test_a_dial_makes_diversity_cost_its_share_of_the_gain():
         return sum(rel[order] @ discounts(10) / rel.sum() for (rel, _), order in zip(lists, orders, strict=True))
 
     assert [1 - gain(diversity) / gain(0) for diversity in (0.2, 0.4)] == pytest.approx([0.01, 0.04], 0.25)
+
+
+def test_the_weight_rises_without_a_jump_until_the_very_end():
+    weights = np.array([weight_at(USUAL_DIAL, step / 20) for step in range(21)])
+    growth = weights[3:19] / weights[2:18]
+    assert growth.min() > 1 and growth.max() < 2
+    assert weights[[0, 16, 20]] == pytest.approx(USUAL_DIAL[[0, 4, 5]])
 
 
 def test_an_item_is_compared_with_every_earlier_pick():

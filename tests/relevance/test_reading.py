@@ -9,7 +9,7 @@ import pytest
 
 from recascade.catalogue.item import Item
 from tests.candidates.support import Event, World, baskets
-from tests.harness import ids
+from tests.harness import ids, in_process
 from tests.relevance import support
 from tests.relevance.support import KINDS, SETTINGS, serving
 
@@ -102,6 +102,13 @@ class TestCinema:
         hot = [one["because_item_ids"] for one in explained if one["sources"] == ["hot"]]
         assert hot and not any(hot) and explained[0]["because_item_ids"]
 
+    async def test_a_liked_film_is_no_reason_for_what_lukewarm_ones_brought(self, cinema):
+        await cinema.write_events(events=[one for n in range(2) for one in rated(f"both{n}", ["rare", "war0"], 5)])
+        await cinema.write_events(events=[one for n in range(12) for one in rated(f"few{n}", ["rare"], 5)])
+        await cinema.write_events(events=rated("gil", ["rare"], 5) + rated("gil", ["war1", "war2", "war3"], 3))
+        found = (await cinema.recommend(user_id="gil", explain=True))["items"]
+        assert {one["item_id"]: one["explanation"]["because_item_ids"] for one in found}["war0"] == []
+
     async def test_similar_leans_to_the_visitors_taste(self, cinema):
         await cinema.write_events(events=rated("di", ["comedy5", "comedy6"], 5) + rated("ed", ["war5", "war6"], 5))
         lists = {user: ids(await cinema.similar(item_ids=["comedy0", "war0"], user_id=user)) for user in ("di", "ed")}
@@ -188,6 +195,37 @@ class TestNewspaper:
 
         await newspaper.write_events(events=[{"user_id": "editor", "item_id": "draft"}])
         assert await firsts() == 0
+
+    async def test_previews_by_editors_who_read_the_news_put_nothing_first(self, newspaper, built_newspaper):
+        top = ids(await newspaper.trending(limit=5))
+        await newspaper.put_items(items=[{"item_id": "draft", "title": "Unchecked"}])
+        for editor in ("writer", "editor"):
+            await newspaper.write_events(events=[{"user_id": editor, "item_id": item} for item in (*top, "draft")])
+            lists = [await newspaper.similar(item_ids=[item]) for item in top]
+            lists += [await newspaper.recommend(recent_item_ids=[item]) for item in top]
+            assert all(ids(one)[0] != "draft" for one in lists)
+
+    @pytest.mark.parametrize(
+        "options",
+        [
+            {"boosts": [{"filter": {"attribute": "item_id", "none_of": ["s476"]}, "factor": 2}]},
+            {"session_id": "tired"},
+            {"diversity": 0.8},
+        ],
+        ids=["boost", "fatigue", "diversity"],
+    )
+    async def test_no_dial_brings_back_old_news(self, newspaper, built_newspaper, options):
+        await newspaper.write_events(events=[{"session_id": "tired", "item_id": "s476", "action": "impression"}])
+        listed = [one for n in range(40) for one in ids(await newspaper.recommend(user_id=f"u{n}", **options))]
+        assert np.mean([built_newspaper.facts[item] > 48 for item in listed]) < 0.03
+
+    async def test_a_story_that_nobody_read_is_explored_only_while_it_is_news(self, built_newspaper, tmp_path):
+        folder, now = shutil.copytree(built_newspaper.folder, tmp_path / "store"), datetime.now(UTC)
+        async with in_process(folder, **SETTINGS | {"lists": {"exploration": 0.5, "exploration_users": 1}}) as api:
+            times = {"fresh": now, "yesterday": now - timedelta(hours=40)}
+            await api.put_items(items=[{"item_id": item, "publish_time": at.isoformat()} for item, at in times.items()])
+            listed = {one for _ in range(20) for one in ids(await api.trending())}
+        assert "fresh" in listed and "yesterday" not in listed
 
     async def test_the_diversity_dial_turns_smoothly(self, newspaper, built_newspaper):
         async def lists(diversity):

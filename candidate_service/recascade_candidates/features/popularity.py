@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recascade.contracts.features import ITEM, USER
+from recascade.contracts.features import ITEM, NEW_USERS, USER
 from recascade.interactions.changes import UNIT
 from recascade.kernels.jit import i64, kernel, request_kernel
 from recascade.kernels.key_table import mix, row_of, rows_to_read
@@ -16,7 +16,7 @@ _GROUP_PRIOR = 30.0
 _WEIGHT_PRIOR, _POPULAR_ITEMS, _YOUNG_TICKS = 3, 16, 100
 _AGES_AGO = 100_000.0
 """The hours since the publication of an item that has no such time."""
-_NEW_HOURS, _NEW_USERS = 7 * 24, 5
+_NEW_HOURS = 7 * 24
 
 
 @request_kernel
@@ -61,7 +61,7 @@ def _ages(request: Request) -> None:
         if published > 0 and age == 0:
             age = now - tick_at(popularity.clock, popularity.marks, published)
         out[ITEM.published_hours, i], out[ITEM.staleness, i] = hours, age / (ages / total + _YOUNG_TICKS)
-        out[ITEM.new, i] = hours < _NEW_HOURS and out[ITEM.popularity, i] < _NEW_USERS
+        out[ITEM.new, i] = hours < _NEW_HOURS and out[ITEM.popularity, i] < NEW_USERS
 
 
 @kernel

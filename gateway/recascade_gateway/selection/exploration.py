@@ -5,7 +5,7 @@ import numpy as np
 from recascade.catalogue.filters import published_within
 from recascade.catalogue.mirror import Allowed, Catalogue
 from recascade.contracts.cascade import NO_KEYS, Candidates, Query
-from recascade.contracts.features import ITEM
+from recascade.contracts.features import ITEM, STALE
 from recascade_gateway.routes.config import ListsConfig
 
 _POOL = 32
@@ -13,7 +13,7 @@ _POOL = 32
 
 
 class Explorer:
-    """An item waits to be explored until this process has shown it often enough, or enough users have had it."""
+    """An item waits to be explored until this process has shown it often enough, it has users, or it is stale."""
 
     def __init__(self, catalogue: Catalogue, config: ListsConfig) -> None:
         self._catalogue, self._config = catalogue, config
@@ -42,8 +42,9 @@ class Explorer:
         return min(int(share), len(keys)), keys
 
     def unproven(self, candidates: Candidates, order: np.ndarray, personal: bool) -> np.ndarray:
-        """A ranked pool's keys, less those that have enough users. With no taste to follow, the least shown lead."""
-        for key in candidates.keys[candidates.features[ITEM.popularity] >= self._config.exploration_users].tolist():
+        """A ranked pool's keys, less the stale and the well used. With no taste to follow, the least shown lead."""
+        users, staleness = candidates.features[ITEM.popularity], candidates.features[ITEM.staleness]
+        for key in candidates.keys[(users >= self._config.exploration_users) | (staleness > STALE)].tolist():
             if key in self._waiting:
                 self._shown[self._waiting.pop(key)] = self._config.exploration_impressions
         ranked = candidates.keys[order] if personal else candidates.keys

@@ -12,6 +12,9 @@ from recascade_gateway.selection.kernels import TIRING_VISITS, fatigue
 NO_FACTORS = np.zeros(0, np.float32)
 _MOST_BOOSTED, _BOOSTED_PLACES = 8, 2000
 """Each boost above 1 costs a retrieval of its own, so only the strongest get one, and fewer in a long list."""
+_TOP_BOOST, _TOP_LIFT = 100, 1e4
+"""Relevance spans many powers of ten. So that this boost puts any item at the top, it counts so many times more. The
+lift sets in steeply: it is 1.01 for a boost of 10, and 3 for one of 50."""
 _FILTER_PLACES = 10
 """That retrieval applies each filter again, which costs about as much as this many places."""
 _CANDIDATES_PER_PLACE = 3
@@ -35,5 +38,6 @@ def factors_of(catalogue: Catalogue, options: Options, impressions: np.ndarray, 
     known = np.flatnonzero(rows >= 0)
     for condition, factor in options.boosts:
         factors[known[catalogue.passing(condition, options.filters)[rows[known]]]] *= factor
-    factors = (factors / factors.max(initial=1e-300)).clip(1e-20).astype(np.float32)
-    return factors * tiredness if len(tiredness) else factors
+    factors *= tiredness if len(tiredness) else 1
+    factors *= _TOP_LIFT ** np.minimum(factors / _TOP_BOOST, 1) ** 3
+    return (factors / factors.max(initial=1e-300)).clip(1e-24).astype(np.float32)

@@ -9,8 +9,8 @@ from recascade.kernels.jit import request_kernel
 from recascade.kernels.key_table import SLOT, put, row_of, scratch_slots
 
 TIRING_VISITS = 3.2
-"""Ignored on so many visits, an item keeps 1/e of its score. After one it keeps 91%, and after eight 0.2%, which is
-less than the ranker gives any candidate."""
+"""Ignored on so many visits, an item keeps 1/e of its score. After one it keeps 97%, and after eight a millionth,
+which is less than the ranker gives any candidate."""
 
 
 @request_kernel
@@ -65,7 +65,7 @@ def within_caps(values: np.ndarray, room: np.ndarray, listed: int, wanted: int) 
 
 @request_kernel
 def fatigue(impressions: np.ndarray, variants: np.ndarray, keys: np.ndarray, now: float) -> np.ndarray:
-    """A factor for each key, or none if no key was shown and ignored: exp(-(n / TIRING_VISITS)^2).
+    """A factor for each key, or none if no key was shown and ignored: exp(-(n / TIRING_VISITS)^3).
 
     n is the number of visits on which it was ignored, faded by the time since the last. It is impression discounting
     (Lee et al. 2014), with a curve that forgives the first showings.
@@ -77,7 +77,7 @@ def fatigue(impressions: np.ndarray, variants: np.ndarray, keys: np.ndarray, now
         place = row_of(places, listed_key(variants, impression.key))
         if place >= 0:
             count = impression.count * 0.5 ** (max(now - impression.time, 0) / RECOVERY_SECONDS)
-            factors[place], shown = min(factors[place], max(np.exp(-((count / TIRING_VISITS) ** 2)), 1e-6)), True
+            factors[place], shown = min(factors[place], max(np.exp(-((count / TIRING_VISITS) ** 3)), 1e-6)), True
     return factors[: len(keys) * shown]
 
 
