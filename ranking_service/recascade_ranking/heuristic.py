@@ -11,6 +11,8 @@ from recascade.kernels.jit import kernel
 from recascade.kernels.ordering import largest
 
 _TELLING_EVENTS, _MOST_LIFT = 20, 3
+_TELLING_ORDERS = 3
+"""One shared order is mostly chance, so n of them count n / (n + this), relative to the most that any item has."""
 
 
 @kernel
@@ -54,9 +56,10 @@ def _alike(own: np.ndarray, share: np.ndarray, content: float, hot: float, trust
 
 
 @kernel
-def _together(own: np.ndarray, share: np.ndarray, hot: float) -> float:
+def _together(own: np.ndarray, share: np.ndarray, hot: float, most_orders: float) -> float:
     """Shared orders lead, and then the orders of lookalikes, the same visits, and what is hot."""
     ordered = 0.5 * share[ITEM.order_pairs] + 0.4 * share[ITEM.order_cosine] + 0.2 * share[ITEM.fresh_orders]
+    ordered *= share[ITEM.shared_orders] * (most_orders + _TELLING_ORDERS) / (own[ITEM.shared_orders] + _TELLING_ORDERS)
     met = share[ITEM.together] * (0.3 + share[ITEM.neighbours]) + 0.2 * share[ITEM.neighbours]
     return ordered + 0.15 * share[ITEM.lookalike_orders] + 0.08 * met + 0.01 * hot
 
@@ -74,6 +77,7 @@ def _again(own: np.ndarray) -> float:
 def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stage: int, doubt: float) -> np.ndarray:
     shares, relevance = _shares(features), np.empty(features.shape[1], np.float32)
     quickest, quick = (_evidence(features[ITEM.hot_0]), _evidence(features[ITEM.hot_1]))
+    most_orders = float(largest(features[ITEM.shared_orders], 0.0)) if task == Task.TOGETHER.value else 0.0
     grouped, most_content = 0.05 + 0.85 * user_features[USER.group_trust], 0.1
     seed_trust = user_features[USER.confidence] / (user_features[USER.confidence] + 2 * doubt)
     ordered = min(user_features[USER.seed_orders] / (user_features[USER.confidence] + 1), 1)
@@ -90,7 +94,7 @@ def fixed_blend(features: np.ndarray, user_features: np.ndarray, task: int, stag
         if task == Task.ALIKE.value:
             score = _alike(own, share, content, hot, seed_trust, ordered)
         elif task == Task.TOGETHER.value:
-            score = _together(own, share, hot)
+            score = _together(own, share, hot, most_orders)
         elif task == Task.TRENDING.value or stage == COLD:
             score = hot
         else:

@@ -236,6 +236,15 @@ class TestNewspaper:
         assert all(0 < before - after < 3 for before, after in pairwise(kept)), kept
 
 
+async def test_several_shared_orders_beat_one_recent_coincidence(new_world):
+    world = new_world(**SETTINGS)
+    orders = [["iron", "spray"]] * 3 + [["spray"]] * 200 + [["iron"]] * 30 + [["iron", "cable"]] * 14
+    orders += [[f"other{n % 50}"] for n in range(3000)] + [["iron", "whim"]]
+    world.add([Event(f"u{n}", item, 600 * n, "purchase") for n, order in enumerate(orders) for item in order])
+    async with serving(world) as api:
+        assert ids(await api.similar(item_ids=["iron"], kind="BOUGHT_TOGETHER"))[:3] == ["cable", "spray", "whim"]
+
+
 async def test_without_events_the_newest_come_first(new_world):
     world, order = new_world(lists={"exploration": 0}), np.random.default_rng(0).permutation(300)
     world.put([Item(f"a{n}", f"story {n % 7}", publish_time=1_600_000_000_000 + 3_600_000 * int(n)) for n in order])
