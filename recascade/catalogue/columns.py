@@ -12,8 +12,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from recascade.catalogue.families import Families, next_under
-from recascade.catalogue.filters import Filter
-from recascade.catalogue.item import Item, Scalar
+from recascade.catalogue.filters import ItemFilter
+from recascade.catalogue.item import Scalar, StoredItem
 from recascade.catalogue.values import number_of, text_of
 from recascade.kernels.jit import kernel
 from recascade.kernels.key_table import KeyTable, grown
@@ -74,7 +74,7 @@ def _codes_of(
     return widest
 
 
-def values_of(item: Item) -> Iterator[tuple[str, Scalar | list[Any]]]:
+def values_of(item: StoredItem) -> Iterator[tuple[str, Scalar | list[Any]]]:
     """All that is kept in columns."""
     yield from item.attributes.items()
     if item.categories:
@@ -83,7 +83,7 @@ def values_of(item: Item) -> Iterator[tuple[str, Scalar | list[Any]]]:
         yield "tags", item.tags
 
 
-def texts_of(item: Item, attribute: str) -> list[str]:
+def texts_of(item: StoredItem, attribute: str) -> list[str]:
     """The item's own values, as a filter would name them."""
     if attribute == "item_id":
         return [item.item_id]
@@ -98,7 +98,7 @@ def value_keys(texts: Iterable[str]) -> np.ndarray:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64).view(np.int64) | np.int64(1 << 62)
 
 
-def range_flags(numbers: np.ndarray, condition: Filter) -> np.ndarray:
+def range_flags(numbers: np.ndarray, condition: ItemFilter) -> np.ndarray:
     low = -np.inf if condition.min is None else condition.min
     high = np.inf if condition.max is None else condition.max
     return ((numbers >= low) & (numbers <= high)).view(np.uint8) * np.uint8(IN_RANGE)
@@ -149,7 +149,7 @@ class Column:
         self._serials[start : self._size] = serials
         self._codes[start : self._size] = [code_of[value] for value in values]
 
-    def flags(self, condition: Filter) -> np.ndarray:
+    def flags(self, condition: ItemFilter) -> np.ndarray:
         """By code."""
         flags = np.full(len(self.values), PRESENT, np.uint8)
         for texts, flag in ((condition.any_of, WANTED), (condition.none_of, BANNED)):
@@ -194,7 +194,7 @@ class Columns:
             columns.by_name.setdefault(name, Column()).load(*parts)
         return columns
 
-    def write(self, rows: np.ndarray, items: list[Item], size: int) -> None:
+    def write(self, rows: np.ndarray, items: list[StoredItem], size: int) -> None:
         """Replace the values of distinct rows, in a catalogue of `size` rows."""
         first, self._next = self._next, self._next + len(rows)
         self._owners, self._latest = grown(self._owners, self._next), grown(self._latest, size)
@@ -246,7 +246,7 @@ class Columns:
         serials, codes = column.entries
         return np.bincount(codes[self._owners[serials] >= 0], minlength=len(column.values))
 
-    def flag(self, condition: Filter, rows: np.ndarray | slice, out: np.ndarray) -> None:
+    def flag(self, condition: ItemFilter, rows: np.ndarray | slice, out: np.ndarray) -> None:
         """Set in `out` the flags of these rows' own values. A slice stands for all rows."""
         if column := self.by_name.get(condition.attribute):
             if isinstance(rows, slice):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from recascade.catalogue.item import Item, Standing
+from recascade.catalogue.item import Standing, StoredItem
 from recascade.contracts.settings import Section
 
 DAY_MS = 24 * 3600 * 1000
@@ -20,7 +20,7 @@ class CatalogueConfig(Section):
     Ids are dropped only once a catalogue file has been imported. Unset, every item and id is kept for ever.
     """
 
-    def expiry(self, item: Item) -> int:
+    def expiry(self, item: StoredItem) -> int:
         """The first moment at which the item is too old to list."""
         if item.expire_time is not None:
             return item.expire_time

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from recascade.catalogue.following import next_page
-from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, decode_facts, decode_item, encode
+from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, StoredItem, decode_facts, decode_item, encode
 from recascade.contracts.errors import Unavailable
 from recascade.kernels.key_table import KeyTable, grown
 from recascade.store.protocol import ItemRecord, Store
@@ -103,7 +103,7 @@ class Draft:
         self._index = index
         self._epoch = index.epoch
         self.facts = self._stored_facts = index.facts
-        self.items: dict[int, Item | None] = {}
+        self.items: dict[int, StoredItem | None] = {}
         """By key: each loaded item as it will be, or None if there is none."""
         self.changed: set[int] = set()
         self._read_at: dict[int, int] = {}
@@ -124,7 +124,7 @@ class Draft:
                     if version > self.facts.purged_through or item.standing not in PURGEABLE:
                         self.items[key], self._stored[key] = item, data
 
-    def put(self, key: int, item: Item) -> None:
+    def put(self, key: int, item: StoredItem) -> None:
         """The key must have been loaded."""
         before, self.items[key] = self.items[key], item
         self.changed.add(key)

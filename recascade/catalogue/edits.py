@@ -14,9 +14,9 @@ from recascade.catalogue.item import (
     PURGEABLE,
     Facts,
     Hider,
-    Item,
     ItemPatch,
     Standing,
+    StoredItem,
     decode_item,
     encode,
     now_ms,
@@ -49,7 +49,7 @@ class Editor:
     def __init__(self, store: Store, config: CatalogueConfig = CatalogueConfig()) -> None:  # noqa: B008
         self._store, self._config, self._index = store, config, VersionIndex(store)
 
-    def put_items(self, items: Sequence[Item | ItemPatch]) -> int:
+    def put_items(self, items: Sequence[StoredItem | ItemPatch]) -> int:
         """Add or replace items. An `ItemPatch` that does not give `hidden` keeps it. Returns the records written."""
         return len(self._write(items, "put")[0])
 
@@ -82,7 +82,7 @@ class Editor:
             for key, item_id in zip(keys, item_ids, strict=True):
                 item = _loaded_item(draft, key, item_id, "item_id")
                 if item is None or item.standing != Standing.DELETED:
-                    draft.put(key, tombstone(item or Item(item_id)))
+                    draft.put(key, tombstone(item or StoredItem(item_id)))
                     found += item is not None
             return found
 
@@ -98,7 +98,7 @@ class Editor:
             keys = [key for key, version in zip(named, versions, strict=True) if not version]
             draft.load(keys)
             for key in keys:
-                draft.put(key, Item(named[key], standing=Standing.EVENTS_ONLY, since=now))
+                draft.put(key, StoredItem(named[key], standing=Standing.EVENTS_ONLY, since=now))
             return len(keys)
 
         return self._index.edit(plan)
@@ -117,7 +117,7 @@ class Editor:
         return forget_old(self._index, self._config)
 
     def _write(
-        self, given: Sequence[Item | ItemPatch], mode: _Mode, initial: bool = False
+        self, given: Sequence[StoredItem | ItemPatch], mode: _Mode, initial: bool = False
     ) -> tuple[set[int], list[str]]:
         for place, patch in enumerate(given):
             check_item(patch, f"items[{place}]")
@@ -164,7 +164,7 @@ class Editor:
         standings = {item and item.standing for item in draft.items.values()}
         return Standing.EVENTS_ONLY not in standings and self._store.totals().events > 0
 
-    def _set_embedding_width(self, draft: Draft, written: dict[int, tuple[Item, int]]) -> None:
+    def _set_embedding_width(self, draft: Draft, written: dict[int, tuple[StoredItem, int]]) -> None:
         """The first vector sets the width. It can change once no item is left with a vector of the old one."""
         widths = {place: len(item.embedding) // 4 for item, place in written.values() if item.embedding}
         if not widths:
@@ -197,41 +197,41 @@ def continues_initial_load(store: Store, item_ids: Container[str]) -> bool:
     return is_named or not store.totals().events
 
 
-def _stored_items(store: Store) -> Iterator[Item]:
+def _stored_items(store: Store) -> Iterator[StoredItem]:
     return (decode_item(record.data) for page in pages(store) for record in page if record.key != FACTS_KEY)
 
 
-def would_change(held: Item | None, patch: ItemPatch) -> bool:
+def would_change(held: StoredItem | None, patch: ItemPatch) -> bool:
     """Whether `upsert_items` would write anything for a patch, given the stored item."""
     return held is None or held.standing != Standing.CATALOGUED or encode(_patched(held, patch)) != encode(held)
 
 
-def _loaded_item(draft: Draft, key: int, item_id: str, path: str) -> Item | None:
+def _loaded_item(draft: Draft, key: int, item_id: str, path: str) -> StoredItem | None:
     item = draft.items[key]
     if item is not None and item.item_id != item_id:
         raise InvalidArgument(f"{path} {item_id!r} has the same hash as the item {item.item_id!r}; change one id")
     return item
 
 
-def _is_missing(held: Item | None, mode: _Mode, facts: Facts) -> bool:
+def _is_missing(held: StoredItem | None, mode: _Mode, facts: Facts) -> bool:
     if mode == "describe":
         return held is None or held.standing == Standing.DELETED
     return mode == "patch" and (held is None or not facts.holds(held))
 
 
-def _base(held: Item | None, item_id: str, mode: _Mode, now: int) -> Item:
+def _base(held: StoredItem | None, item_id: str, mode: _Mode, now: int) -> StoredItem:
     """The item to which a write's fields are applied."""
     if held is None or held.standing == Standing.DELETED:
-        return Item(item_id, since=now)
+        return StoredItem(item_id, since=now)
     if mode in ("patch", "describe"):
         return held
     since = held.since if held.standing == Standing.CATALOGUED else now
     if mode == "put":
-        return Item(item_id, hidden=held.hidden, hider=held.hider, since=since)
+        return StoredItem(item_id, hidden=held.hidden, hider=held.hider, since=since)
     return replace(held, standing=Standing.CATALOGUED, since=since)
 
 
-def _patched(base: Item, patch: Item | ItemPatch) -> Item:
+def _patched(base: StoredItem, patch: StoredItem | ItemPatch) -> StoredItem:
     fields = {name: value for name in _PLAIN_FIELDS if (value := getattr(patch, name)) is not UNSET}
     if patch.hidden is not UNSET and (patch.hider == Hider.PERSON or not base.hidden or base.hider != Hider.PERSON):
         fields |= {"hidden": patch.hidden, "hider": patch.hider if patch.hidden else Hider.PERSON}
@@ -241,7 +241,7 @@ def _patched(base: Item, patch: Item | ItemPatch) -> Item:
     return replace(base, **fields)
 
 
-def _appearance(held: Item | None, item: Item, appeared: int | None, now: int) -> int | None:
+def _appearance(held: StoredItem | None, item: StoredItem, appeared: int | None, now: int) -> int | None:
     """`Item.appeared`, given that of the items that this write adds. A variant is as old as its parent."""
     if item.parent_id or item.standing == Standing.EVENTS_ONLY:
         return None
@@ -263,7 +263,9 @@ def _attach_parents(draft: Draft, places: dict[int, int], appeared: int | None, 
                 continue
             parent = _loaded_item(draft, parent_of[key], named[key], f"items[{places[key]}].parent_id")
             if parent is None or parent.standing == Standing.EVENTS_ONLY:
-                stand_in = replace(parent or Item(named[key]), standing=Standing.STAND_IN, since=now, appeared=appeared)
+                stand_in = replace(
+                    parent or StoredItem(named[key]), standing=Standing.STAND_IN, since=now, appeared=appeared
+                )
                 draft.put(parent_of[key], stand_in)
             elif parent.standing in PURGEABLE and parent_of[key] not in draft.changed:
                 # A purge that is under way has not seen this variant. Writing the parent makes it plan again.

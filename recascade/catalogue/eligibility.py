@@ -13,7 +13,7 @@ from recascade.catalogue.cache import BoundedCache
 from recascade.catalogue.columns import BANNED, IN_RANGE, WANTED
 from recascade.catalogue.config import NEVER
 from recascade.catalogue.families import FamilySet
-from recascade.catalogue.filters import ANY_STOCK, Filter
+from recascade.catalogue.filters import ANY_STOCK, ItemFilter
 from recascade.catalogue.item import Standing, now_ms
 from recascade.catalogue.rows import ItemRows
 from recascade.kernels.jit import kernel
@@ -63,7 +63,7 @@ def _allowed(mask: np.ndarray) -> Allowed:
     return Allowed(mask, rows[:-1])
 
 
-def _text_bytes(condition: Filter) -> int:
+def _text_bytes(condition: ItemFilter) -> int:
     return sum(sum(map(len, texts)) + _VALUE_BYTES * len(texts) for texts in (condition.any_of, condition.none_of))
 
 
@@ -81,8 +81,8 @@ class Eligibility:
         self._writes = 0
         self._log: deque[np.ndarray] = deque(maxlen=_LOGGED_WRITES)
         """The rows of the latest writes, newest first."""
-        self._answers: BoundedCache[tuple[Filter, ...], tuple[int, Allowed]] = BoundedCache(_CACHE_BYTES)
-        self._conditions: BoundedCache[Filter, tuple[int, np.ndarray, int]] = BoundedCache(_CACHE_BYTES)
+        self._answers: BoundedCache[tuple[ItemFilter, ...], tuple[int, Allowed]] = BoundedCache(_CACHE_BYTES)
+        self._conditions: BoundedCache[ItemFilter, tuple[int, np.ndarray, int]] = BoundedCache(_CACHE_BYTES)
 
     def _update_masks(self, rows: np.ndarray | slice) -> None:
         masks = self._available, self._in_stock, self._real, self._top
@@ -112,18 +112,18 @@ class Eligibility:
                 return self._rows.families.around(rows)
         return self._rows.families.whole
 
-    def available(self, filters: tuple[Filter, ...]) -> np.ndarray:
+    def available(self, filters: tuple[ItemFilter, ...]) -> np.ndarray:
         """Whether each item is available in itself, be it a variant or not."""
         return (self._available if ANY_STOCK in filters else self._in_stock)[: len(self._rows.ids)]
 
-    def passing(self, filters: Iterable[Filter], rows: np.ndarray | slice) -> np.ndarray:
+    def passing(self, filters: Iterable[ItemFilter], rows: np.ndarray | slice) -> np.ndarray:
         """Whether each of these rows passes in itself, with its parent's values where it has none."""
         passing = np.ones(len(self._rows.ids) if isinstance(rows, slice) else len(rows), bool)
         for condition in filters:
             passing &= self._condition(condition)[0][rows]
         return passing
 
-    def allowed(self, filters: tuple[Filter, ...]) -> Allowed:
+    def allowed(self, filters: tuple[ItemFilter, ...]) -> Allowed:
         writes, answer = self._answers.get(filters, (None, None))
         if answer and writes == self._writes:
             return answer
@@ -142,7 +142,7 @@ class Eligibility:
         self._answers.put(filters, (self._writes, answer), size + answer.rows.nbytes + text_bytes)
         return answer
 
-    def _condition(self, condition: Filter) -> tuple[np.ndarray, int]:
+    def _condition(self, condition: ItemFilter) -> tuple[np.ndarray, int]:
         """The mask of the rows that pass, and the bytes that the condition itself takes."""
         size = len(self._rows.ids)
         writes, mask, text_bytes = self._conditions.get(condition) or (None, np.zeros(0, bool), _text_bytes(condition))
@@ -155,7 +155,7 @@ class Eligibility:
             self._conditions.put(condition, (self._writes, mask, text_bytes), mask.nbytes + text_bytes)
         return mask[:size], text_bytes
 
-    def _with_fixed_bounds(self, condition: Filter, scope: FamilySet) -> Filter:
+    def _with_fixed_bounds(self, condition: ItemFilter, scope: FamilySet) -> ItemFilter:
         """An age becomes a time, which is right until the next item gets too old."""
         if condition.max_age_ms is None:
             return condition

@@ -13,7 +13,7 @@ from recascade.contracts.errors import InvalidArgument
 from recascade.v1 import recommender_pb2 as pb
 
 
-class Filter(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True):
+class ItemFilter(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """Each part that is given must hold. An item without the attribute passes only `none_of`.
 
     Of an item's several values, one must be in `any_of`, one within both bounds, and none in `none_of`.
@@ -47,14 +47,14 @@ class Filter(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=True):
         return cls(message.attribute, any_of, none_of, low, high)
 
 
-ANY_STOCK = Filter("in_stock")
+ANY_STOCK = ItemFilter("in_stock")
 """Among a list's filters, it lets sold-out items in. It has no condition, so no request can spell it."""
-NOTHING = Filter("item_id", any_of=("",))
+NOTHING = ItemFilter("item_id", any_of=("",))
 """No item passes it."""
 
 
-def published_within(hours: float) -> Filter:
-    return Filter("publish_time", max_age_ms=round(min(hours, 1e9) * 3_600_000))
+def published_within(hours: float) -> ItemFilter:
+    return ItemFilter("publish_time", max_age_ms=round(min(hours, 1e9) * 3_600_000))
 
 
 def _bound(value: Value, path: str) -> float | None:

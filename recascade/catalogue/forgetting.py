@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from recascade.catalogue.config import DAY_MS, CatalogueConfig
 from recascade.catalogue.drafts import Draft, VersionIndex, pages
 from recascade.catalogue.families import Families
-from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Item, Standing, decode_item, now_ms
+from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Standing, StoredItem, decode_item, now_ms
 from recascade.contracts.ids import item_key
 from recascade.kernels.key_table import KeyTable
 
@@ -26,14 +26,14 @@ class _ScannedItem(NamedTuple):
     """Old enough: to purge if it is purgeable, or else to delete."""
 
 
-def tombstone(item: Item) -> Item:
+def tombstone(item: StoredItem) -> StoredItem:
     """What is left of a deleted item. A variant's events still count for its parent."""
-    return Item(
+    return StoredItem(
         item.item_id, parent_id=item.parent_id, standing=Standing.DELETED, since=now_ms(), appeared=item.appeared
     )
 
 
-def renewed(item: Item) -> Item:
+def renewed(item: StoredItem) -> StoredItem:
     """The same record with different bytes, so that writing it gives it a new version and a new age."""
     return replace(item, since=max(now_ms(), item.since + 1))
 
@@ -70,7 +70,7 @@ def forget_old(index: VersionIndex, config: CatalogueConfig) -> Forgotten:
     return Forgotten(deleted, len(purged))
 
 
-def _scan(item: Item, version: int, cutoff: int, config: CatalogueConfig) -> _ScannedItem:
+def _scan(item: StoredItem, version: int, cutoff: int, config: CatalogueConfig) -> _ScannedItem:
     purgeable = item.standing in PURGEABLE
     due = (item.since if purgeable else config.expiry(item)) <= cutoff
     return _ScannedItem(version, item_key(item.parent_id) if item.parent_id else 0, purgeable, due)

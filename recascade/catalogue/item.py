@@ -36,7 +36,7 @@ class Hider(IntEnum):
     UNPUBLISHED = 2
 
 
-class Item(msgspec.Struct, omit_defaults=True, gc=False):
+class StoredItem(msgspec.Struct, omit_defaults=True, gc=False):
     """Times are Unix milliseconds."""
 
     item_id: str
@@ -105,7 +105,7 @@ class Facts(msgspec.Struct, omit_defaults=True, frozen=True):
     def absent_standings(self) -> tuple[Standing, ...]:
         return (Standing.DELETED, Standing.EVENTS_ONLY) if self.catalogue_imported else (Standing.DELETED,)
 
-    def holds(self, item: Item) -> bool:
+    def holds(self, item: StoredItem) -> bool:
         """Whether the item is in the catalogue, as far as reading and patching it go."""
         return item.standing not in self.absent_standings
 
@@ -114,10 +114,10 @@ PURGEABLE = (Standing.DELETED, Standing.STAND_IN)
 
 encode = msgspec.msgpack.Encoder(order="deterministic").encode
 """Equal records give equal bytes, which is how a write that changes nothing is noticed."""
-_ITEM, _FACTS = msgspec.msgpack.Decoder(Item), msgspec.msgpack.Decoder(Facts)
+_ITEM, _FACTS = msgspec.msgpack.Decoder(StoredItem), msgspec.msgpack.Decoder(Facts)
 
 
-def decode_item(data: bytes) -> Item:
+def decode_item(data: bytes) -> StoredItem:
     try:
         return _ITEM.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

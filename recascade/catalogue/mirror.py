@@ -13,9 +13,18 @@ from recascade.catalogue.cache import BoundedCache
 from recascade.catalogue.columns import texts_of, value_keys
 from recascade.catalogue.config import CatalogueConfig
 from recascade.catalogue.eligibility import Allowed, Eligibility
-from recascade.catalogue.filters import ANY_STOCK, Filter
+from recascade.catalogue.filters import ANY_STOCK, ItemFilter
 from recascade.catalogue.following import Page, next_page
-from recascade.catalogue.item import FACTS_KEY, PURGEABLE, Facts, Item, Standing, decode_facts, decode_item, encode
+from recascade.catalogue.item import (
+    FACTS_KEY,
+    PURGEABLE,
+    Facts,
+    Standing,
+    StoredItem,
+    decode_facts,
+    decode_item,
+    encode,
+)
 from recascade.catalogue.reasons import why_unavailable
 from recascade.catalogue.rows import ItemRows
 from recascade.contracts.errors import InvalidArgument
@@ -63,13 +72,13 @@ class Catalogue:
         self._fetch: Batcher[None, None] = Batcher(self._fetch_for, most=1 << 30)
 
     @classmethod
-    def of(cls, items: list[Item]) -> "Catalogue":
+    def of(cls, items: list[StoredItem]) -> "Catalogue":
         """These items, with no store to follow."""
         catalogue = cls(cast(Store, None))
         catalogue.add(items)
         return catalogue
 
-    def add(self, items: list[Item]) -> None:
+    def add(self, items: list[StoredItem]) -> None:
         """Write distinct items into a catalogue that follows no store."""
         numbered = enumerate(items, self.version + 1)
         records = [ItemRecord(item_key(item.item_id), version, encode(item)) for version, item in numbered]
@@ -190,7 +199,7 @@ class Catalogue:
         """The row of an item key, or -1."""
         return row_of(self._rows.table.slots, key)
 
-    def item(self, row: int, filters: tuple[Filter, ...] = ()) -> Item:
+    def item(self, row: int, filters: tuple[ItemFilter, ...] = ()) -> StoredItem:
         """A stand-in parent shows a variant's fields under any of its own: if it can, an available one that passes."""
         item = decode_item(self._rows.records[row])
         if item.standing != Standing.STAND_IN or not len(variants := self._offered_variants(row, filters)):
@@ -200,7 +209,7 @@ class Catalogue:
         fields = {name: getattr(item, name) or getattr(shown, name) for name in borrowed}
         return msgspec.structs.replace(item, attributes=shown.attributes | item.attributes, **fields)
 
-    def _offered_variants(self, row: int, filters: tuple[Filter, ...]) -> np.ndarray:
+    def _offered_variants(self, row: int, filters: tuple[ItemFilter, ...]) -> np.ndarray:
         """The variants that are available and pass; or else those that are at worst sold out; or else the rest."""
         variants, current = self.variant_rows(row), self._current()
         fitness = (self.standings[variants] != Standing.DELETED.value).astype(np.int8)
@@ -230,7 +239,7 @@ class Catalogue:
             self._eligibility = Eligibility(self._rows, self.facts.catalogue_imported)
         return self._eligibility
 
-    def allowed(self, filters: tuple[Filter, ...] = ()) -> Allowed:
+    def allowed(self, filters: tuple[ItemFilter, ...] = ()) -> Allowed:
         """The items that a list may show now. The same object comes back for as long as it is right and cached.
 
         An item is available unless it is hidden, deleted, unpublished, expired or sold out, or is known only from
@@ -239,7 +248,7 @@ class Catalogue:
         """
         return self._current().allowed(filters)
 
-    def showable(self, rows: np.ndarray, filters: tuple[Filter, ...]) -> np.ndarray:
+    def showable(self, rows: np.ndarray, filters: tuple[ItemFilter, ...]) -> np.ndarray:
         """Whether each row, or -1, may be shown as itself. A variant must pass, and its parent be listed."""
         current, families = self._current(), self._rows.families
         tops = families.tops(rows)
@@ -251,7 +260,7 @@ class Catalogue:
             showable[is_variant] = ~barred[variants] & current.passing(filters, variants)
         return showable
 
-    def passing(self, condition: Filter, filters: tuple[Filter, ...] = ()) -> np.ndarray:
+    def passing(self, condition: ItemFilter, filters: tuple[ItemFilter, ...] = ()) -> np.ndarray:
         """For a boost in a list with these filters: a mask of the listed rows that pass. Never change it."""
         return self._current().allowed((condition, ANY_STOCK) if ANY_STOCK in filters else (condition,)).mask
 
@@ -297,7 +306,7 @@ class Catalogue:
                 summaries.append(AttributeSummary(name, numeric, [self.value_text(name, code) for code in commonest]))
         return summaries
 
-    def values(self, row: int, attribute: str, filters: tuple[Filter, ...] = ()) -> tuple[str, ...]:
+    def values(self, row: int, attribute: str, filters: tuple[ItemFilter, ...] = ()) -> tuple[str, ...]:
         """An item's values as a filter names them: its own, or else its nearest parent's, or else its variants'.
 
         If some of the variants are available and pass the filters, only those count.

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.catalogue.values import datetime_of
 
 _RESTRICTABLE = ("title", "description", "categories", "tags", "embedding", "publish_time", "expire_time")
 
 
-def item_dict(item: Item, public: Container[str] | None = None) -> dict[str, Any]:
+def item_dict(item: StoredItem, public: Container[str] | None = None) -> dict[str, Any]:
     """The fields of `recascade.v1.Item`, less unset times. With `public`, other fields and attributes are empty."""
     if public is not None:
         item = _restricted(item, public)
@@ -33,8 +33,8 @@ def item_dict(item: Item, public: Container[str] | None = None) -> dict[str, Any
     return fields
 
 
-def _restricted(item: Item, public: Container[str]) -> Item:
-    return Item(
+def _restricted(item: StoredItem, public: Container[str]) -> StoredItem:
+    return StoredItem(
         item.item_id,
         attributes={name: value for name, value in item.attributes.items() if name in public},
         parent_id=item.parent_id,

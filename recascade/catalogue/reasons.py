@@ -1,7 +1,7 @@
 """Explains, for the dashboard, why an item is unavailable."""
 
 from recascade.catalogue.config import CatalogueConfig
-from recascade.catalogue.item import Facts, Hider, Item, Standing, now_ms
+from recascade.catalogue.item import Facts, Hider, Standing, StoredItem, now_ms
 from recascade.catalogue.values import datetime_of
 
 _HIDDEN = {
@@ -11,7 +11,7 @@ _HIDDEN = {
 }
 
 
-def why_unavailable(item: Item, facts: Facts, config: CatalogueConfig) -> str:
+def why_unavailable(item: StoredItem, facts: Facts, config: CatalogueConfig) -> str:
     """Empty if the item is available in itself."""
     now = now_ms()
     if item.standing == Standing.DELETED:

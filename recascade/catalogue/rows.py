@@ -9,8 +9,8 @@ import numpy as np
 from recascade.catalogue.columns import BANNED, PRESENT, WANTED, Columns, range_flags
 from recascade.catalogue.config import LONG_AGO, NEVER, CatalogueConfig
 from recascade.catalogue.families import Families, FamilySet
-from recascade.catalogue.filters import Filter
-from recascade.catalogue.item import Item, Standing, decode_item, encode
+from recascade.catalogue.filters import ItemFilter
+from recascade.catalogue.item import Standing, StoredItem, decode_item, encode
 from recascade.catalogue.values import number_of
 from recascade.contracts.ids import item_keys
 from recascade.kernels.key_table import KeyTable, grown
@@ -101,7 +101,7 @@ class ItemRows:
         self._update_publish_times(self.families.around(touched))
         return touched
 
-    def _state_of(self, item: Item, version: int) -> tuple[int, int, int, int, int, int, bool, bool]:
+    def _state_of(self, item: StoredItem, version: int) -> tuple[int, int, int, int, int, int, bool, bool]:
         if item.hidden or item.standing == Standing.DELETED:
             start = NEVER
         else:
@@ -144,7 +144,7 @@ class ItemRows:
         self.columns.keep(kept)
         self._update_publish_times(self.families.around(np.arange(len(kept))))
 
-    def flags(self, condition: Filter, scope: FamilySet) -> np.ndarray:
+    def flags(self, condition: ItemFilter, scope: FamilySet) -> np.ndarray:
         """What the condition makes of the values of the scope's rows. One that has none takes its parent's."""
         flags = np.zeros(len(self.ids), np.uint8)
         named = (condition.any_of, WANTED), (condition.none_of, BANNED)
@@ -165,7 +165,7 @@ class ItemRows:
 
 
 def _placeholder(item_id: str) -> bytes:
-    return encode(Item(item_id, standing=Standing.DELETED))
+    return encode(StoredItem(item_id, standing=Standing.DELETED))
 
 
 def _count_deleted(state: np.ndarray) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recascade.catalogue.item import Item, ItemPatch
+from recascade.catalogue.item import ItemPatch, StoredItem
 from recascade.catalogue.values import EARLIEST_MS, LATEST_MS
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
@@ -51,7 +51,7 @@ def check_attributes(attributes: Mapping[str, Any], path: str) -> None:
             raise InvalidArgument(f"{path}.{name} {fault}")
 
 
-def check_item(item: Item | ItemPatch, path: str) -> None:
+def check_item(item: StoredItem | ItemPatch, path: str) -> None:
     """All that can be known without the rest of the catalogue."""
     check_id(item.item_id, f"{path}.item_id")
     for name in ("title", "description", "categories", "tags"):

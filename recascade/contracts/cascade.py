@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.filters import ItemFilter
 from recascade.contracts.tasks import Source as Source
 from recascade.contracts.tasks import Task as Task
 from recascade.interactions.history import HISTORY_ITEM
@@ -46,8 +46,8 @@ class Query(NamedTuple):
     limit: int
     """The length of the list. Candidates are several times as many, or all that are eligible."""
     catalogue_version: int = 0
-    filters: tuple[Filter, ...] = ()
-    boosted: tuple[Filter, ...] = ()
+    filters: tuple[ItemFilter, ...] = ()
+    boosted: tuple[ItemFilter, ...] = ()
     """Items that pass one of these get a share of the candidates."""
     given: np.ndarray = NO_KEYS
     """If there are any, these keys are the candidates."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.filters import ItemFilter
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.values import number_of, text_of
 from recascade.contracts.errors import Unavailable
@@ -52,7 +52,7 @@ def columns_of(job: Job) -> pl.Schema:
     return pl.Schema(columns)
 
 
-def _card(catalogue: Catalogue, row: int, filters: tuple[Filter, ...]) -> tuple[str | float | None, ...]:
+def _card(catalogue: Catalogue, row: int, filters: tuple[ItemFilter, ...]) -> tuple[str | float | None, ...]:
     """A parent that lacks one of these has its offered variants': the first link and image, and the lowest price."""
     item = catalogue.item(row, filters)
 

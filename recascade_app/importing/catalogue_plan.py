@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from recascade.catalogue.drafts import pages
 from recascade.catalogue.edits import would_change
-from recascade.catalogue.item import FACTS_KEY, Facts, Hider, Item, ItemPatch, Standing, decode_facts, decode_item
+from recascade.catalogue.item import FACTS_KEY, Facts, Hider, ItemPatch, Standing, StoredItem, decode_facts, decode_item
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from recascade.store.protocol import Store
 from recascade_app.importing.matching import EarlierMatches, Matcher, Product
@@ -50,7 +50,7 @@ class CataloguePlan:
             self._attribute_names.update(own)
             self._width = self._width or len(item.embedding)
 
-    def _stored_items(self) -> Iterator[Item]:
+    def _stored_items(self) -> Iterator[StoredItem]:
         for record in (record for page in (pages(self._store) if self._store else ()) for record in page):
             if record.key == FACTS_KEY:
                 self.facts = decode_facts(record.data)

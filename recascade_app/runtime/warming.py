@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.catalogue.warm import warm_catalogue
 from recascade.contracts.cascade import NO_KEYS, RankQuery, Task
 from recascade.contracts.ids import item_keys
@@ -36,7 +36,7 @@ from recascade_ranking.ranker import Ranker
 
 @cache
 def warm_up() -> None:
-    items = [Item(name, title=f"{name} thing") for name in "abc"]
+    items = [StoredItem(name, title=f"{name} thing") for name in "abc"]
     catalogue, rules = warm_catalogue(items), Rules(groups=GroupsConfig(min_users=1))
     event_weights, keys = rules.event_weights(catalogue), np.array(item_keys("abc"))
     events, groups = blank_records(4), np.ones((2, USER_GROUPS), np.uint32)

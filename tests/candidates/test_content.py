@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade_candidates.encoders.words import features, words
 from tests.harness import ids, in_process
 
@@ -37,7 +37,7 @@ def test_words(text, expected):
 
 def test_a_feature_takes_the_weight_of_its_most_telling_field():
     attributes = {"price": 34.5, "photo": "https://example.com/a.png"}
-    found = features(Item("1", "Tent", "A tent", ["Outdoors > Camping"], attributes=attributes))
+    found = features(StoredItem("1", "Tent", "A tent", ["Outdoors > Camping"], attributes=attributes))
     assert found == {"tent": 1, "a": 0.4, "price=30": 0.7, "/outdoors": 1, "/camping": 1}
 
 
@@ -48,7 +48,7 @@ async def closest(api, item_id):
 @pytest.mark.parametrize("trained", [False, True])
 async def test_each_title_finds_its_partner_even_one_added_later(new_world, trained):
     world = new_world()
-    world.put([Item(f"a{n}", first) for n, (first, _) in enumerate(PAIRS)])
+    world.put([StoredItem(f"a{n}", first) for n, (first, _) in enumerate(PAIRS)])
     if trained:
         world.train()
     async with in_process(world.folder) as api:
@@ -62,7 +62,9 @@ async def test_own_embeddings_of_any_width_and_length_decide(new_world, width, l
     random, world = np.random.default_rng(0), new_world()
     vectors = length * (np.eye(6, width).repeat(5, axis=0) + random.normal(0, 0.2 / width**0.5, (30, width)))
     # The titles share a word across the clusters, and so pull the other way.
-    world.put([Item(str(n), f"word{n % 5} model {n}", embedding=vectors[n].astype("<f4").tobytes()) for n in range(30)])
+    world.put(
+        [StoredItem(str(n), f"word{n % 5} model {n}", embedding=vectors[n].astype("<f4").tobytes()) for n in range(30)]
+    )
     async with in_process(world.folder) as api:
         for n in range(30):
             assert int(await closest(api, str(n))) // 5 == n // 5

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from recascade.catalogue.filters import Filter
-from recascade.catalogue.item import Item
+from recascade.catalogue.filters import ItemFilter
+from recascade.catalogue.item import StoredItem
 from recascade.contracts.cascade import RankQuery
 from recascade.contracts.errors import DataLoss, Unavailable
 from recascade.contracts.features import COUNT, ITEM, ITEM_FEATURES, USER, USER_FEATURES
@@ -28,15 +28,15 @@ from tests.candidates.support import QUICK, START, Event, World, tasteful
 
 SOURCES = sorted({source for spec in TASKS.values() for source in spec.sources})
 NAMES = [f"t{taste}-{place}" for taste in range(8) for place in range(25)]
-EVEN = (Filter("parity", any_of=("0",)),)
+EVEN = (ItemFilter("parity", any_of=("0",)),)
 
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     """Views, ratings and orders, and one visitor who has done some of everything."""
     world = World(tmp_path_factory.mktemp("shop"), **QUICK, groups={"min_users": 2, "shrinkage": 1})
-    world.put([Item(name, f"kind{name[1]} {name}", attributes={"parity": n % 2}) for n, name in enumerate(NAMES)])
-    world.put([Item("t0-new", "kind0", attributes={"parity": 0}, publish_time=1000 * (START + 179_000))])
+    world.put([StoredItem(name, f"kind{name[1]} {name}", attributes={"parity": n % 2}) for n, name in enumerate(NAMES)])
+    world.put([StoredItem("t0-new", "kind0", attributes={"parity": 0}, publish_time=1000 * (START + 179_000))])
     world.repository.set_attributes({f"u:user{user}": {"team": str(user % 8)} for user in range(250)})
     log = tasteful(3000)
     world.add([e._replace(rating=3 + n % 3) if n % 5 == 0 else e for n, e in enumerate(log)])

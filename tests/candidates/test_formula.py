@@ -7,7 +7,7 @@ from itertools import permutations
 
 import pytest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.contracts.ids import item_key, short_hash
 from recascade.kernels.key_table import mix
 from recascade_candidates.cooccurrence.layout import ORDERS
@@ -68,7 +68,7 @@ class Script:
     def __init__(self, world, seed):
         self.world, self.random, self.logs, self.sent = world, random.Random(seed), defaultdict(dict), []
         self.hours = self.random.sample(range(1, 2000), 1999)
-        world.put([Item(variant, parent_id=parent) for variant, parent in PARENTS.items()])
+        world.put([StoredItem(variant, parent_id=parent) for variant, parent in PARENTS.items()])
 
     def step(self):
         moves = self.write, self.resend, self.delete_events, self.merge, self.delete_user, self.describe

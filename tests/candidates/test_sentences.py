@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Padding, Tokenizer, models, pre_tokenizers
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.contracts.errors import FailedPrecondition
 from recascade_candidates.encoders.sentences import SentenceEncoder
 from tests.harness import ids, in_process
@@ -43,7 +43,7 @@ def test_a_text_is_the_mean_of_its_first_tokens_whatever_its_batch(folder):
 
 async def test_synonyms_find_each_other_even_when_added_after_training(folder, new_world):
     world = new_world(content={"text_model": folder})
-    world.put([Item(name, name) for name in ("sofa", "kettle", "couch")] + [Item("blank")])
+    world.put([StoredItem(name, name) for name in ("sofa", "kettle", "couch")] + [StoredItem("blank")])
     world.train()
     async with in_process(world.folder, **world.sections) as api:
         await api.put_items(items=[{"item_id": "boiler", "title": "boiler"}])

@@ -3,7 +3,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.interactions.groups import USER_GROUPS
 from recascade.interactions.history import HISTORY_ITEM
 from recascade_candidates.config import TowersConfig
@@ -21,7 +21,7 @@ NO_GROUPS = np.zeros(USER_GROUPS, np.uint32)
 def fitted(titled):
     """Item n and user n have taste n % TASTES, and so has group n + 1. The last item of each taste has no events."""
     random = np.random.default_rng(0)
-    items = [Item(str(n), f"kind{n % TASTES} colour{random.integers(5)}" * titled) for n in range(ITEMS)]
+    items = [StoredItem(str(n), f"kind{n % TASTES} colour{random.integers(5)}" * titled) for n in range(ITEMS)]
     content = describe(items, np.zeros(FEATURES, np.int32), 0, np.ones(ITEMS, bool), None)
     met = np.concatenate([random.permutation(SIZE - 1)[:LENGTH] * TASTES + user % TASTES for user in range(USERS)])
     groups = np.zeros((USERS, USER_GROUPS), np.uint32)

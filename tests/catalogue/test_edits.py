@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from recascade.catalogue.edits import Editor, continues_initial_load, would_change
-from recascade.catalogue.item import Item, ItemPatch, Standing, encode
+from recascade.catalogue.item import ItemPatch, Standing, StoredItem, encode
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.contracts.ids import item_key
@@ -12,26 +12,26 @@ from tests.catalogue.support import DAY, EditedCatalogue, vector
 
 
 def test_put_replaces_all_but_hidden(store):
-    shop = EditedCatalogue(store, Item("a", title="A", tags=["t"], attributes={"x": 1}, hidden=True))
+    shop = EditedCatalogue(store, StoredItem("a", title="A", tags=["t"], attributes={"x": 1}, hidden=True))
     shop.editor.put_items([ItemPatch("a", title="B")])
-    assert shop.item("a") == Item("a", title="B", hidden=True, since=shop.item("a").since)
+    assert shop.item("a") == StoredItem("a", title="B", hidden=True, since=shop.item("a").since)
     shop.editor.put_items([ItemPatch("a", hidden=False)])
     assert shop.listed() == {"a"}
 
 
 def test_patch_changes_only_what_is_given(store):
     shop = EditedCatalogue(
-        store, Item("a", title="A", attributes={"x": 1, "y": 2, "z": 3}, expire_time=5), Item("gone")
+        store, StoredItem("a", title="A", attributes={"x": 1, "y": 2, "z": 3}, expire_time=5), StoredItem("gone")
     )
     shop.editor.delete_item("gone")
     patches = [ItemPatch("a", attributes={"x": None, "y": 5}), ItemPatch("b"), ItemPatch("gone")]
     assert shop.editor.patch_items([*patches, ItemPatch("a", expire_time=None)]) == ["b", "gone"]
-    assert shop.item("a") == Item("a", title="A", attributes={"y": 5, "z": 3}, since=shop.item("a").since)
+    assert shop.item("a") == StoredItem("a", title="A", attributes={"y": 5, "z": 3}, since=shop.item("a").since)
     assert shop.listed() == {"a"}
 
 
 def test_upsert_creates_and_catalogues(store):
-    shop = EditedCatalogue(store, Item("a", title="A"))
+    shop = EditedCatalogue(store, StoredItem("a", title="A"))
     shop.editor.note_event_items(["seen"])
     shop.editor.update_facts(catalogue_imported=True)
     assert shop.editor.patch_items([ItemPatch("seen", title="S")]) == ["seen"]
@@ -41,7 +41,7 @@ def test_upsert_creates_and_catalogues(store):
 
 
 def test_writing_the_same_again_bumps_nothing(store, clock):
-    items = [Item(str(i), attributes={"b": i, "a": 1}, parent_id="p", embedding=vector(i)) for i in range(6000)]
+    items = [StoredItem(str(i), attributes={"b": i, "a": 1}, parent_id="p", embedding=vector(i)) for i in range(6000)]
     shop = EditedCatalogue(store, *items)
     version = shop.catalogue.version
     clock.ms += DAY
@@ -54,7 +54,7 @@ def test_writing_the_same_again_bumps_nothing(store, clock):
 
 
 def test_a_patch_would_change_an_item_just_if_it_is_then_written(embedded):
-    shop = EditedCatalogue(embedded, Item("a", title="A", attributes={"x": 1}))
+    shop = EditedCatalogue(embedded, StoredItem("a", title="A", attributes={"x": 1}))
     shop.editor.note_event_items(["seen"])
     patches = [ItemPatch("a", "A"), ItemPatch("a", attributes={"x": 1, "y": None}), ItemPatch("seen")]
     patches += [ItemPatch("a", attributes={"x": True}), ItemPatch("a", hidden=True), ItemPatch("a", hidden=True)]
@@ -82,7 +82,7 @@ def test_an_item_is_new_when_it_first_appears_after_the_initial_import(embedded,
 
 
 def test_a_second_file_continues_the_initial_load_only_soon_and_with_other_items(embedded, clock, monkeypatch):
-    shop = EditedCatalogue(embedded, Item("a"))
+    shop = EditedCatalogue(embedded, StoredItem("a"))
     shop.editor.update_facts(catalogue_imported=True)
     assert [continues_initial_load(embedded, ids) for ids in ({"b"}, {"a", "b"})] == [True, False]
     shop.editor.upsert_items([ItemPatch("b")], initial=True)
@@ -95,7 +95,7 @@ def test_a_second_file_continues_the_initial_load_only_soon_and_with_other_items
 
 
 def test_only_a_put_brings_a_deleted_item_back(store):
-    shop = EditedCatalogue(store, Item("a", title="secret"))
+    shop = EditedCatalogue(store, StoredItem("a", title="secret"))
     assert [shop.editor.delete_item(name) for name in ("a", "a", "never seen")] == [True, False, False]
     assert Editor(store).note_event_items(["a", "never seen"]) == 0
     assert (shop.listed(), shop.catalogue.count, shop.item("a").title) == (set(), 0, "")
@@ -106,56 +106,56 @@ def test_only_a_put_brings_a_deleted_item_back(store):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (Item(""), "items[1].item_id is empty"),
-        (Item("é" * 257), "items[1].item_id is longer than 512 bytes"),
-        (Item("x", title="t" * (limits.TEXT_BYTES + 1)), "items[1].title is longer"),
-        (Item("x", tags=["t"] * 1001), "items[1].tags has more than 1000"),
-        (Item("x", attributes={"p": float("inf")}), "items[1].attributes.p is not a finite"),
-        (Item("x", attributes={"p": 2**64}), "items[1].attributes.p is too large"),
-        (Item("x", attributes={"p": [[1]]}), "items[1].attributes.p must be text"),
-        (Item("x", attributes={"": 1}), "a name in items[1].attributes is empty"),
-        (Item("x", attributes={str(i): i for i in range(501)}), "items[1].attributes has more than 500"),
-        (Item("x", embedding=vector(1, 2, 3)), "items[1].embedding has 3 numbers, but other items' have 2"),
-        (Item("x", embedding=vector(1, float("nan"))), "items[1].embedding holds NaN"),
-        (Item("x", publish_time=10**17), "items[1].publish_time is outside"),
-        (Item("x", parent_id="x"), "items[1].parent_id leads to a cycle"),
-        (Item("top", parent_id="leaf"), "items[1].parent_id leads to a cycle"),
+        (StoredItem(""), "items[1].item_id is empty"),
+        (StoredItem("é" * 257), "items[1].item_id is longer than 512 bytes"),
+        (StoredItem("x", title="t" * (limits.TEXT_BYTES + 1)), "items[1].title is longer"),
+        (StoredItem("x", tags=["t"] * 1001), "items[1].tags has more than 1000"),
+        (StoredItem("x", attributes={"p": float("inf")}), "items[1].attributes.p is not a finite"),
+        (StoredItem("x", attributes={"p": 2**64}), "items[1].attributes.p is too large"),
+        (StoredItem("x", attributes={"p": [[1]]}), "items[1].attributes.p must be text"),
+        (StoredItem("x", attributes={"": 1}), "a name in items[1].attributes is empty"),
+        (StoredItem("x", attributes={str(i): i for i in range(501)}), "items[1].attributes has more than 500"),
+        (StoredItem("x", embedding=vector(1, 2, 3)), "items[1].embedding has 3 numbers, but other items' have 2"),
+        (StoredItem("x", embedding=vector(1, float("nan"))), "items[1].embedding holds NaN"),
+        (StoredItem("x", publish_time=10**17), "items[1].publish_time is outside"),
+        (StoredItem("x", parent_id="x"), "items[1].parent_id leads to a cycle"),
+        (StoredItem("top", parent_id="leaf"), "items[1].parent_id leads to a cycle"),
     ],
 )
 def test_a_refused_call_stores_nothing(embedded, bad, message):
     shop = EditedCatalogue(
-        embedded, Item("mid", parent_id="top", embedding=vector(0, 0)), Item("leaf", parent_id="mid")
+        embedded, StoredItem("mid", parent_id="top", embedding=vector(0, 0)), StoredItem("leaf", parent_id="mid")
     )
     version = shop.catalogue.version
     with pytest.raises(InvalidArgument) as refusal:
-        shop.editor.put_items([Item("fine"), bad])
+        shop.editor.put_items([StoredItem("fine"), bad])
     assert message in str(refusal.value)
     assert shop.catalogue.version == version
 
 
 def test_patches_cannot_pile_attributes_past_the_limit(embedded):
-    shop = EditedCatalogue(embedded, Item("a", attributes={str(i): i for i in range(limits.ATTRIBUTES)}))
+    shop = EditedCatalogue(embedded, StoredItem("a", attributes={str(i): i for i in range(limits.ATTRIBUTES)}))
     with pytest.raises(InvalidArgument, match="would have more than"):
         shop.editor.patch_items([ItemPatch("a", attributes={"more": 1})])
 
 
 def test_the_width_of_vectors_can_change_once_none_of_the_old_is_left(embedded):
-    shop = EditedCatalogue(embedded, Item("a", embedding=vector(1)), Item("b", embedding=vector(2)))
+    shop = EditedCatalogue(embedded, StoredItem("a", embedding=vector(1)), StoredItem("b", embedding=vector(2)))
     with pytest.raises(InvalidArgument, match="has 2 numbers"):
-        shop.editor.put_items([Item("a", embedding=vector(1, 2))])
-    shop.editor.put_items([Item("a", embedding=vector(1, 2)), Item("b")])
+        shop.editor.put_items([StoredItem("a", embedding=vector(1, 2))])
+    shop.editor.put_items([StoredItem("a", embedding=vector(1, 2)), StoredItem("b")])
     assert shop.catalogue.facts.embedding_width == 2
 
 
 def test_two_ids_cannot_share_a_key(embedded):
-    assert embedded.write_items({item_key("a"): encode(Item("its twin"))}, 0)
-    for item in (Item("a"), Item("b", parent_id="a")):
+    assert embedded.write_items({item_key("a"): encode(StoredItem("its twin"))}, 0)
+    for item in (StoredItem("a"), StoredItem("b", parent_id="a")):
         with pytest.raises(InvalidArgument, match="same hash as the item 'its twin'"):
             Editor(embedded).put_items([item])
 
 
 def test_concurrent_editors_lose_nothing(store):
-    shop = EditedCatalogue(store, Item("shared"))
+    shop = EditedCatalogue(store, StoredItem("shared"))
 
     def work(worker):
         editor = Editor(store)

@@ -6,8 +6,8 @@ import pytest
 
 from recascade.catalogue.config import LONG_AGO
 from recascade.catalogue.families import Families
-from recascade.catalogue.filters import ANY_STOCK, NOTHING, Filter, published_within
-from recascade.catalogue.item import Item, ItemPatch, Standing, decode_item, encode
+from recascade.catalogue.filters import ANY_STOCK, NOTHING, ItemFilter, published_within
+from recascade.catalogue.item import ItemPatch, Standing, StoredItem, decode_item, encode
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.warm import warm_catalogue
 from recascade.contracts.errors import InvalidArgument
@@ -15,15 +15,15 @@ from recascade.contracts.ids import item_key
 from recascade.kernels.key_table import row_of
 from tests.catalogue.support import DAY, ODD_IDS, EditedCatalogue
 
-RED, IN_STOCK = Filter("colour", any_of=("red",)), Filter("stock", min=1)
+RED, IN_STOCK = ItemFilter("colour", any_of=("red",)), ItemFilter("stock", min=1)
 
 
 def hoodies(store, **config):
     return EditedCatalogue(
         store,
-        Item("hoodie", attributes={"brand": "acme", "stock": 9}),
-        Item("red", title="Red hoodie", parent_id="hoodie", attributes={"colour": "red", "stock": 0}),
-        Item("blue", parent_id="hoodie", attributes={"colour": "blue"}),
+        StoredItem("hoodie", attributes={"brand": "acme", "stock": 9}),
+        StoredItem("red", title="Red hoodie", parent_id="hoodie", attributes={"colour": "red", "stock": 0}),
+        StoredItem("blue", parent_id="hoodie", attributes={"colour": "blue"}),
         **config,
     )
 
@@ -31,7 +31,7 @@ def hoodies(store, **config):
 def test_one_variant_must_pass_all_the_filters(embedded):
     shop = hoodies(embedded)
     assert shop.listed() == shop.listed(RED) == shop.listed(IN_STOCK) == {"hoodie"}
-    assert shop.listed(RED, Filter("brand", any_of=("acme",))) == {"hoodie"}
+    assert shop.listed(RED, ItemFilter("brand", any_of=("acme",))) == {"hoodie"}
     assert shop.listed(RED, IN_STOCK) == set()
     assert shop.names(np.flatnonzero(shop.catalogue.passing(RED))) == {"hoodie"}
 
@@ -46,21 +46,23 @@ def test_a_parent_goes_with_its_last_variant(embedded):
 
 
 def test_a_missing_parent_has_a_stand_in_that_shows_an_available_variant(embedded):
-    shop = EditedCatalogue(embedded, *(Item(name, title=name.upper(), parent_id="p", tags=[name]) for name in "ab"))
+    shop = EditedCatalogue(
+        embedded, *(StoredItem(name, title=name.upper(), parent_id="p", tags=[name]) for name in "ab")
+    )
     shop.editor.update_facts(catalogue_imported=True)
-    assert shop.listed(Filter("tags", any_of=("b",))) == {"p"}
+    assert shop.listed(ItemFilter("tags", any_of=("b",))) == {"p"}
     assert (shop.item("p").item_id, shop.item("p").title, shop.item("p").parent_id) == ("p", "A", "")
     version = shop.catalogue.version
     shop.editor.patch_items([ItemPatch("a", hidden=True)])
     assert shop.item("p").title == "B"
     assert shop.names(shop.catalogue.changed_since(version)) == {"a", "p"}
-    shop.editor.put_items([Item("a"), Item("b")])
+    shop.editor.put_items([StoredItem("a"), StoredItem("b")])
     assert shop.listed() == {"a", "b"}
 
 
 def test_a_long_chain_leads_to_its_top(embedded):
-    chain = [Item(str(i), parent_id=str(i - 1)) for i in range(1, 300)]
-    shop = EditedCatalogue(embedded, *chain[::-1], Item("0", attributes={"colour": "red"}))
+    chain = [StoredItem(str(i), parent_id=str(i - 1)) for i in range(1, 300)]
+    shop = EditedCatalogue(embedded, *chain[::-1], StoredItem("0", attributes={"colour": "red"}))
     assert shop.listed(RED) == {"0"}
     assert row_of(shop.catalogue.variants, item_key("299")) == item_key("0")
     assert row_of(shop.catalogue.variants, item_key("0")) == -1
@@ -72,9 +74,14 @@ def test_a_long_chain_leads_to_its_top(embedded):
 
 
 def test_a_stored_cycle_is_unlisted_and_harms_nothing_else(embedded):
-    items = [Item("a", parent_id="b"), Item("b", parent_id="a"), Item("c", parent_id="a"), Item("d", parent_id="d")]
+    items = [
+        StoredItem("a", parent_id="b"),
+        StoredItem("b", parent_id="a"),
+        StoredItem("c", parent_id="a"),
+        StoredItem("d", parent_id="d"),
+    ]
     assert embedded.write_items({item_key(item.item_id): encode(item) for item in items}, 0)
-    shop = EditedCatalogue(embedded, Item("fine"))
+    shop = EditedCatalogue(embedded, StoredItem("fine"))
     assert shop.listed() == {"fine"}
     shop.editor.patch_items([ItemPatch("a", parent_id="")])
     assert shop.listed() == {"fine", "a"}
@@ -84,10 +91,10 @@ def test_the_clock_alone_publishes_and_expires(embedded, clock):
     now = clock.ms
     shop = EditedCatalogue(
         embedded,
-        Item("later", publish_time=now + 1000),
-        Item("brief", expire_time=now + 2000),
-        Item("added"),
-        Item("kept", expire_time=now + 9 * DAY),
+        StoredItem("later", publish_time=now + 1000),
+        StoredItem("brief", expire_time=now + 2000),
+        StoredItem("added"),
+        StoredItem("kept", expire_time=now + 9 * DAY),
         default_lifetime_days=1,
     )
     assert shop.listed() == {"brief", "added", "kept"}
@@ -105,11 +112,11 @@ def test_the_clock_alone_publishes_and_expires(embedded, clock):
 def test_items_age_out_of_a_filter_on_age(embedded, clock):
     shop = EditedCatalogue(
         embedded,
-        Item("old", publish_time=clock.ms - 9000),
-        Item("new", publish_time=clock.ms - 1000),
-        Item("hidden", publish_time=clock.ms, hidden=True),
-        Item("variant", publish_time=clock.ms, parent_id="stand-in"),
-        Item("timeless"),
+        StoredItem("old", publish_time=clock.ms - 9000),
+        StoredItem("new", publish_time=clock.ms - 1000),
+        StoredItem("hidden", publish_time=clock.ms, hidden=True),
+        StoredItem("variant", publish_time=clock.ms, parent_id="stand-in"),
+        StoredItem("timeless"),
     )
     recent = published_within(5 / 3600)
     assert shop.listed(recent) == {"new", "stand-in"}
@@ -125,12 +132,12 @@ def test_items_age_out_of_a_filter_on_age(embedded, clock):
 def test_what_is_sold_out_is_listed_only_on_request(embedded, no):
     shop = EditedCatalogue(
         embedded,
-        Item("cap", attributes={"in_stock": no}),
-        Item("mug", attributes={"in_stock": True}),
-        Item("small", title="Small", parent_id="top", attributes={"size": "S", "in_stock": no}),
-        Item("large", title="Large", parent_id="top", attributes={"size": "L"}),
+        StoredItem("cap", attributes={"in_stock": no}),
+        StoredItem("mug", attributes={"in_stock": True}),
+        StoredItem("small", title="Small", parent_id="top", attributes={"size": "S", "in_stock": no}),
+        StoredItem("large", title="Large", parent_id="top", attributes={"size": "L"}),
     )
-    small = Filter("size", any_of=("S",))
+    small = ItemFilter("size", any_of=("S",))
     assert (shop.listed(), shop.listed(ANY_STOCK)) == ({"mug", "top"}, {"cap", "mug", "top"})
     assert (shop.listed(small), shop.listed(small, ANY_STOCK)) == (set(), {"top"})
     assert (shop.catalogue.passing(small).any(), shop.catalogue.passing(small, (ANY_STOCK,)).any()) == (False, True)
@@ -144,10 +151,10 @@ def test_what_is_sold_out_is_listed_only_on_request(embedded, no):
 
 def test_a_filter_on_item_id_finds_a_parent_by_either_id(embedded):
     shop = hoodies(embedded)
-    shop.editor.put_items([Item("1.50"), Item("1.5")])
-    assert shop.listed(Filter("item_id", any_of=("red", "1.50", "unknown"))) == {"hoodie", "1.50"}
-    assert shop.listed(Filter("item_id", any_of=("hoodie",)), RED) == {"hoodie"}
-    assert shop.listed(Filter("item_id", none_of=("hoodie", "1.5"))) == {"1.50"}
+    shop.editor.put_items([StoredItem("1.50"), StoredItem("1.5")])
+    assert shop.listed(ItemFilter("item_id", any_of=("red", "1.50", "unknown"))) == {"hoodie", "1.50"}
+    assert shop.listed(ItemFilter("item_id", any_of=("hoodie",)), RED) == {"hoodie"}
+    assert shop.listed(ItemFilter("item_id", none_of=("hoodie", "1.5"))) == {"1.50"}
     assert shop.listed(NOTHING) == set()
 
 
@@ -156,38 +163,41 @@ def test_an_items_values_are_its_own_or_its_parents_or_its_variants(embedded):
     asked = [("red", "stock"), ("blue", "stock"), ("hoodie", "colour"), ("red", "item_id"), ("red", "size")]
     found = [shop.catalogue.values(shop.row(name), attribute) for name, attribute in asked]
     assert found == [("0",), ("9",), ("red", "blue"), ("red",), ()]
-    shop.editor.put_items([Item("cap", attributes={"colour": "red"})])
+    shop.editor.put_items([StoredItem("cap", attributes={"colour": "red"})])
     assert shop.catalogue.attributes()[1:] == [("colour", False, ["red", "blue"]), ("stock", True, ["0", "9"])]
 
 
 def test_it_says_why_an_item_is_not_listed(embedded, clock):
     sold_out = {"attributes": {"in_stock": False}}
     items = {
-        "": Item("fine"),
-        "hidden": Item("a", hidden=True),
-        "not published until 2027-01-16": Item("b", publish_time=clock.ms + DAY),
-        "expired on 2027-01-15": Item("c", expire_time=clock.ms),
-        "its in_stock is false": Item("d", **sold_out),
-        "variant of fine": Item("e", parent_id="fine"),
-        "variants are sold out": Item("f"),
-        "None of its variants": Item("g"),
-        "deleted": Item("h"),
+        "": StoredItem("fine"),
+        "hidden": StoredItem("a", hidden=True),
+        "not published until 2027-01-16": StoredItem("b", publish_time=clock.ms + DAY),
+        "expired on 2027-01-15": StoredItem("c", expire_time=clock.ms),
+        "its in_stock is false": StoredItem("d", **sold_out),
+        "variant of fine": StoredItem("e", parent_id="fine"),
+        "variants are sold out": StoredItem("f"),
+        "None of its variants": StoredItem("g"),
+        "deleted": StoredItem("h"),
     }
     shop = EditedCatalogue(
-        embedded, *items.values(), Item("f1", parent_id="f", **sold_out), Item("g1", parent_id="g", hidden=True)
+        embedded,
+        *items.values(),
+        StoredItem("f1", parent_id="f", **sold_out),
+        StoredItem("g1", parent_id="g", hidden=True),
     )
     shop.editor.delete_item("h")
     shop.editor.note_event_items(["i"])
     shop.editor.update_facts(catalogue_imported=True)
-    for reason, item in (items | {"only from events": Item("i")}).items():
+    for reason, item in (items | {"only from events": StoredItem("i")}).items():
         said = shop.catalogue.why_unlisted(shop.row(item.item_id))
         assert reason in said and bool(reason) == bool(said)
 
 
 def test_a_write_costs_only_its_own_family(embedded, monkeypatch):
-    items = [Item(str(i), parent_id=f"p{i // 2}", attributes={"colour": "red", "stock": 5}) for i in range(2000)]
+    items = [StoredItem(str(i), parent_id=f"p{i // 2}", attributes={"colour": "red", "stock": 5}) for i in range(2000)]
     shop = EditedCatalogue(embedded, *items)
-    before, blue = shop.catalogue.allowed((RED, IN_STOCK)), Filter("colour", any_of=("blue",))
+    before, blue = shop.catalogue.allowed((RED, IN_STOCK)), ItemFilter("colour", any_of=("blue",))
     no_blue, variants = shop.catalogue.allowed((blue,)), shop.catalogue.variants
     monkeypatch.setattr(Families, "whole", property(lambda _: pytest.fail("it went through the whole catalogue")))
     shop.editor.patch_items([ItemPatch("0", attributes={"stock": 4})])
@@ -195,14 +205,14 @@ def test_a_write_costs_only_its_own_family(embedded, monkeypatch):
     shop.editor.patch_items([ItemPatch(name, attributes={"in_stock": False}) for name in "01"])
     assert (len(shop.listed(RED, IN_STOCK)), len(before.rows)) == (999, 1000)
     assert shop.catalogue.allowed((blue,)) is no_blue
-    shop.editor.put_items([Item("new", parent_id="p0", attributes={"colour": "blue"})])
+    shop.editor.put_items([StoredItem("new", parent_id="p0", attributes={"colour": "blue"})])
     assert shop.listed(blue) == {"p0"}
     assert shop.catalogue.variants is variants
     assert row_of(variants, item_key("new")) == item_key("p0")
 
 
 def test_items_known_from_events_are_listed_until_a_catalogue_is_imported(store):
-    shop = EditedCatalogue(store, Item("real"))
+    shop = EditedCatalogue(store, StoredItem("real"))
     assert shop.editor.note_event_items([*ODD_IDS, "real", "7"]) == len(ODD_IDS)
     assert shop.listed() == {*ODD_IDS, "real"}
     shop.editor.update_facts(catalogue_imported=True)
@@ -214,15 +224,17 @@ def test_value_codes_name_values_that_a_filter_can_ban(embedded):
     warm_catalogue([])
     shop = hoodies(embedded)
     many = [1.5, 2, True, "a", "b", "c", 2.0]
-    shop.editor.put_items([Item("cap", attributes={"colour": "red"}), Item("many", attributes={"colour": many})])
-    shop.editor.put_items([Item("plain")])
+    shop.editor.put_items(
+        [StoredItem("cap", attributes={"colour": "red"}), StoredItem("many", attributes={"colour": many})]
+    )
+    shop.editor.put_items([StoredItem("plain")])
     rows = np.array([*map(shop.row, ("hoodie", "cap", "many", "plain")), -1])
     codes = shop.catalogue.value_codes("colour", rows)
     assert (codes.dtype, codes.shape) == (np.int32, (5, 6))
     texts = [{shop.catalogue.value_text("colour", code) for code in row if code >= 0} for row in codes]
     assert texts == [{"red", "blue"}, {"red"}, {"1.5", "2", "true", "a", "b", "c"}, set(), set()]
     for text in texts[2]:
-        assert "many" not in shop.listed(Filter("colour", none_of=(text,)))
+        assert "many" not in shop.listed(ItemFilter("colour", none_of=(text,)))
     assert shop.catalogue.value_codes("size", rows).tolist() == [[-1]] * 5
 
 
@@ -230,10 +242,10 @@ def test_the_cache_of_answers_is_bounded(embedded, monkeypatch):
     monkeypatch.setattr("recascade.catalogue.eligibility._CACHE_BYTES", 50_000)
     catalogue = hoodies(embedded).catalogue
     first = catalogue.allowed((RED,))
-    assert catalogue.allowed((Filter("colour", any_of=("red",)),)) is first
+    assert catalogue.allowed((ItemFilter("colour", any_of=("red",)),)) is first
     tracemalloc.start()
     for turn in range(50):
-        catalogue.allowed((Filter("colour", any_of=tuple(f"{turn}/{i}" for i in range(300))),))
+        catalogue.allowed((ItemFilter("colour", any_of=tuple(f"{turn}/{i}" for i in range(300))),))
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert catalogue.allowed((RED,)) is not first
@@ -303,10 +315,10 @@ def edit_at_random(editor, rng, now, names):
 def test_allowed_agrees_with_a_plain_loop_under_edits(embedded, clock, monkeypatch, seed):
     monkeypatch.setattr("recascade.catalogue.columns._SLACK", 0)
     rng, names, lifetime = random.Random(seed), ODD_IDS + list("abcdefghijklmnop"), [None, 8][seed % 2]
-    anchor = Item("anchor", attributes=dict.fromkeys("xyz", 1), expire_time=clock.ms + 999 * DAY)
+    anchor = StoredItem("anchor", attributes=dict.fromkeys("xyz", 1), expire_time=clock.ms + 999 * DAY)
     shop = EditedCatalogue(embedded, anchor, default_lifetime_days=lifetime, forget_after_days=2)
     filters = [
-        Filter(name, **condition)
+        ItemFilter(name, **condition)
         for name in "xyz"
         for condition in (
             {"any_of": ("1", "2")},
@@ -347,8 +359,8 @@ def test_a_copy_that_follows_or_starts_from_a_snapshot_agrees_with_one_read_afre
     monkeypatch.setattr("recascade.catalogue.eligibility._LOGGED_WRITES", 3)
     rng, names = random.Random(seed), list("abcdefghijklmnop")
     shop = EditedCatalogue(embedded, forget_after_days=2)
-    questions = [(), (published_within(30),), (Filter("item_id", any_of=tuple("abcdef")), ANY_STOCK)]
-    questions += [(Filter("x", min=2), Filter("item_id", none_of=("c", "d")))]
+    questions = [(), (published_within(30),), (ItemFilter("item_id", any_of=tuple("abcdef")), ANY_STOCK)]
+    questions += [(ItemFilter("x", min=2), ItemFilter("item_id", none_of=("c", "d")))]
 
     def view(catalogue, filters):
         catalogue.sync()

@@ -2,8 +2,8 @@ import msgspec
 import pytest
 from google.protobuf.json_format import ParseDict
 
-from recascade.catalogue.filters import Filter
-from recascade.catalogue.item import Item, ItemPatch
+from recascade.catalogue.filters import ItemFilter
+from recascade.catalogue.item import ItemPatch, StoredItem
 from recascade.contracts import limits
 from recascade.contracts.errors import InvalidArgument
 from recascade.v1 import recommender_pb2 as pb
@@ -26,7 +26,7 @@ ALL = {*VALUES, "none"}
 
 
 def parsed(**fields):
-    return Filter.from_proto(ParseDict({"attribute": "a", **fields}, pb.Filter()), "filters[2]")
+    return ItemFilter.from_proto(ParseDict({"attribute": "a", **fields}, pb.Filter()), "filters[2]")
 
 
 @pytest.mark.parametrize(
@@ -52,8 +52,8 @@ def parsed(**fields):
     ],
 )
 def test_what_a_filter_passes(embedded, fields, expected):
-    items = [Item(name, attributes={"a": value}) for name, value in VALUES.items()]
-    shop = EditedCatalogue(embedded, *items, Item("none", categories=["y"], tags=["t"], publish_time=1000))
+    items = [StoredItem(name, attributes={"a": value}) for name, value in VALUES.items()]
+    shop = EditedCatalogue(embedded, *items, StoredItem("none", categories=["y"], tags=["t"], publish_time=1000))
     assert shop.listed(parsed(**fields)) == expected
 
 
@@ -78,20 +78,22 @@ def test_a_bad_filter_is_refused_by_name(fields, message):
 
 def test_a_filter_crosses_the_wire_as_an_equal_key():
     sent = (parsed(any_of=["a"], none_of=["b"], min=0),)
-    assert msgspec.msgpack.decode(msgspec.msgpack.encode(sent), type=tuple[Filter, ...]) in {sent}
+    assert msgspec.msgpack.decode(msgspec.msgpack.encode(sent), type=tuple[ItemFilter, ...]) in {sent}
 
 
 def test_an_attribute_is_known_once_any_item_has_had_it(embedded):
     shop = EditedCatalogue(embedded)
     shop.catalogue.check_attribute("Color")
-    shop.editor.put_items([Item(name, attributes={name: "yes"}) for name in ("colour", "promo", "size", "weight")])
+    shop.editor.put_items(
+        [StoredItem(name, attributes={name: "yes"}) for name in ("colour", "promo", "size", "weight")]
+    )
     with pytest.raises(InvalidArgument, match=r"'Color'; did you mean 'colour'\?"):
         shop.catalogue.check_attribute("Color")
-    assert shop.listed(Filter("Color", any_of=("red",))) == set()
+    assert shop.listed(ItemFilter("Color", any_of=("red",))) == set()
     shop.editor.delete_item("colour")
     shop.editor.patch_items([ItemPatch("promo", attributes={"promo": None})])
-    shop.editor.put_items([Item("size")])
+    shop.editor.put_items([StoredItem("size")])
     for restarted in (shop, EditedCatalogue(embedded)):
         assert all(map(restarted.catalogue.knows, ("colour", "promo", "size", "weight", "tags", "item_id")))
         assert not restarted.catalogue.knows("Color")
-        assert restarted.listed(Filter("promo", none_of=("yes",))) == {"promo", "size", "weight"}
+        assert restarted.listed(ItemFilter("promo", none_of=("yes",))) == {"promo", "size", "weight"}

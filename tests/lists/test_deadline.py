@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from recascade.catalogue.item import Item, encode
+from recascade.catalogue.item import StoredItem, encode
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.errors import Unavailable
 from recascade.contracts.ids import item_key
@@ -95,7 +95,7 @@ async def test_a_catalogue_that_is_slow_to_catch_up_costs_no_list_its_history(fo
         await api.write_events(events=events("me", ["i0"]))
         monkeypatch.setattr(Catalogue, "refresh", hang)
         with closing(open_store(str(folder))) as store:
-            store.write_items({item_key("new"): encode(Item("new"))}, store.catalogue_version())
+            store.write_items({item_key("new"): encode(StoredItem("new"))}, store.catalogue_version())
         found = await api.recommend(user_id="me")
         assert found["degraded"] and sorted(ids(found)) == ["i1", "i2"]
 

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import SPARSE, Source
 from recascade.contracts.ids import item_key, item_keys, short_hash
@@ -37,7 +37,7 @@ class Replica:
 
     def __init__(self, store, items=100, experiments=None, scenarios=SCENARIOS, now=START):
         self.now, self.logs, self.trackings = now, defaultdict(lambda: blank_records(0)), defaultdict(bytes)
-        catalogue = Catalogue.of([Item(str(number)) for number in range(items)])
+        catalogue = Catalogue.of([StoredItem(str(number)) for number in range(items)])
         rulebook = RuleBook(store, scenarios, experiments or {})
         self.recorder = Recorder(store, catalogue, QualityConfig(), EventsConfig(), rulebook, clock=lambda: self.now)
         self._handlers = AnalyticsHandlers(store, self.recorder, dict)

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import numpy as np
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from tests.candidates.support import START, Event
 from tests.harness import in_process
 
@@ -29,11 +29,11 @@ def cinema(world):
     """Forty films of each genre. A viewer likes one genre, and tries and rates low one film of another."""
     random, chances = np.random.default_rng(0), 1 / np.arange(3, 43)
     films = [
-        Item(f"{genre}{n}", f"Film {genre[0]}{n}x ({1970 + n % 10})", categories=[genre])
+        StoredItem(f"{genre}{n}", f"Film {genre[0]}{n}x ({1970 + n % 10})", categories=[genre])
         for genre in GENRES
         for n in range(40)
     ]
-    world.put([*films, *(Item(f"lookalike{n}", f"Film h0x returns {n} (1970)") for n in range(12))])
+    world.put([*films, *(StoredItem(f"lookalike{n}", f"Film h0x returns {n} (1970)") for n in range(12))])
     events = [Event(f"stray{n}", f"lookalike{n}", n, "rating", 4) for n in range(12)]
     for user in range(900):
         liked = [f"{GENRES[user % 6]}{n}" for n in random.choice(40, 10, False, chances / chances.sum())]
@@ -50,7 +50,7 @@ def hardware(world):
     random, events = np.random.default_rng(0), []
     world.put(
         [
-            Item(f"{kind}{n}", f"{kind} model{kind[:2]}{n}", categories=[kind])
+            StoredItem(f"{kind}{n}", f"{kind} model{kind[:2]}{n}", categories=[kind])
             for kind in (*KINDS, *KINDS.values())
             for n in range(20)
         ]
@@ -83,7 +83,7 @@ def newspaper(world):
     ages, appeal = np.arange(480)[::-1] / 2 + 0.25, random.lognormal(0, 0.7, 480)
     appeal[-4] = 12
     times = (1000 * (START + end - HOUR * ages)).astype(int).tolist()
-    world.put([Item(f"s{n}", f"topic{n % 4} story{n}", publish_time=at) for n, at in enumerate(times)])
+    world.put([StoredItem(f"s{n}", f"topic{n % 4} story{n}", publish_time=at) for n, at in enumerate(times)])
     for ago in np.sort(random.uniform(0, 235, 7000))[::-1]:
         user = random.integers(1500)
         chances = (

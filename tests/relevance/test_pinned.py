@@ -2,7 +2,7 @@
 
 import pytest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.contracts.ids import item_key
 from recascade.contracts.tasks import Task
 from recascade.interactions.reading import read_logs
@@ -35,7 +35,9 @@ def test_each_list_holds_its_ndcg_and_matches_counting(new_world, build):
 
 def test_a_replay_offers_only_what_was_listed_at_the_time(new_world):
     world, events = new_world(), tasteful(1200, tastes=1, size=30)
-    world.put([Item(f"t0-{n}") for n in range(1, 30)] + [Item("late", publish_time=1000 * (START + 60 * 1100))])
+    world.put(
+        [StoredItem(f"t0-{n}") for n in range(1, 30)] + [StoredItem("late", publish_time=1000 * (START + 60 * 1100))]
+    )
     world.add(events)
     world.editor.update_facts(catalogue_imported=True)
     world.catalogue.sync()

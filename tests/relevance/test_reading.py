@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from tests.candidates.support import Event, World, baskets
 from tests.harness import ids, in_process
 from tests.relevance import support
@@ -247,7 +247,9 @@ async def test_several_shared_orders_beat_one_recent_coincidence(new_world):
 
 async def test_without_events_the_newest_come_first(new_world):
     world, order = new_world(lists={"exploration": 0}), np.random.default_rng(0).permutation(300)
-    world.put([Item(f"a{n}", f"story {n % 7}", publish_time=1_600_000_000_000 + 3_600_000 * int(n)) for n in order])
+    world.put(
+        [StoredItem(f"a{n}", f"story {n % 7}", publish_time=1_600_000_000_000 + 3_600_000 * int(n)) for n in order]
+    )
     async with serving(world) as api:
         for answer in (await api.recommend(), await api.trending()):
             assert ids(answer) == [f"a{n}" for n in range(299, 289, -1)]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import msgspec
 import pytest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.contracts.errors import FailedPrecondition, Unavailable
 from recascade.contracts.ids import item_key
 from recascade.registry.migration import retire_format_1
@@ -48,7 +48,7 @@ async def test_a_training_under_a_fast_clock_holds_nothing_back(world, seconds):
     with clock_ahead(seconds):
         fast = world.train().version
     async with in_process(world.folder) as api:
-        world.put([Item("b", parent_id="c")])  # Only a rebuild moves its earlier events.
+        world.put([StoredItem("b", parent_id="c")])  # Only a rebuild moves its earlier events.
         rebuild(store, settings)
 
         async def moved():

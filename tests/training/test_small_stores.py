@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.contracts.errors import FailedPrecondition, InvalidArgument
 from tests.candidates.support import QUICK, Event, baskets, tasteful
 from tests.harness import ids, in_process
@@ -28,7 +28,7 @@ ODD = {
 @pytest.mark.parametrize("name", ODD)
 async def test_an_odd_store_trains_and_serves(new_world, name):
     world = new_world(**QUICK)
-    world.put([Item("x", "red shoe"), Item("y", "blue shoe")])
+    world.put([StoredItem("x", "red shoe"), StoredItem("y", "blue shoe")])
     world.add(ODD[name])
     record = world.train()
     assert record.promoted and not record.tasks["recommend"].learned and record.events == len(ODD[name])

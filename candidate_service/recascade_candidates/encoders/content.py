@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.kernels.jit import i64, kernel
 from recascade.kernels.key_table import mix
 from recascade.kernels.ordering import rough_order
@@ -71,7 +71,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-20)[:, None]
 
 
-def _embeddings(items: list[Item], encoder: SentenceEncoder | None) -> np.ndarray:
+def _embeddings(items: list[StoredItem], encoder: SentenceEncoder | None) -> np.ndarray:
     dense = np.zeros((len(items), WIDTH), np.float32)
     for row, item in enumerate(items):
         if item.embedding:
@@ -85,7 +85,11 @@ def _embeddings(items: list[Item], encoder: SentenceEncoder | None) -> np.ndarra
 
 
 def describe(
-    items: Iterable[Item], frequencies: np.ndarray, known: int, is_new: np.ndarray, encoder: SentenceEncoder | None
+    items: Iterable[StoredItem],
+    frequencies: np.ndarray,
+    known: int,
+    is_new: np.ndarray,
+    encoder: SentenceEncoder | None,
 ) -> Content:
     """The content of some items. `frequencies` counts the features of `known` items, and gains the new ones'."""
     parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []

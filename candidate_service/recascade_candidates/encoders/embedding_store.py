@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.features import EMBEDDING_WIDTH, SCHEMA_HASH, check_model_schema
 from recascade.kernels.key_table import KeyTable, grown
@@ -157,7 +157,7 @@ class EmbeddingStore:
             yield
         self.catalogue_version, self._followed = version, True
 
-    def _take(self, keys: np.ndarray, items: list[Item]) -> None:
+    def _take(self, keys: np.ndarray, items: list[StoredItem]) -> None:
         known, described = len(self._table), self._described
         rows = self._table.add(keys)
         arrays = (grown(array, len(self._table)) for array in self.items[2:])

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import pairwise
 
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.interactions.groups import band
 
 # Splitting on what separates words keeps combining marks, which `\w` would cut out of Hindi or Thai.
@@ -29,7 +29,7 @@ def words(text: str) -> list[str]:
     return found
 
 
-def features(item: Item) -> dict[str, float]:
+def features(item: StoredItem) -> dict[str, float]:
     """Each feature at the weight of the most telling field that has it."""
     found = dict.fromkeys(words(item.description[:_DESCRIPTION_LENGTH]), 0.4)
     for name, value in item.attributes.items():

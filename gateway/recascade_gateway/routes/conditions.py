@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from recascade.catalogue.filters import NOTHING, Filter
+from recascade.catalogue.filters import NOTHING, ItemFilter
 from recascade.catalogue.mirror import Catalogue
 from recascade.catalogue.validation import check_id
 from recascade.catalogue.values import number_of, text_of
@@ -39,7 +39,7 @@ class Seed:
 
 
 class Condition(NamedTuple):
-    fixed: Filter
+    fixed: ItemFilter
     """The part that does not depend on the seed."""
     relation: SeedRelation | None
 
@@ -52,18 +52,18 @@ class Condition(NamedTuple):
             message.max_seed_ratio if message.HasField("max_seed_ratio") else None,
         )
         if relation == _NO_RELATION:
-            return cls(Filter.from_proto(message, path), None)
+            return cls(ItemFilter.from_proto(message, path), None)
         if relation.same and relation.different:
             raise InvalidArgument(f"{path} has both same_as_seed and different_from_seed, which no item could pass")
         ratios = [ratio for ratio in relation[2:] if ratio is not None]
         if not all(0 <= ratio < math.inf for ratio in ratios) or ratios != sorted(ratios):
             raise InvalidArgument(f"{path}.min_seed_ratio and max_seed_ratio must be 0 or more, and in that order")
         if message.any_of or message.none_of or message.HasField("min") or message.HasField("max"):
-            return cls(Filter.from_proto(message, path), relation)
+            return cls(ItemFilter.from_proto(message, path), relation)
         check_id(message.attribute, f"{path}.attribute")
-        return cls(Filter(message.attribute), relation)
+        return cls(ItemFilter(message.attribute), relation)
 
-    def beside(self, seed: Seed | None) -> Filter | None:
+    def beside(self, seed: Seed | None) -> ItemFilter | None:
         """The plain filter, or none if it needs a seed. No item is like a seed that lacks the attribute."""
         fixed, relation = self
         if relation is None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.filters import ItemFilter
 from recascade.contracts.cascade import NO_KEYS, Task
 from recascade_gateway.hydration.visitor import ANY_ACTION, EVER
 
@@ -40,8 +40,8 @@ class Options:
     limit = 10
     include_seen = explain = include_items = False
     seen_actions, seen_since = ANY_ACTION, EVER
-    filters: tuple[Filter, ...] = ()
-    boosts: tuple[tuple[Filter, float], ...] = ()
+    filters: tuple[ItemFilter, ...] = ()
+    boosts: tuple[tuple[ItemFilter, float], ...] = ()
     """The strongest first."""
     max_per: tuple[tuple[str, int], ...] = ()
     pins: tuple[tuple[int, int], ...] = ()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.filters import ItemFilter
 from recascade.catalogue.mirror import Catalogue
 from recascade_gateway.selection.kernels import within_caps
 
@@ -35,12 +35,12 @@ def admitted(
     return within_caps(np.hstack(columns), np.concatenate(rooms), listed, wanted).tolist()
 
 
-def open_filters(catalogue: Catalogue, max_per: MaxPer, rows: np.ndarray) -> tuple[Filter, ...]:
+def open_filters(catalogue: Catalogue, max_per: MaxPer, rows: np.ndarray) -> tuple[ItemFilter, ...]:
     """Filters against values that these rows have brought to their caps. Every item that still fits passes them."""
     filters, left = [], _MOST_FULL_VALUES
     for attribute, most in _lowest(max_per).items():
         codes, counts = np.unique(catalogue.value_codes(attribute, rows), return_counts=True)
         if full := codes[(codes >= 0) & (counts >= most)][:left].tolist():
-            filters.append(Filter(attribute, none_of=tuple(catalogue.value_text(attribute, code) for code in full)))
+            filters.append(ItemFilter(attribute, none_of=tuple(catalogue.value_text(attribute, code) for code in full)))
             left -= len(full)
     return tuple(filters)

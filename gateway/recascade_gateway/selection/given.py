@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recascade.catalogue.filters import ANY_STOCK, Filter
+from recascade.catalogue.filters import ANY_STOCK, ItemFilter
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import Candidates, Query, Ranked, Source
 from recascade_gateway.routes.options import Options
@@ -24,7 +24,7 @@ class _Entry(NamedTuple):
     sources: int = 0
 
 
-def _passes_unknown(condition: Filter, item_id: str) -> bool:
+def _passes_unknown(condition: ItemFilter, item_id: str) -> bool:
     """An unknown item has no attribute but its id, so on any other it passes only `none_of`."""
     values = {item_id} if condition.attribute == "item_id" else set()
     bounded = condition.min is not None or condition.max is not None or condition.max_age_ms is not None

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.filters import ItemFilter
 from recascade.contracts.cascade import HABIT, NO_HABITS, NO_HISTORY, NO_KEYS, Candidates, Query, Ranked, RankQuery
 from recascade.contracts.errors import Unavailable
 from recascade.contracts.features import EMBEDDING_WIDTH, ITEM_FEATURES, SCHEMA_HASH, USER_FEATURES
@@ -11,7 +11,7 @@ from recascade.interactions.history import HISTORY_ITEM
 from recascade.serving.telemetry import request_id
 from recascade.v1 import internal_pb2 as pb
 
-_FILTERS = msgspec.msgpack.Decoder(tuple[tuple[Filter, ...], tuple[Filter, ...]])
+_FILTERS = msgspec.msgpack.Decoder(tuple[tuple[ItemFilter, ...], tuple[ItemFilter, ...]])
 _CANDIDATE_BYTES = 8 + 4 * len(ITEM_FEATURES) + EMBEDDING_WIDTH + 2
 _KEY, _FLOAT, _GROUP, _INDEX = (np.dtype(kind) for kind in ("i8", "f4", "u4", "i4"))
 _NO_FLOATS = np.zeros(0, np.float32)

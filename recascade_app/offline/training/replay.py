@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from recascade.catalogue.eligibility import Allowed
-from recascade.catalogue.filters import Filter
+from recascade.catalogue.filters import ItemFilter
 from recascade.catalogue.item import Standing
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import Candidates, Query, Ranked, RankQuery
@@ -102,7 +102,7 @@ class PastCatalogue:
             self._mask[rows[before:]] = True
             self._allowed = Allowed(self._mask, rows)
 
-    def allowed(self, filters: tuple[Filter, ...] = ()) -> Allowed:
+    def allowed(self, filters: tuple[ItemFilter, ...] = ()) -> Allowed:
         return self._allowed
 
 
