@@ -18,7 +18,7 @@ for name in ("tasks", "features"):
     spec.loader.exec_module(module)
 
 import numpy as np
-from recascade.catalogue.item import Item
+from recascade.catalogue.item import StoredItem
 from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.cascade import COLD, NO_HISTORY, NO_KEYS, Query, Source, Task
 from recascade.contracts.features import ITEM
@@ -32,7 +32,7 @@ from recascade_candidates.retriever import Retriever
 
 sources.__path__.append(str(folder / "sources"))
 features.__path__[:] = [str(folder / "features")]  # The other groups would only take time to compile.
-catalogue = Catalogue.of([Item(f"i{n}", "red tent" if n == 7 else "", publish_time=1 + n % 8) for n in range(10)])
+catalogue = Catalogue.of([StoredItem(f"i{n}", "red tent" if n == 7 else "", publish_time=1 + n % 8) for n in range(10)])
 query = Query(Task.TRENDING, COLD, NO_HISTORY, 0, np.zeros(0, np.uint32), NO_KEYS, 10)
 state = catalogue, Counts(NeighboursConfig(), Rules()), EmbeddingStore.untrained(catalogue, "", 100)
 found = Retriever(RetrievalConfig(), 1).retrieve(query, *state)
