@@ -1,6 +1,5 @@
 """The candidate service's part of a model, kept up with the items that arrive or change after training."""
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from recascade.catalogue.mirror import Catalogue
 from recascade.contracts.features import EMBEDDING_WIDTH, SCHEMA_HASH, check_model_schema
 from recascade.kernels.key_table import KeyTable, grown
 from recascade.registry.array_file import ArrayFile, prefixed
+from recascade.serving.background import Steps
 from recascade_candidates.encoders.content import FEATURES, Content, describe
 from recascade_candidates.encoders.content import WIDTH as CONTENT_WIDTH
 from recascade_candidates.encoders.encoder import Encoder
@@ -143,25 +143,28 @@ class EmbeddingStore:
         """-1 for an item that it lacks."""
         return self._table.find(keys)
 
-    def following(self, catalogue: Catalogue, items_at_once: int) -> Iterator[None]:
+    def following(self, catalogue: Catalogue, items_at_once: int) -> Steps:
         """Take in the catalogue's new and edited items, a slice at a time. The catalogue may change in between."""
         version, keys = catalogue.version, catalogue.table.keys[: len(catalogue.ids)]
         changed = keys[catalogue.changed_since(self.catalogue_version)]
         if version < self.catalogue_version or not self._followed:
             # A restored store numbers its versions afresh, so they may not show what the model lacks.
             changed = np.union1d(changed, keys[self._table.find(keys) < 0])
+        if (needed := len(self._table) + int((self._table.find(changed) < 0).sum())) > len(self.items.content):
+            larger: list[np.ndarray] = []
+            yield lambda: larger.extend(grown(array, needed) for array in self.items[2:])
+            self.items = ItemEmbeddings(self._table.slots, self._table.keys, *larger)
         for start in range(0, len(changed), items_at_once):
             part = changed[start : start + items_at_once]
             rows = catalogue.table.find(part)
             self._take(part[rows >= 0], [catalogue.item(row) for row in rows[rows >= 0].tolist()])
-            yield
+            yield None
         self.catalogue_version, self._followed = version, True
 
     def _take(self, keys: np.ndarray, items: list[StoredItem]) -> None:
         known, described = len(self._table), self._described
         rows = self._table.add(keys)
-        arrays = (grown(array, len(self._table)) for array in self.items[2:])
-        self.items = vectors = ItemEmbeddings(self._table.slots, self._table.keys, *arrays)
+        self.items = vectors = self.items._replace(slots=self._table.slots, keys=self._table.keys)
         was_blank = ~vectors.content[rows].any(axis=1)
         content = describe(items, described.frequencies, known, was_blank, encoder_named(described.text_model))
         # An edit of the stock or the price hardly moves a vector, and then the indexes are left alone.
