@@ -72,6 +72,7 @@ def pieces_of(name: str, file: IO[bytes]) -> Iterator[FileFrame]:
 
 def write_frames(file: IO[bytes], frames: Iterable[Frame], format: int) -> None:
     file.write(SIGNATURE + format.to_bytes(LENGTH_BYTES))
+    file.flush()  # If this process is killed, the next backup removes the file only if it has bytes.
     digest = xxh3_128()
     with gzip.GzipFile(filename="", mode="wb", compresslevel=1, fileobj=file) as stream:
 
