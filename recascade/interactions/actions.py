@@ -53,6 +53,10 @@ LARGEST_RATING = 1000.0
 ACTION_WEIGHT = np.dtype([("action", "<u4"), ("weight", "<f4")])
 
 
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)
+
+
 class EventsConfig(Section):
     actions: dict[str, Annotated[float, Field(ge=0.05, le=100)]] = Field(default_factory=dict)
     """Your own actions and their weights, or new weights for the built-in ones. A view is 1 and a purchase 5."""
@@ -82,10 +86,17 @@ class EventsConfig(Section):
         """The stored code of each action that may be named, in lower case."""
         return {name: short_hash(name) for name in (*self.weights, *_UNWEIGHTED)}
 
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {_letters(name): name for name in self.weights if _letters(name)} | _MEANT
+
     def code_of(self, action: str) -> int | None:
-        """The code of an action in any spelling. One that the config declares stands before a built-in one."""
+        """The code of an action in any spelling, or its plural. A name that the config declares comes first."""
         name = action.strip().lower()
-        return self.codes.get(name) or self.codes.get(_MEANT.get(re.sub(r"[^a-z0-9]", "", name), ""))
+        for form in (name, name.removesuffix("s")):
+            if code := self.codes.get(form) or self.codes.get(self._spellings.get(_letters(form), "")):
+                return code
+        return None
 
     @cached_property
     def event_weights(self) -> np.ndarray:

@@ -14,7 +14,7 @@ from recascade.interactions.groups import CONTEXT_GROUPS, GroupsConfig, groups_o
 from recascade_app.importing.attributes import decode_object, plain_value
 from recascade_app.importing.catalogue_plan import CataloguePlan
 from recascade_app.importing.identities import PRODUCT, with_event_ids, with_items, with_visitors
-from recascade_app.importing.inference import action_code, are_statuses, infer_fields
+from recascade_app.importing.inference import are_statuses, infer_fields
 from recascade_app.importing.layouts import spelling
 from recascade_app.importing.orders import OrderLines
 from recascade_app.importing.report import NAMES_SHOWN, count, quoted
@@ -184,7 +184,7 @@ class _EventFile:
             return batch.with_columns(action=pl.lit(None, pl.UInt32))
         batch = batch.with_columns(blanked(as_text(batch["action"]), NULLS))
         names = batch["action"].drop_nulls().unique()
-        codes = {name: code for name in names if (code := action_code(self._reader.config, name))}
+        codes = {name: code for name in names if (code := self._reader.config.code_of(name))}
         refunds = [name for name in names if name not in codes and spelling(name) in REFUNDS]
         if refunds:  # A refund's own id is not its purchase's.
             own = [pl.when(~action.is_in(refunds)).then("event_id")] * ("event_id" in batch.columns)

@@ -24,11 +24,6 @@ _DAY_AND_YEAR = r"\b\d\d?\b.*\b(19|20)\d\d\b"
 _DAY_MONTH_YEAR = r"^\d\d?\.? (de )?\p{L}+\.? (de )?(19|20)\d\d\b"
 
 
-def action_code(config: EventsConfig, name: str) -> int | None:
-    """Also of a plural, such as "clicks"."""
-    return config.code_of(name) or config.code_of(re.sub("[sS]$", "", name))
-
-
 def are_statuses(cells: pl.Series) -> bool:
     """Whether most of these cells are known statuses of an order."""
     return 2 * cells.is_in([cell for cell in cells.drop_nulls().unique() if fate_of(cell)]).sum() > cells.count()
@@ -40,7 +35,7 @@ def infer_fields(source: SourceFile, config: EventsConfig, now: int) -> None:
         return
 
     def actions(header: str, cells: pl.Series) -> bool:
-        known = [name for name in cells.unique() if action_code(config, name) or spelling(name) in REFUNDS]
+        known = [name for name in cells.unique() if config.code_of(name) or spelling(name) in REFUNDS]
         return (
             bool(known) and not _NO_ACTION(header) and (header == "type" or 2 * cells.is_in(known).sum() > len(cells))
         )
