@@ -186,8 +186,7 @@ async def test_a_page_that_invents_visitors_is_served_but_cannot_fill_the_store(
 
 @pytest.mark.parametrize("precision", ["seconds", "date"])
 async def test_an_order_that_is_sent_live_and_then_imported_counts_once_and_can_be_refunded(tmp_path, precision):
-    store, orders, now = tmp_path / "store", tmp_path / "orders.csv", datetime.now(UTC)
-    bought = now.date() if precision == "date" else now.isoformat(timespec="seconds")
+    store, orders = tmp_path / "store", tmp_path / "orders.csv"
 
     async def totals(status):
         if status:
@@ -199,6 +198,8 @@ async def test_an_order_that_is_sent_live_and_then_imported_counts_once_and_can_
     async with in_process(store, experiments={"test": {"arms": [{"name": "a"}, {"name": "b"}]}}) as api:
         await api.put_items(items=ITEMS)
         await click(api, "coat", user_id="ada")
+        now = datetime.now(UTC)  # After the click, or midnight could put the order on the day before it.
+        bought = now.date() if precision == "date" else now.isoformat(timespec="seconds")
         # The export names the product, where the shop's back end named the variant.
         await buy(api, "coat-s", 40, user_id="ada")
         await buy(api, "tent", 9, user_id="ada")
