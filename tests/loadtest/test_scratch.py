@@ -19,7 +19,8 @@ def state(location):
 
 def test_a_scratch_server_takes_writes_and_the_store_is_untouched(tmp_path):
     store, files = str(tmp_path / "store"), generate_shop(100, 120, 1000).write(tmp_path)
-    variables = environment({"RECASCADE_STORE": store})
+    # A list that missed the usual deadline on a busy machine would count as degraded.
+    variables = environment({"RECASCADE_STORE": store, "RECASCADE_LISTS__DEADLINE_SECONDS": "120"})
     subprocess.run([*RECASCADE, "import", "--events", files.events, "--items", files.items], env=variables, check=True)
     before = state(store)
     options = "--scratch --mix recommend,similar,trending,rank,events --rate 100 --seconds 0.5 --warmup 0 --timeout 60"

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from recascade.contracts.cascade import NO_HISTORY, SPARSE, Candidates, RankQuery, Task
@@ -122,6 +122,8 @@ async def test_both_sides_of_each_stage_threshold(new_world):
     assert stages == ["COLD", "SPARSE", "SPARSE", "SPARSE", "DENSE"]
 
 
+# The first example may compile the kernel, which no deadline should count.
+@settings(derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(st.lists(st.floats(width=32, allow_nan=False), max_size=70), st.sampled_from([-1e30, 0.0, 1e-12]))
 def test_the_largest_by_bits_is_the_largest(values, least):
     assert largest(np.array(values, np.float32), least) == np.float32(max([least, *values]))
