@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import ADMIN_KEY, MARKUP, card, refresh, signed_in, titles
+from tests.browser.support import ADMIN_KEY, MARKUP, card, refresh, signed_in, titles, until
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -52,8 +52,11 @@ def test_each_view_has_its_address(page, shop):
     expect(titles(card(page, "Item"))).to_have_text(["Tent number 2"])
     expect(card(page, "Neighbours")).to_contain_text("2 users in common")
     expect(card(page, "Neighbours")).to_contain_text("within the linked window")
-    card(page, "Alike").get_by_role("link").first.click()
-    expect(titles(card(page, "Item"))).not_to_have_text(["Tent number 2"])
+    expect(alike := titles(card(page, "Alike"))).to_have_count(10)
+    other = alike.first.inner_text()
+    assert other != "Tent number 2"
+    card(page, "Alike").get_by_text(other, exact=True).click()
+    expect(titles(card(page, "Item"))).to_have_text([other])
     page.go_back()
     page.reload()
     expect(titles(card(page, "Item"))).to_have_text(["Tent number 2"])
@@ -93,10 +96,10 @@ def test_a_tried_click_changes_the_list_but_not_the_user(page, shop):
     expect(listed.get_by_role("status")).to_contain_text("COLD no history")
     listed.get_by_role("button", name="Try a click on Tent").first.click()
     expect(listed.get_by_role("status")).to_contain_text("SPARSE")
+    expect(titles(listed)).to_have_count(10)
     before = titles(listed).all_inner_texts()
     page.get_by_role("slider").fill("1")
-    expect(titles(listed)).not_to_have_text(before)
-    expect(titles(listed)).to_have_count(10)
+    until(page, lambda: len(now := titles(listed).all_inner_texts()) == 10 and now != before, "another full list")
     expect(page.get_by_role("slider")).to_have_value("1")
     page.go_back()
     expect(listed.get_by_role("status")).to_contain_text("COLD")
@@ -109,8 +112,8 @@ def test_a_failed_request_never_leaves_one_users_data_under_anothers_name(page, 
     expect(titles(card(page, "User ada"))).to_have_count(3)
     held = []
     page.route("**/explore/user", lambda route: held.append(route))
-    with page.expect_request("**/explore/user"):
-        show_user(page, "bob")
+    show_user(page, "bob")
+    until(page, lambda: held, "the request to be held")
     expect(titles(page)).to_have_count(0)
     page.evaluate("scrollTo(0, 1000)")
     held[0].abort()
