@@ -67,10 +67,8 @@ async def test_two_taste_groups_stay_apart_though_everybody_buys_one_item(folder
 
     async def check(api):
         for group in "ab":
-            assert all(name[0] == group for name in ids(await api.recommend(user_id=f"{group}-0", limit=8)))
-            assert all(
-                name[0] == group for name in ids(await api.recommend(recent_item_ids=[f"{group}3", "milk"], limit=5))
-            )
+            for who, limit in (({"user_id": f"{group}-0"}, 8), ({"recent_item_ids": [f"{group}3", "milk"]}, 5)):
+                assert [name[0] for name in ids(await api.recommend(**who, limit=limit))] == [group] * limit
 
     async with in_process(folder) as api:
         for n in range(80):
@@ -96,6 +94,5 @@ async def test_more_factors_than_items(folder):
     async with in_process(folder) as api:
         found = await api.recommend(user_id="a")
         assert ids(found) == ["i2"] and found["model_version"]
-        assert all(
-            1 <= each["rating"] <= 5 for each in (await api.predict(user_id="a", item_ids=["i2", "z"]))["predictions"]
-        )
+        predictions = (await api.predict(user_id="a", item_ids=["i2", "z"]))["predictions"]
+        assert [1 <= each["rating"] <= 5 for each in predictions] == [True, True]

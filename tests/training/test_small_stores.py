@@ -37,7 +37,7 @@ async def test_an_odd_store_trains_and_serves(new_world, name):
             assert ids(answer) and all(math.isfinite(item["score"]) for item in answer["items"])
             assert (answer["model_version"], answer["degraded"]) == (record.version, False)
         predictions = (await api.predict(user_id="user0", item_ids=["x", "unknown"]))["predictions"]
-        assert all(1 <= prediction["rating"] <= 5 for prediction in predictions)
+        assert [1 <= prediction["rating"] <= 5 for prediction in predictions] == [True, True]
 
 
 def test_an_empty_store_says_what_to_do(new_world):
