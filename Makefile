@@ -3,15 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 IS_NEW_ENOUGH := -c "import sys; sys.exit(sys.version_info < (3, 11))"
 
-.PHONY: demo test lint wheels protos lock
+.PHONY: demo test kernels lint wheels protos lock
 
 demo: .venv/installed
 	$(BIN)/recascade demo
 
-# Compiling once, first, spares each test process from doing it.
-test: .venv/installed-dev .venv/node_modules/.bin/tsc
-	$(BIN)/python -c "from recascade_app.runtime.warming import warm_up; warm_up()"
+test: kernels .venv/node_modules/.bin/tsc
 	$(BIN)/pytest -n 4 --dist loadfile
+
+# Compiling once, first, spares each test process from doing it.
+kernels: .venv/installed-dev
+	$(BIN)/python -c "from recascade_app.runtime.warming import warm_up; warm_up()"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
