@@ -7,6 +7,7 @@ way, as they would in service, and once more at the end.
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ _LEAST_EVENTS = 1000
 """A smaller log has too little to hold any out."""
 _STRETCH = 0.1
 """The models catch up after each such share of the log."""
+_RANKER_THREADS = 2
+"""The ranker of "for you" takes about as long to learn as all the others."""
 _LAG, _EVENTS_PER_LAG = 3, 40_000
 """The replay counts events a few at a time: about a twentieth of the hot lists' shortest half-life."""
 
@@ -137,11 +140,10 @@ def fit(
             builder.follow(end, embeddings, ranker, advance)
         if end == held:
             items, bestsellers = len(replay.catalogue.rows), _bestsellers(replay, int(_STRETCH * events))
-            with step("Learning the rankers", len(TASKS)) as advance:
-                for task in TASKS:
-                    judged[task] = learn_scorer(
-                        task, builder.tasks.pop(task), ranker, bestsellers, items, settings, advance
-                    )
+            with step("Learning the rankers", len(TASKS)) as advance, ThreadPoolExecutor(_RANKER_THREADS) as pool:
+                shared = ranker, bestsellers, items, settings, advance
+                jobs = {task: pool.submit(learn_scorer, task, builder.tasks.pop(task), *shared) for task in TASKS}
+                judged = {task: job.result() for task, job in jobs.items()}
         embeddings, ranker = learner.learn(TimeSplit(logs, split.future[end:]))
     ranker = ranker.with_scorers({task: one.scorer for task, one in judged.items()})
     results = {task.name.lower(): one.result for task, one in judged.items() if one.result.metrics or not task}
